@@ -1,0 +1,5 @@
+import sys
+
+from lightrec.cli import main
+
+sys.exit(main())

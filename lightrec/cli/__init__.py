@@ -1,0 +1,48 @@
+"""The `lightrec` command. Each subcommand is imported only when called, so that help comes at once."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from lightrec.cli.messages import error, plain_messages
+from lightrec.errors import LightrecError
+
+_COMMANDS = {
+    "fit": "train a model on an interaction log, and save the run",
+    "test": "score a saved run on its test edges",
+    "recommend": "write each user's top items from a saved run",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    command = _parser().parse_args(arguments[:1] or ["--help"]).command
+    try:
+        with plain_messages():
+            importlib.import_module(f"lightrec.cli.{command}").main(arguments[1:])
+            sys.stdout.flush()
+    except BrokenPipeError:  # as in `lightrec recommend RUN | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (LightrecError, OSError) as fault:
+        error(str(fault))
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="lightrec",
+        description="Learn from a user-item log which items each user will want next.",
+        epilog="To try it: lightrec fit --config demo",
+    )
+    parser.add_argument("--version", action="version", version=f"lightrec {version('lightrec')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser

@@ -1,0 +1,35 @@
+"""Figures as terminal tables."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+
+def print_figures(columns: dict[str, dict[str, float]]) -> None:
+    """A row per metric and a column per heading. Columns without figures are left out."""
+    columns = {heading: figures for heading, figures in columns.items() if figures}
+    if not columns:
+        print("No edges were held out, so there is nothing to score.")
+        return
+    table = Table("", box=box.SIMPLE_HEAD)
+    for heading in columns:
+        table.add_column(heading, justify="right")
+    for name in next(iter(columns.values())):
+        table.add_row(name, *(f"{figures[name]:.4f}" for figures in columns.values()))
+    Console(markup=False, highlight=False).print(table)
+
+
+def print_results(results: dict[str, Any], model: str, run: Path) -> None:
+    """The close of a fit."""
+    rankers = {model: results, "popularity": results["popular"]}
+    print_figures({f"{part}\n{name}": of[part] for part in ("validation", "test") for name, of in rankers.items()})
+    epochs, seconds = results["epochs"], results["seconds"]
+    print(
+        f"Kept epoch {epochs['best']} of {epochs['trained']}; "
+        f"{seconds['train']:.1f} s of training, {seconds['total']:.1f} s in all."
+    )
+    print(f"Saved in {run}. Next: lightrec recommend {shlex.quote(str(run))}")

@@ -1,0 +1,112 @@
+"""Batches, made by slicing tensors."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+from lightrec.data.dataset import Dataset, HeldOutPart
+from lightrec.errors import LightrecWarning, counted, require
+
+Sampling = Literal["edge", "user", "weight"]
+
+_USERS_PER_BATCH = 8192
+
+
+class Batch(NamedTuple):
+    """Training edges for one step.
+
+    Attributes:
+        users: User rows, (B).
+        items: The positive item of each, (B).
+        item_shares: For every item, the chance that it is a row's positive, (items).
+    """
+
+    users: Tensor
+    items: Tensor
+    item_shares: Tensor
+
+
+class EdgeBatches:
+    """An epoch of as many edges as the graph has.
+
+    `edge` gives each edge once. `user` draws a uniform user, then one of that user's edges. `weight` draws
+    edges in proportion to their weights.
+    """
+
+    def __init__(
+        self, dataset: Dataset, batch_size: int, sampling: Sampling, epoch_seed: Callable[[], int]
+    ) -> None:
+        self.batch_size, self.epoch_seed = batch_size, epoch_seed
+        edges = dataset.edges["train"]
+        degrees = torch.bincount(edges[0])
+        usable = _has_negatives(degrees, len(dataset.items))[edges[0]]
+        self.edges = edges[:, usable]
+        if sampling == "weight":
+            chances = _checked_weights(dataset.weights)[usable]
+        elif sampling == "user":
+            chances = 1 / degrees[self.edges[0]].double()
+        else:
+            chances = torch.ones(self.edges.shape[1], dtype=torch.float64)
+        chances = chances / chances.sum()
+        self.cumulative_chances = None if sampling == "edge" else chances.cumsum(0)
+        self.item_shares = torch.bincount(self.edges[1], chances, len(dataset.items)).float()
+
+    def __len__(self) -> int:
+        return math.ceil(self.edges.shape[1] / self.batch_size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        generator = torch.Generator().manual_seed(self.epoch_seed())
+        size = self.edges.shape[1]
+        if self.cumulative_chances is None:
+            order = torch.randperm(size, generator=generator)
+        else:
+            points = torch.rand(size, dtype=torch.float64, generator=generator) * self.cumulative_chances[-1]
+            order = torch.searchsorted(self.cumulative_chances, points, right=True)
+        for users, items in self.edges[:, order].split(self.batch_size, dim=1):
+            yield Batch(users, items, self.item_shares)
+
+
+class UserBatches:
+    """The users who have edges in a held-out part, for evaluation."""
+
+    def __init__(self, dataset: Dataset, part: HeldOutPart) -> None:
+        users = dataset.edges[part][0].unique_consecutive()
+        self.batches = users.split(_USERS_PER_BATCH) if len(users) else ()
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter(self.batches)
+
+
+def default_batch_size(num_edges: int) -> int:
+    """A power of two that gives 16 to 32 steps an epoch: on a graph, a step costs much the same at any size."""
+    return min(max(2 ** math.ceil(math.log2(num_edges / 32)), 256), 65_536)
+
+
+def _has_negatives(degrees: Tensor, num_items: int) -> Tensor:
+    full = degrees == num_items
+    require(
+        (degrees[~full] > 0).any(),
+        "Every user has every item, so there is nothing to recommend. Check the user and item columns.",
+    )
+    if full.any():
+        message = f"{counted(int(full.sum()), 'user')} with every item: kept in the graph, but not trained on."
+        warnings.warn(message, LightrecWarning, stacklevel=2)
+    return ~full
+
+
+def _checked_weights(weights: Tensor | None) -> Tensor:
+    require(weights is not None, "Sampling by weight needs --data.weight_column.")
+    assert weights is not None
+    require(
+        weights.min() >= 0 and weights.max() > 0,
+        "Sampling by weight needs weights of 0 or more, and not all 0. "
+        "Drop the others with --data.min_weight, or ignore weights with --data.sampling edge.",
+    )
+    return weights.double()

@@ -1,0 +1,86 @@
+"""Which column of a table holds what."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lightrec.errors import LightrecError, require
+
+Column = int | str | None
+
+
+def _with_id_suffixes(*nouns: str) -> tuple[str, ...]:
+    return tuple(noun + suffix for suffix in ("id", "") for noun in nouns)
+
+
+# In order of preference, as `_plain` spells them. A weight is used only when named.
+_USUAL_NAMES = {
+    "user": (*_with_id_suffixes("user", "customer", "visitor", "member", "client", "reviewer"), "uid", "username"),
+    "item": (
+        *_with_id_suffixes("item", "product", "movie", "article", "book", "track", "song", "artist", "game"),
+        *("iid", "sku", "asin", "isbn", "stockcode", "businessid"),
+    ),
+    "time": ("timestamp", "time", "datetime", "date", "eventtime", "createdat", "orderdate", "invoicedate", "ts"),
+    "weight": (),
+}
+
+
+def _plain(name: str) -> str:
+    """A header name without case, blanks, punctuation or RecBole's type suffix."""
+    return re.sub(r":(token|float)$|[\W_]", "", name.strip().casefold())
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns asked for: each a header name, a 0-based position, or None for a usual name."""
+
+    user: Column = None
+    item: Column = None
+    time: Column = None
+    weight: Column = None
+
+    @property
+    def by_position(self) -> bool:
+        """Whether the table is taken to have no header."""
+        return isinstance(self.user, int) and isinstance(self.item, int)
+
+    def is_first_row(self, cells: Sequence[str]) -> bool:
+        """Whether a table can start with these cells: they have both a user and an item column."""
+        return self._find("user", cells) is not None and self._find("item", cells) is not None
+
+    def is_header(self, first_row: Sequence[str]) -> bool:
+        """Whether the first row holds names. Positions say that it does not, unless it plainly does."""
+        return not self.by_position or Columns().is_first_row(first_row)
+
+    def locate(self, first_row: Sequence[str], source: str) -> dict[str, int]:
+        """The position of `user`, `item` and, where present, `time` and `weight`."""
+        places = {}
+        for role in _USUAL_NAMES:
+            place, wanted = self._find(role, first_row), getattr(self, role)
+            if place is not None:
+                places[role] = place
+            elif wanted is not None or role in ("user", "item"):
+                raise self._missing(role, first_row, source)
+        require(
+            places["user"] != places["item"],
+            f"{source}: users and items are the same column. Check --data.user_column and --data.item_column.",
+        )
+        return places
+
+    def _find(self, role: str, cells: Sequence[str]) -> int | None:
+        wanted = getattr(self, role)
+        if isinstance(wanted, int):
+            return wanted if 0 <= wanted < len(cells) else None
+        if wanted in cells:
+            return cells.index(wanted)
+        names = [_plain(cell) for cell in cells]
+        choices = _USUAL_NAMES[role] if wanted is None else (_plain(wanted),)
+        return next((names.index(name) for name in choices if name and name in names), None)
+
+    def _missing(self, role: str, cells: Sequence[str], source: str) -> LightrecError:
+        wanted = getattr(self, role)
+        what = f"no {role} column" if wanted is None else f"no column {wanted!r}"
+        return LightrecError(
+            f"{source} has {what}. It starts with: {', '.join(cells)[:200]}. Name the column with "
+            f"--data.{role}_column, or give 0-based positions if there is no header."
+        )

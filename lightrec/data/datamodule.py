@@ -1,0 +1,132 @@
+"""The LightningDataModule: a log's settings, and its batches."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningDataModule
+
+from lightrec.data.batches import EdgeBatches, Sampling, UserBatches, default_batch_size
+from lightrec.data.columns import Columns
+from lightrec.data.dataset import Dataset, Part
+from lightrec.data.recipe import Filters, Format, Reading, Split, Splitting, numbered
+from lightrec.errors import require
+
+
+class InteractionData(LightningDataModule):
+    """An interaction log, split and served in batches."""
+
+    def __init__(
+        self,
+        path: str | Path | None = None,
+        *,
+        name: str | None = None,
+        validation_path: str | Path | None = None,
+        test_path: str | Path | None = None,
+        format: Format = "table",
+        encoding: str | None = None,
+        user_column: int | str | None = None,
+        item_column: int | str | None = None,
+        time_column: int | str | None = None,
+        weight_column: int | str | None = None,
+        time_format: str | None = None,
+        split: Split | None = None,
+        validation_share: float = 0.1,
+        test_share: float = 0.1,
+        validation_from: int | str | None = None,
+        test_from: int | str | None = None,
+        split_seed: int = 0,
+        min_weight: float | None = None,
+        min_user_edges: int = 1,
+        min_item_edges: int = 1,
+        batch_size: int | None = None,
+        sampling: Sampling | None = None,
+    ) -> None:
+        """
+        Args:
+            path: The log. With test_path or validation_path, the training part of a given split.
+            name: Instead of a path: demo, gowalla, yelp2018, amazon-book, movielens-small or lastfm.
+            validation_path: Given validation edges.
+            test_path: Given test edges.
+            format: table (CSV, TSV, Parquet, xlsx, gzipped text) or lists (lines of "user item item ...").
+            encoding: The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+            user_column: A header name, or a 0-based position if there is no header. Usual names are found.
+            item_column: As user_column, for the items.
+            time_column: As user_column, for the times.
+            weight_column: As user_column, for the weights. A weight is used only when named.
+            time_format: A strftime pattern, for times whose spelling is unusual or ambiguous.
+            split: How edges are held out. The default is latest with a time column and random without.
+            validation_share: The share of each user's edges that chooses the epoch.
+            test_share: The share of each user's edges that is scored once, at the end.
+            validation_from: With the date split, when validation edges begin.
+            test_from: With the date split, when test edges begin.
+            split_seed: The seed of the random split. It is apart from the run's, so that runs share a split.
+            min_weight: Drop edges whose summed weight is lower.
+            min_user_edges: Drop users with fewer edges, repeatedly (k-core).
+            min_item_edges: Drop items with fewer edges, repeatedly (k-core).
+            batch_size: Edges per step. The default gives 16 to 32 steps an epoch.
+            sampling: edge (each once per epoch), user (users equally often) or weight (heavier edges more
+                often). The default is weight with a weight column and edge without.
+        """
+        super().__init__()
+        require(
+            name is None or (path is None and validation_path is None and test_path is None),
+            f"Both data.name ({name}) and a path are set. To read your own files, add --data.name null.",
+        )
+        require(batch_size is None or batch_size > 0, "data.batch_size must be 1 or more.")
+        self.name = name
+        self.sources: dict[Part, Any] = {"train": path, "validation": validation_path, "test": test_path}
+        columns = Columns(user_column, item_column, time_column, weight_column)
+        self.reading = Reading(format, columns, time_format, encoding)
+        self.filters = Filters(min_weight, min_user_edges, min_item_edges)
+        self.splitting = Splitting(split, validation_share, test_share, validation_from, test_from, split_seed)
+        self.batch_size = batch_size
+        self.sampling: Sampling = sampling or ("edge" if weight_column is None else "weight")
+        self.seed = torch.initial_seed()
+
+    @classmethod
+    def from_frames(cls, log: Any, validation: Any = None, test: Any = None, **settings: Any) -> Self:
+        """Use polars or pandas frames in place of files. `settings` are the constructor's."""
+        data = cls(**settings)
+        data.sources = {"train": log, "validation": validation, "test": test}
+        return data
+
+    @classmethod
+    def from_dataset(cls, dataset: Dataset, **settings: Any) -> Self:
+        """Serve a dataset that is already split."""
+        data = cls(**settings)
+        data.dataset = dataset
+        return data
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The log, read, filtered and split on first use."""
+        require(
+            self.name is not None or self.sources["train"] is not None,
+            "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
+        )
+        given = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
+        return numbered(self.splitting.apply(self.filters.apply(given)), test_is_given="test" in given)
+
+    def train_dataloader(self) -> EdgeBatches:
+        batch_size = self.batch_size or default_batch_size(self.dataset.graph.num_edges)
+        return EdgeBatches(self.dataset, batch_size, self.sampling, lambda: self.epoch_seed("batches"))
+
+    def val_dataloader(self) -> UserBatches:
+        return UserBatches(self.dataset, "validation")
+
+    def test_dataloader(self) -> UserBatches:
+        return UserBatches(self.dataset, "test")
+
+    def epoch_seed(self, stream: str) -> int:
+        """A seed for the current epoch alone, so that a resumed run draws what an unbroken one would."""
+        epoch = self.trainer.current_epoch if self.trainer else 0
+        return int(np.random.SeedSequence([self.seed, epoch, *stream.encode()]).generate_state(1)[0])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"seed": self.seed}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.seed = state_dict["seed"]

@@ -1,0 +1,83 @@
+"""A split log, in rows instead of ids."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from lightrec.data.graph import Graph
+from lightrec.data.ids import Ids
+from lightrec.ops import SparseMatrix
+
+Part = Literal["train", "validation", "test"]
+HeldOutPart = Literal["validation", "test"]
+PARTS: tuple[Part, ...] = ("train", "validation", "test")
+
+
+@dataclass(eq=False)
+class Dataset:
+    """Ids and the three disjoint parts of a log.
+
+    Attributes:
+        users: The users' raw ids.
+        items: The items' raw ids.
+        edges: Each part's user rows and item rows, (2, edges), sorted by user and then by item.
+        test_is_given: Whether the test edges came from a file of their own, which is no part of the log.
+        weights: The weight of each training edge, if the log has a weight column.
+    """
+
+    users: Ids
+    items: Ids
+    edges: dict[Part, Tensor]
+    test_is_given: bool = False
+    weights: Tensor | None = None
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.edges["train"], self.users, self.items)
+
+    def matrix(self, *parts: Part) -> SparseMatrix:
+        """The edges of these parts, as a users-by-items matrix."""
+        users, items = torch.cat([self.edges[part] for part in parts], dim=1)
+        return SparseMatrix.from_entries(users, items, (len(self.users), len(self.items)))
+
+    def seen_before(self, part: HeldOutPart) -> SparseMatrix:
+        """The edges to hide when ranking for a held-out part."""
+        return self.matrix(*PARTS[: PARTS.index(part)])
+
+    def logged(self) -> SparseMatrix:
+        """The edges to hide when recommending: all that the log held."""
+        return self.seen_before("test") if self.test_is_given else self.matrix(*PARTS)
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "users": len(self.users),
+            "items": len(self.items),
+            **{part: self.edges[part].shape[1] for part in PARTS},
+            "users_without_training": int((self.graph.user_degrees == 0).sum()),
+            "items_without_training": int((self.graph.item_degrees == 0).sum()),
+        }
+
+    def matches(self, other: Dataset) -> bool:
+        """Whether both have the same ids and the same split."""
+        same_edges = all(torch.equal(self.edges[part], other.edges[part]) for part in PARTS)
+        return same_edges and self.users == other.users and self.items == other.items
+
+    def to_state(self) -> dict[str, Any]:
+        """Tensors and plain values, for a checkpoint."""
+        return {
+            "users": self.users.to_list(),
+            "items": self.items.to_list(),
+            "edges": {part: edges.int() for part, edges in self.edges.items()},
+            "test_is_given": self.test_is_given,
+            "weights": self.weights,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Dataset:
+        edges = {part: state["edges"][part].long().cpu() for part in PARTS}
+        return cls(Ids(state["users"]), Ids(state["items"]), edges, state["test_is_given"], state["weights"])

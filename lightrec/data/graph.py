@@ -1,0 +1,46 @@
+"""The bipartite graph of training edges: all that a plugin learns about the data."""
+
+import torch
+from torch import Tensor, nn
+
+from lightrec.data.ids import Ids
+from lightrec.ops import SparseMatrix
+
+
+class Graph(nn.Module):
+    """Training edges between users and items. As nodes, the users come first and the items follow.
+
+    Attributes:
+        users: The users' raw ids.
+        items: The items' raw ids.
+        edges: User rows and item rows, (2, edges), sorted by user and then by item.
+        matrix: The binary users-by-items matrix.
+        user_degrees: Training edges per user.
+        item_degrees: Training edges per item.
+    """
+
+    edges: Tensor
+    user_degrees: Tensor
+    item_degrees: Tensor
+
+    def __init__(self, edges: Tensor, users: Ids, items: Ids) -> None:
+        super().__init__()
+        self.users, self.items = users, items
+        self.num_users, self.num_items = len(users), len(items)
+        self.num_nodes, self.num_edges = len(users) + len(items), edges.shape[1]
+        self.matrix = SparseMatrix.from_entries(edges[0], edges[1], (len(users), len(items)))
+        self.register_buffer("edges", self.matrix.entries(), persistent=False)
+        self.register_buffer("user_degrees", self.matrix.row_lengths(), persistent=False)
+        self.register_buffer("item_degrees", torch.bincount(edges[1], minlength=len(items)), persistent=False)
+
+    def edge_index(self) -> Tensor:
+        """Each edge in both directions, between node numbers, as PyG takes them: (2, 2 * edges)."""
+        forward = torch.stack([self.edges[0], self.edges[1] + self.num_users])
+        return torch.cat([forward, forward.flip(0)], dim=1)
+
+    def normalized_adjacency(self) -> SparseMatrix:
+        """D^-1/2 A D^-1/2, a symmetric (nodes, nodes) matrix."""
+        rows, columns = self.edge_index()
+        scale = torch.cat([self.user_degrees, self.item_degrees]).float().rsqrt()
+        shape = (self.num_nodes, self.num_nodes)
+        return SparseMatrix.from_entries(rows, columns, shape, scale[rows] * scale[columns], symmetric=True)

@@ -1,0 +1,45 @@
+"""The one owner of raw ids."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import polars as pl
+import torch
+from torch import Tensor
+
+
+class Ids:
+    """The ids of the users, or of the items, exactly as the log spelt them. An id's place is its row."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._ids = pl.Series(values=ids, dtype=pl.String)
+
+    @classmethod
+    def of(cls, column: pl.Series) -> Ids:
+        """The distinct ids of a column. Shorter ones come first, so numbers keep their natural order."""
+        ids = pl.col("id")
+        return cls(column.unique().to_frame("id").sort(ids.str.len_bytes(), ids)["id"])
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ids) and self._ids.equals(other._ids)
+
+    def rows(self, ids: Iterable[str]) -> Tensor:
+        """The row of each id, or -1 for an unknown one."""
+        codes = pl.Series(values=ids, dtype=pl.String).cast(self._enum, strict=False).to_physical()
+        return torch.from_numpy(codes.cast(pl.Int64).fill_null(-1).to_numpy(writable=True))
+
+    def at(self, rows: Tensor) -> pl.Series:
+        """The ids in these rows."""
+        return self._ids.gather(rows.cpu().numpy())
+
+    def to_list(self) -> list[str]:
+        return self._ids.to_list()
+
+    @cached_property
+    def _enum(self) -> pl.Enum:
+        return pl.Enum(self._ids)

@@ -1,0 +1,59 @@
+"""From a table of text to distinct interactions, and the filters on them.
+
+An interaction frame has the text columns `user` and `item`, and may have `time` and `weight`.
+"""
+
+import logging
+import warnings
+
+import polars as pl
+
+from lightrec.data.tables import Table
+from lightrec.data.values import parse_times, parse_weights
+from lightrec.errors import LightrecWarning, counted, require
+
+log = logging.getLogger(__name__)
+
+PAIR = ["user", "item"]
+
+
+def interactions(table: Table, time_format: str | None = None) -> pl.DataFrame:
+    """One row per (user, item) pair, in file order, with its earliest time and its summed weight."""
+    table = _complete_rows(table)
+    rows = table.cells
+    merged = []
+    if "time" in rows:
+        rows = rows.with_columns(time=parse_times(rows["time"], time_format, table.fault))
+        merged.append(pl.min("time"))
+    if "weight" in rows:
+        rows = rows.with_columns(weight=parse_weights(rows["weight"], table.fault))
+        merged.append(pl.sum("weight"))
+    edges = rows.group_by(PAIR, maintain_order=True).agg(merged)
+    chosen = "".join(f", {role}s from {name!r}" for role, name in table.names.items())
+    repeats = f"; {counted(len(rows) - len(edges), 'repeat')} merged" if len(edges) < len(rows) else ""
+    log.info("%s: %s%s%s.", table.source, counted(len(rows), "row"), chosen, repeats)
+    return edges
+
+
+def k_core(edges: pl.DataFrame, min_user_edges: int, min_item_edges: int) -> pl.DataFrame:
+    """Drop users and items with too few edges, again and again until none is left to drop."""
+    if min_user_edges <= 1 and min_item_edges <= 1:
+        return edges
+    while True:
+        kept = edges.filter(pl.len().over("user") >= min_user_edges, pl.len().over("item") >= min_item_edges)
+        if len(kept) == len(edges):
+            return kept
+        edges = kept
+
+
+def _complete_rows(table: Table) -> Table:
+    text = pl.exclude("line")
+    rows = table.cells.with_columns(text.str.strip_chars().replace("", None))
+    rows = rows.filter(pl.any_horizontal(text.is_not_null()))
+    complete = pl.col("user").is_not_null() & pl.col("item").is_not_null()
+    left_out = rows.filter(~complete)["line"]
+    if len(left_out):
+        message = f"{counted(len(left_out), 'row')} without a user or an item left out, first on line {left_out[0]}"
+        warnings.warn(f"{table.source}: {message}.", LightrecWarning, stacklevel=2)
+    require(len(left_out) < len(rows), f"{table.source} holds no interactions: no row has a user and an item.")
+    return Table(table.source, rows.filter(complete), table.names)

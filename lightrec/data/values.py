@@ -1,0 +1,87 @@
+"""Times and weights from their text. A column has one spelling, which must fit every value in it."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from lightrec.errors import LightrecError
+
+Fault = Callable[[int, str], LightrecError]
+
+_ISO_DATE = "%Y-%m-%d"
+_DATES = (
+    *(_ISO_DATE, "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%B %d, %Y"),
+)
+_CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %H:%M%#z", " %H:%M:%S%.f%#z", " %I:%M %p", " %I:%M:%S %p")
+
+
+def parse_times(text: pl.Series, format: str | None, fault: Fault) -> pl.Series:
+    """Microseconds since 1970, as int64. Times without a zone count as UTC."""
+    if format is not None:
+        return _complete(_microseconds(text, format), text, f"a time in the format {format}", fault)
+    if text.str.contains(r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d$").all():
+        return _complete(_microseconds(text, "%Y%m%d"), text, "a date", fault)
+    if text.head(1).str.contains(r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$").all():
+        return _complete(_epoch_microseconds(text), text, "a number, as the first time is", fault)
+    return _calendar_microseconds(text, fault)
+
+
+def parse_weights(text: pl.Series, fault: Fault) -> pl.Series:
+    """Finite numbers, with a decimal point or a decimal comma."""
+    with_comma = text.filter(text.str.contains(",", literal=True))
+    if len(with_comma) and with_comma.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").all():
+        row = text.index_of(with_comma[0]) or 0
+        raise fault(row, f"the comma in {with_comma[0]!r} may mark thousands or decimals. Write it without one.")
+    return _complete(_numbers(text), text, "a number", fault)
+
+
+def _numbers(text: pl.Series) -> pl.Series:
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series()
+
+
+def _epoch_microseconds(text: pl.Series) -> pl.Series:
+    """Numbers as seconds, milli-, micro- or nanoseconds: the first unit that puts them before the year 5000."""
+    numbers = _numbers(text)
+    largest = numbers.abs().to_frame("size").select(pl.max("size")).item() or 0
+    per_second = next((unit for unit in (1, 1e3, 1e6) if largest < 1e11 * unit), 1e9)
+    return (numbers * (1e6 / per_second)).round().cast(pl.Int64, strict=False)
+
+
+def _calendar_microseconds(text: pl.Series, fault: Fault) -> pl.Series:
+    tidy = text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" UTC$", "Z")
+    readings = {
+        date: _with_any_clock(tidy, date) for date in _DATES if not _with_any_clock(tidy.head(1), date).has_nulls()
+    }
+    ranked = sorted(readings, key=lambda date: readings[date].null_count())
+    best = readings[ranked[0]] if ranked else text.clear(len(text))
+    _complete(best, text, "a time that lightrec can read (set --data.time_format)", fault)
+    for rival in ranked[1:]:
+        if not readings[rival].has_nulls() and not readings[rival].equals(best):
+            row = (readings[rival] != best).arg_true()[0]
+            raise fault(row, f"{text[row]!r} may be {ranked[0]} or {rival}. Say which with --data.time_format.")
+    return best
+
+
+def _with_any_clock(text: pl.Series, date: str) -> pl.Series:
+    times = _microseconds(text, date)
+    for clock in _CLOCKS[1:]:
+        if times.has_nulls():
+            times = times.fill_null(_microseconds(text, date + clock))
+    # %Y also accepts two digits, which would read 01/02/24 as a day in antiquity.
+    return pl.select(pl.when(times > -(10**16)).then(times)).to_series()
+
+
+def _microseconds(text: pl.Series, format: str) -> pl.Series:
+    try:
+        return text.str.to_datetime(format, time_unit="us", strict=False).dt.epoch("us")
+    except pl.exceptions.PolarsError as error:
+        raise LightrecError(f"The time format {format!r} cannot be used: {error}") from error
+
+
+def _complete(values: pl.Series, text: pl.Series, expected: str, fault: Fault) -> pl.Series:
+    if values.has_nulls():
+        row = values.is_null().arg_true()[0]
+        raise fault(row, f"{text[row] or ''!r} is not {expected}.")
+    return values

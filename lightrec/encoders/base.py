@@ -1,0 +1,57 @@
+"""The encoder interface."""
+
+import torch
+from torch import Tensor, nn
+
+from lightrec.data import Graph
+from lightrec.embeddings import Embeddings
+from lightrec.errors import require
+from lightrec.plugin import Plugin
+from lightrec.ranking import Ranker
+from lightrec.step import Step
+
+
+class Encoder(Plugin):
+    """Gives every user and item a vector. Write `forward`, or for a model without parameters, `ranker`."""
+
+    kind = "encoder"
+
+    def forward(self) -> Embeddings:
+        raise NotImplementedError(f"{type(self).__name__} must define forward() or ranker().")
+
+    def penalties(self, step: Step) -> dict[str, Tensor]:
+        """Named terms to add to the loss, already weighted."""
+        return {}
+
+    def ranker(self) -> Ranker | None:
+        """A ranker of this encoder's own, in place of the one built from its vectors and the scorer."""
+        return None
+
+
+class TableEncoder(Encoder):
+    """An encoder that starts from `table`, a learnt vector for each node: (nodes, dim), users first."""
+
+    table: nn.Parameter
+
+    def __init__(self, dim: int = 64, init_std: float | None = 0.1) -> None:
+        """
+        Args:
+            dim: The size of each learnt vector.
+            init_std: The spread of the initial normal values, or null for Xavier's uniform ones.
+        """
+        super().__init__()
+        require(dim > 0, f"dim must be 1 or more, not {dim}.")
+        require(init_std is None or init_std > 0, f"init_std must be above 0, not {init_std}.")
+        self.dim, self.init_std = dim, init_std
+
+    def setup(self, graph: Graph) -> None:
+        super().setup(graph)
+        if hasattr(self, "table") and len(self.table) == graph.num_nodes:
+            return
+        table = torch.empty(graph.num_nodes, self.dim)
+        for side in table.split([graph.num_users, graph.num_items]):
+            if self.init_std is None:
+                nn.init.xavier_uniform_(side)
+            else:
+                nn.init.normal_(side, std=self.init_std)
+        self.table = nn.Parameter(table.to(graph.edges.device))

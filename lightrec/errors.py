@@ -1,0 +1,31 @@
+"""How lightrec tells users what went wrong."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class LightrecError(Exception):
+    """A fault that the user can mend. The message names the cause and the remedy."""
+
+
+class LightrecWarning(UserWarning):
+    """Something that the user should know about, though the work goes on."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the closest match, if any, and all the choices."""
+    by_lower_case = {choice.lower(): choice for choice in sorted(known)}
+    close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    hint = f"Did you mean {by_lower_case[close[0]]}? " if close else ""
+    return f"{hint}Choices: {', '.join(by_lower_case.values())}."
+
+
+def require(condition: object, message: str) -> None:
+    """Refuse a setting, with `message`, unless `condition` holds."""
+    if not condition:
+        raise LightrecError(message)
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 row`, `2,048 rows`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

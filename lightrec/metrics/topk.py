@@ -1,0 +1,142 @@
+"""Torchmetrics over top-K lists.
+
+Each takes one K and gives a number, or several and gives a dict such as {"recall@10": ..., "recall@20": ...}.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torchmetrics import Metric
+
+from lightrec.errors import require
+from lightrec.ops import EntrySet
+
+
+class _AtK(Metric):
+    label: ClassVar[str]
+    higher_is_better = True
+    full_state_update = False
+
+    def __init__(self, k: int | Sequence[int] = 20, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.single = isinstance(k, int)
+        self.ks = [k] if isinstance(k, int) else list(k)
+        require(self.ks and min(self.ks) > 0, f"K must be 1 or more, not {k}.")
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.label}@{k}" for k in self.ks]
+
+    def _named(self, values: Tensor) -> Tensor | dict[str, Tensor]:
+        return values[0] if self.single else dict(zip(self.names, values, strict=True))
+
+
+class UserMeanAtK(_AtK):
+    """A mean over the users who have held-out items, however they are batched."""
+
+    total: Tensor
+    users: Tensor
+
+    def __init__(self, k: int | Sequence[int] = 20, **kwargs: Any) -> None:
+        super().__init__(k, **kwargs)
+        self.add_state("total", torch.zeros(len(self.ks), dtype=torch.float64), dist_reduce_fx="sum")
+        self.add_state("users", torch.tensor(0), dist_reduce_fx="sum")
+
+    @abstractmethod
+    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
+        """Each user's figure (m), from the hits by rank (m, K) and the number of held-out items (m)."""
+
+    def update(self, lists: Tensor, held_out: Tensor) -> None:
+        """Count a batch of users.
+
+        Args:
+            lists: Each user's items, best first, (m, K or more). -1 marks an empty slot.
+            held_out: The distinct pairs to be found, (2, n): a row of `lists`, and an item.
+        """
+        rows = torch.arange(len(lists), device=lists.device)[:, None]
+        hits = EntrySet(held_out).contains(rows, lists)
+        relevant = torch.bincount(held_out[0], minlength=len(lists))
+        hits, relevant = hits[relevant > 0].double(), relevant[relevant > 0]
+        hits = F.pad(hits, (0, max(self.ks) - hits.shape[1]))
+        self.total += torch.stack([self.per_user(hits[:, :k], relevant).sum() for k in self.ks])
+        self.users += len(relevant)
+
+    def compute(self) -> Tensor | dict[str, Tensor]:
+        return self._named(self.total / self.users.clamp(min=1))
+
+
+class RecallAtK(UserMeanAtK):
+    """The share of a user's held-out items that are in the top K.
+
+    >>> RecallAtK(2)(torch.tensor([[7, 3]]), held_out=torch.tensor([[0, 0, 0, 0], [1, 2, 3, 4]])).item()
+    0.25
+    """
+
+    label = "recall"
+
+    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
+        return hits.sum(1) / relevant
+
+
+class NDCGAtK(UserMeanAtK):
+    """Hits discounted by rank, over what a perfect list would get."""
+
+    label = "ndcg"
+
+    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
+        discounts = 1 / torch.log2(_ranks(hits) + 1)
+        return hits @ discounts / discounts.cumsum(0)[relevant.clamp(max=hits.shape[1]) - 1]
+
+
+class PrecisionAtK(UserMeanAtK):
+    """The share of the K slots that hold a held-out item."""
+
+    label = "precision"
+
+    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
+        return hits.mean(1)
+
+
+class HitRateAtK(UserMeanAtK):
+    """Whether any held-out item is in the top K."""
+
+    label = "hit_rate"
+
+    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
+        return hits.amax(1)
+
+
+class MRRAtK(UserMeanAtK):
+    """One over the rank of the first hit, or 0 without one."""
+
+    label = "mrr"
+
+    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
+        return (hits / _ranks(hits)).amax(1)
+
+
+class CoverageAtK(_AtK):
+    """The share of the catalogue that is in anyone's top K."""
+
+    label = "coverage"
+    listed: Tensor
+
+    def __init__(self, num_items: int, k: int | Sequence[int] = 20, **kwargs: Any) -> None:
+        super().__init__(k, **kwargs)
+        self.add_state("listed", torch.zeros(len(self.ks), num_items, dtype=torch.uint8), dist_reduce_fx="max")
+
+    def update(self, lists: Tensor, held_out: Tensor | None = None) -> None:
+        for listed, k in zip(self.listed, self.ks, strict=True):
+            items = lists[:, :k]
+            listed[items[items >= 0]] = 1
+
+    def compute(self) -> Tensor | dict[str, Tensor]:
+        return self._named(self.listed.double().mean(1))
+
+
+def _ranks(hits: Tensor) -> Tensor:
+    return torch.arange(1, hits.shape[1] + 1, dtype=hits.dtype, device=hits.device)

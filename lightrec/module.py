@@ -1,0 +1,213 @@
+"""The one LightningModule. It names no concrete plugin."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor
+
+from lightrec import checkpoint, registry
+from lightrec.data import Batch, Dataset, InteractionData
+from lightrec.data.dataset import HeldOutPart
+from lightrec.encoders.base import Encoder
+from lightrec.errors import LightrecError, require
+from lightrec.losses.base import Loss
+from lightrec.losses.l2 import L2Kind, l2_penalty
+from lightrec.metrics.evaluation import Evaluation
+from lightrec.optimization import OptimizerName, Schedule, lr_factor, make_optimizer
+from lightrec.parts import Parts
+from lightrec.plugin import Progress
+from lightrec.samplers.base import Sampler
+from lightrec.scorers.base import Scorer
+from lightrec.step import Step
+
+
+class Recommender(LightningModule):
+    """Trains any combination of an encoder, a scorer, a loss and a sampler."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        scorer: Scorer | None = None,
+        loss: Loss | None = None,
+        sampler: Sampler | None = None,
+        *,
+        ranking_scorer: Scorer | None = None,
+        l2: float = 1e-4,
+        l2_kind: L2Kind = "table",
+        optimizer: OptimizerName = "adam",
+        lr: float = 0.01,
+        lr_schedule: Schedule = "constant",
+        weight_decay: float = 0.0,
+        k: Sequence[int] = (10, 20),
+    ) -> None:
+        """
+        Args:
+            encoder: Gives users and items their vectors.
+            scorer: Scores a pair of vectors in training.
+            loss: Turns the scores of positives and negatives into the number to minimise.
+            sampler: Gives each training edge its negatives.
+            ranking_scorer: Scores pairs for evaluation and recommendations, if not the training scorer.
+            l2: The strength of the penalty on the batch's rows.
+            l2_kind: table (squared norms of the learnt rows), output (of the encoder's output) or unsquared.
+            optimizer: The torch optimiser.
+            lr: The initial learning rate.
+            lr_schedule: Whether the learning rate stays, or falls to 0 by the last epoch, and how.
+            weight_decay: The optimiser's own decay, on all parameters at every step.
+            k: The list lengths at which the metrics are taken.
+        """
+        super().__init__()
+        require(lr > 0, f"model.lr must be above 0, not {lr}.")
+        require(l2 >= 0 and weight_decay >= 0, "model.l2 and model.weight_decay must be 0 or more.")
+        require(k and min(k) > 0, f"model.k must list numbers of 1 or more, not {list(k)}.")
+        self.encoder, self.scorer, self.loss, self.sampler = encoder, scorer, loss, sampler
+        self.ranking_scorer = ranking_scorer
+        self.l2, self.l2_kind, self.k = l2, l2_kind, sorted(set(k))
+        self.optimizer, self.lr, self.lr_schedule, self.weight_decay = optimizer, lr, lr_schedule, weight_decay
+        self.dataset: Dataset | None = None
+        self._totals: dict[str, Tensor | float] = defaultdict(float)
+        self._batches = 0
+
+    @property
+    def parts(self) -> Parts:
+        return Parts(self.encoder, self.scorer, self.loss, self.sampler, self.ranking_scorer)
+
+    @property
+    def progress(self) -> Progress:
+        steps_per_epoch = math.ceil(self.trainer.num_training_batches / self.trainer.accumulate_grad_batches)
+        return Progress(self.global_step, steps_per_epoch)
+
+    def bind(self, dataset: Dataset) -> None:
+        """Build the model for this data. A model that is already built accepts only the same data."""
+        if self.dataset is None:
+            registry.describe(vars(self.parts))  # settings that cannot be saved should fail before training
+            self.parts.setup(dataset.graph)
+            self.dataset = dataset
+        require(
+            self.dataset is dataset or self.dataset.matches(dataset),
+            "This model was trained on other data: the ids or the split differ. Start a new run for new data.",
+        )
+
+    def terms(self, step: Step) -> dict[str, Tensor]:
+        """The named terms whose sum is minimised."""
+        assert self.loss is not None
+        terms = {"ranking": self.loss(step), **self.encoder.penalties(step)}
+        if terms["ranking"].dim():
+            shape = tuple(terms["ranking"].shape)
+            raise LightrecError(f"{type(self.loss).__name__} must return one number, not a {shape} tensor.")
+        if self.l2:
+            terms["l2"] = self.l2 * l2_penalty(step, self.l2_kind)
+        return terms
+
+    # Training
+
+    def setup(self, stage: str) -> None:
+        require(self.trainer.world_size == 1, "lightrec trains in one process. Set --trainer.devices 1.")
+        self.bind(self._data.dataset)
+        if stage == "fit" and not len(self._data.val_dataloader()):
+            self.trainer.limit_val_batches = 0
+        if stage == "fit" and not self.parts.learns:
+            self.trainer.fit_loop.max_epochs = self.trainer.limit_train_batches = 1
+            self.trainer.check_val_every_n_epoch = 1
+
+    def configure_optimizers(self) -> Any:
+        if not self.parts.learns:
+            return None
+        return make_optimizer(self.optimizer, self.parameters(), self.lr, self.weight_decay)
+
+    def on_train_epoch_start(self) -> None:
+        torch.manual_seed(self._data.epoch_seed("plugins"))
+        self._totals.clear()
+        self._batches = 0
+        if self.parts.learns:
+            for plugin in self.parts.plugins():
+                plugin.start_epoch(self.progress)
+
+    def training_step(self, batch: Batch, batch_index: int) -> Tensor | None:
+        if not self.parts.learns:
+            return None
+        terms = self.terms(self.parts.step(batch, self.progress))
+        loss = torch.stack(list(terms.values())).sum()
+        if not loss.isfinite():
+            values = ", ".join(f"{name} {term.item():g}" for name, term in terms.items())
+            raise LightrecError(
+                f"The loss became {loss.item()} at step {self.global_step + 1} ({values}). Try a lower --model.lr."
+            )
+        for name, term in {"loss": loss, **terms}.items():  # logging at every step would be slow
+            self._totals[name] += term.detach()
+        self._batches += 1
+        return loss
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        # Set afresh, not kept in a scheduler's state, so that a resumed run follows its present settings.
+        factor = lr_factor(self.lr_schedule, self.global_step, self.trainer.estimated_stepping_batches)
+        for group in optimizer.param_groups:
+            group["lr"] = self.lr * factor
+
+    def on_train_epoch_end(self) -> None:
+        if self._batches:
+            self._log("train", {name: float(total) / self._batches for name, total in self._totals.items()})
+            for plugin in self.parts.plugins():
+                self._log(plugin.kind, plugin.report(self.progress))
+
+    # Evaluation
+
+    def on_validation_epoch_start(self) -> None:
+        self._start_evaluation("validation")
+
+    def on_test_epoch_start(self) -> None:
+        self._start_evaluation("test")
+
+    def validation_step(self, users: Tensor, batch_index: int) -> None:
+        self._evaluation.update(users)
+
+    def test_step(self, users: Tensor, batch_index: int) -> None:
+        self._evaluation.update(users)
+
+    def on_validation_epoch_end(self) -> None:
+        self._end_evaluation("validation")
+
+    def on_test_epoch_end(self) -> None:
+        self._end_evaluation("test")
+
+    def _start_evaluation(self, part: HeldOutPart) -> None:
+        assert self.dataset is not None
+        self._evaluation = Evaluation(self.parts.ranker(), self.dataset, part, self.k)
+
+    def _end_evaluation(self, part: HeldOutPart) -> None:
+        self._log(part, self._evaluation.compute())
+        del self._evaluation  # its vectors must not outlive the weights that made them
+
+    # Checkpoints
+
+    def on_save_checkpoint(self, contents: dict[str, Any]) -> None:
+        assert self.dataset is not None
+        names = ("l2", "l2_kind", "optimizer", "lr", "lr_schedule", "weight_decay", "k")
+        settings = {name: getattr(self, name) for name in names}
+        contents[checkpoint.KEY] = checkpoint.section(self.parts, self.dataset, settings)
+
+    def on_load_checkpoint(self, contents: dict[str, Any]) -> None:
+        checkpoint.check_version(contents[checkpoint.KEY]["format_version"], "The checkpoint")
+        self.bind(Dataset.from_state(contents[checkpoint.KEY]["dataset"]))
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: str | Path, **settings: Any) -> Self:  # type: ignore[override]
+        """The model in a checkpoint or run folder, on the CPU. `settings` replace the saved ones, such as `lr`."""
+        saved = checkpoint.restore(checkpoint_path)
+        model = cls(**vars(saved.parts), **{**saved.settings, **settings})
+        model.dataset = saved.dataset
+        return model.train()
+
+    @property
+    def _data(self) -> InteractionData:
+        data = getattr(self.trainer, "datamodule", None)
+        if not isinstance(data, InteractionData):
+            raise LightrecError("Give the trainer an InteractionData, as in trainer.fit(model, data).")
+        return data
+
+    def _log(self, prefix: str, figures: dict[str, float]) -> None:
+        self.log_dict({f"{prefix}/{name}": float(value) for name, value in figures.items()}, batch_size=1)

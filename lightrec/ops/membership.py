@@ -1,0 +1,88 @@
+"""Which entries a sparse matrix holds, and draws among those it lacks."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lightrec.ops.sparse import SparseMatrix
+
+_WEIGHT_UNITS = 2**34
+
+
+class EntrySet(nn.Module):
+    """A set of (row, column) pairs, tested by binary search."""
+
+    keys: Tensor
+
+    def __init__(self, entries: Tensor) -> None:
+        """`entries` (2, n) holds rows and columns, in any order."""
+        super().__init__()
+        keys = self._keys(entries[0], entries[1]).sort().values
+        # The sentinel gives every search a place to land.
+        self.register_buffer("keys", F.pad(keys, (0, 1), value=2**62), persistent=False)
+
+    def contains(self, rows: Tensor, columns: Tensor) -> Tensor:
+        """Whether each pair is in the set. The arguments broadcast, and column -1 is never in it."""
+        keys = self._keys(rows, columns).contiguous()
+        return self.keys[torch.searchsorted(self.keys, keys)] == keys
+
+    @staticmethod
+    def _keys(rows: Tensor, columns: Tensor) -> Tensor:
+        return (rows.long() << 32) + columns
+
+
+def contains_shared(matrix: SparseMatrix, rows: Tensor, columns: Tensor, group_size: int) -> Tensor:
+    """Whether `matrix` holds each of `rows` (B) with each of its group's `columns` (G, n): (B, n).
+
+    Row b is in group b // group_size. This walks the rows' entries once, instead of searching B x n times.
+    """
+    num_groups, n = columns.shape
+    # A column may repeat within a group: one of its places stands for all. Place n takes the misses.
+    place_of = columns.new_full((num_groups, matrix.shape[1]), n, dtype=torch.int32)
+    place_of.scatter_(1, columns, torch.arange(n, dtype=torch.int32, device=rows.device).expand_as(columns))
+    row, column = matrix.take_rows(rows).entries()
+    held = torch.zeros(num_groups * group_size, n + 1, dtype=torch.bool, device=rows.device)
+    held[row, place_of[row // group_size, column]] = True
+    stand_ins = place_of.gather(1, columns).long()[:, None].expand(-1, group_size, -1)
+    return held.unflatten(0, (num_groups, group_size)).gather(2, stand_ins).flatten(0, 1)[: len(rows)]
+
+
+class AbsentColumns(nn.Module):
+    """Draws columns that a row lacks, exactly and without rejection.
+
+    The columns lie on a line, each as long as its weight. A draw picks a point on that line with the row's
+    own columns cut out, and one binary search tells how much was cut before the point.
+    """
+
+    ends: Tensor | None
+    keys: Tensor
+    cut_before: Tensor
+    cut_before_row: Tensor
+
+    def __init__(self, matrix: SparseMatrix, weights: Tensor | None = None) -> None:
+        """`weights` (columns) makes some columns likelier; without it, all are equally likely."""
+        super().__init__()
+        rows, columns = matrix.entries()
+        if weights is None:
+            lengths = rows.new_ones(matrix.shape[1])
+        else:  # whole numbers keep the arithmetic exact
+            lengths = (weights.double() / weights.double().sum() * _WEIGHT_UNITS).long().clamp_(min=1)
+        ends = lengths.cumsum(0)
+        cut_before = F.pad(lengths[columns].cumsum(0), (1, 0))
+        cut_before_row = cut_before[matrix.offsets]
+        cut_points = (ends - lengths)[columns] - (cut_before[:-1] - cut_before_row[rows])
+        self.length = int(ends[-1])
+        self.register_buffer("ends", None if weights is None else ends, persistent=False)
+        self.register_buffer("keys", rows * self.length + cut_points, persistent=False)
+        self.register_buffer("cut_before", cut_before, persistent=False)
+        self.register_buffer("cut_before_row", cut_before_row, persistent=False)
+
+    def draw(self, rows: Tensor, count: int) -> Tensor:
+        """`count` independent draws for each of `rows` (B), none of which may be full: (B, count)."""
+        rows = rows[:, None]
+        earlier = self.cut_before_row[rows]
+        remaining = self.length - (self.cut_before_row[rows + 1] - earlier)
+        points = torch.randint(2**62, (len(rows), count), device=rows.device) % remaining
+        passed = torch.searchsorted(self.keys, rows * self.length + points, right=True)
+        points += self.cut_before[passed] - earlier
+        return points if self.ends is None else torch.searchsorted(self.ends, points, right=True)

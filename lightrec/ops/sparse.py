@@ -1,0 +1,83 @@
+"""A compressed sparse row matrix."""
+
+from __future__ import annotations
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class SparseMatrix(nn.Module):
+    """A CSR matrix kept as three dense buffers: it follows its owner's device, and is never checkpointed.
+
+    Columns are sorted within each row. Indices are int32, for which `embedding_bag` is fastest.
+    """
+
+    offsets: Tensor
+    columns: Tensor
+    values: Tensor
+
+    def __init__(
+        self, offsets: Tensor, columns: Tensor, values: Tensor, num_columns: int, symmetric: bool = False
+    ) -> None:
+        super().__init__()
+        self.register_buffer("offsets", offsets.int(), persistent=False)
+        self.register_buffer("columns", columns.int(), persistent=False)
+        self.register_buffer("values", values, persistent=False)
+        self.shape = (len(offsets) - 1, num_columns)
+        self.symmetric = symmetric
+
+    @classmethod
+    def from_entries(
+        cls,
+        rows: Tensor,
+        columns: Tensor,
+        shape: tuple[int, int],
+        values: Tensor | None = None,
+        symmetric: bool = False,
+    ) -> SparseMatrix:
+        """Build from distinct (row, column) entries in any order. Values default to 1."""
+        order = (rows.long() * shape[1] + columns).argsort()
+        values = torch.ones(len(rows), device=rows.device) if values is None else values[order]
+        offsets = F.pad(torch.bincount(rows, minlength=shape[0]).cumsum(0), (1, 0))
+        return cls(offsets, columns[order], values, shape[1], symmetric)
+
+    def row_lengths(self) -> Tensor:
+        return self.offsets.diff().long()
+
+    def entries(self) -> Tensor:
+        """The row and the column of each stored value: (2, entries)."""
+        rows = torch.repeat_interleave(self.row_lengths(), output_size=len(self.columns))
+        return torch.stack([rows, self.columns.long()])
+
+    def take_rows(self, rows: Tensor) -> SparseMatrix:
+        """The matrix made of these rows, which may repeat."""
+        starts = self.offsets[rows].long()
+        lengths = self.offsets[rows + 1] - starts
+        offsets = F.pad(lengths.cumsum(0), (1, 0))
+        places = torch.repeat_interleave(starts - offsets[:-1], lengths)
+        places += torch.arange(len(places), device=places.device)
+        columns, values = self.columns.index_select(0, places), self.values.index_select(0, places)
+        return SparseMatrix(offsets, columns, values, self.shape[1])
+
+    def with_values(self, values: Tensor) -> SparseMatrix:
+        """The same entries with other values, no longer taken to be symmetric."""
+        return SparseMatrix(self.offsets, self.columns, values, self.shape[1])
+
+    def transposed(self) -> SparseMatrix:
+        if self.symmetric:
+            return self
+        rows, columns = self.entries()
+        return SparseMatrix.from_entries(columns, rows, (self.shape[1], self.shape[0]), self.values)
+
+    def multiply(self, dense: Tensor) -> Tensor:
+        """This matrix times `dense` (columns, d), in the matrix's own precision and without gradients."""
+        with torch.autocast(dense.device.type, enabled=False):
+            return F.embedding_bag(
+                self.columns,
+                dense.detach().to(self.values.dtype).contiguous(),
+                self.offsets,
+                mode="sum",
+                per_sample_weights=self.values,
+                include_last_offset=True,
+            )

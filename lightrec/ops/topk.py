@@ -1,0 +1,56 @@
+"""Scoring a chunk of users, and its exact top K."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lightrec.errors import LightrecError
+
+_BLOCK = 32
+_FEWEST_QUERIES_FOR_CONVOLUTION = 16
+
+
+def inner_products(queries: Tensor, keys: Tensor) -> Tensor:
+    """`queries` (m, d) times the transpose of `keys` (n, d): (m, n)."""
+    if queries.device.type != "cpu" or len(queries) < _FEWEST_QUERIES_FOR_CONVOLUTION:
+        return queries @ keys.T
+    # As a 1x1 convolution the product runs in oneDNN, about twice as fast as MKL's on AMD processors.
+    image = keys.contiguous()[None, None].permute(0, 3, 1, 2)
+    return F.conv2d(image, queries[:, :, None, None])[0, :, 0]
+
+
+def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The k best columns of each row of `scores` (m, n), and their float32 scores: both (m, min(k, n)).
+
+    Ties go to the lower column. A score of -inf hides its column, and a slot left empty holds column -1.
+    """
+    scores = scores.float()
+    num_rows, num_columns = scores.shape
+    k = min(k, num_columns)
+    columns = torch.arange(num_columns, device=scores.device).expand(num_rows, -1)
+    if num_columns > 2 * k * _BLOCK:
+        # Only the k blocks with the largest maxima, and the incomplete last block, can hold the top k.
+        whole = num_columns - num_columns % _BLOCK
+        blocks = _best_places(_block_maxima(scores[:, :whole]), k).sort().values
+        in_blocks = (blocks[:, :, None] * _BLOCK + columns[0, :_BLOCK]).flatten(1)
+        columns = torch.cat([in_blocks, columns[:, whole:]], dim=1)
+        scores = scores.gather(1, columns)
+    places = _best_places(scores, k)
+    best = scores.gather(1, places)
+    return columns.gather(1, places).masked_fill_(best == -torch.inf, -1), best
+
+
+def _block_maxima(scores: Tensor) -> Tensor:
+    if scores.stride(1) == 1:
+        return scores.unflatten(1, (-1, _BLOCK)).amax(2)
+    return scores.T.unflatten(0, (-1, _BLOCK)).amax(1).T.contiguous()  # in memory order: ten times faster
+
+
+def _best_places(scores: Tensor, k: int) -> Tensor:
+    """`topk` with a rule for ties: each score's bits and its place are packed into one distinct integer."""
+    if not scores.amax() < torch.inf:
+        raise LightrecError("The model gave NaN or infinite scores. Train it with a lower --model.lr.")
+    bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
+    ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
+    places = torch.arange(scores.shape[1], device=scores.device)
+    return ordered.long().bitwise_left_shift_(32).sub_(places).topk(k).indices

@@ -1,0 +1,34 @@
+"""The optimiser and its learning-rate schedule."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+from torch import nn, optim
+
+OptimizerName = Literal["adam", "adamw", "adagrad", "sgd"]
+Schedule = Literal["constant", "linear", "cosine"]
+
+_OPTIMIZERS: dict[OptimizerName, Callable[..., optim.Optimizer]] = {
+    "adam": optim.Adam,
+    "adamw": optim.AdamW,
+    "adagrad": optim.Adagrad,
+    "sgd": optim.SGD,
+}
+_SCHEDULES: dict[Schedule, Callable[[float], float]] = {
+    "constant": lambda done: 1.0,
+    "linear": lambda done: 1 - done,
+    "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
+}
+
+
+def make_optimizer(
+    name: OptimizerName, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float
+) -> optim.Optimizer:
+    """Fused, which makes one pass over a table instead of several."""
+    return _OPTIMIZERS[name](parameters, lr=lr, weight_decay=weight_decay, fused=True)
+
+
+def lr_factor(schedule: Schedule, step: int, total_steps: float) -> float:
+    """The share of the initial learning rate that applies at this step."""
+    return _SCHEDULES[schedule](step / total_steps if total_steps > 0 else 0.0)

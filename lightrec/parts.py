@@ -1,0 +1,75 @@
+"""The plugins of one recommender, together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import torch
+from torch import nn
+
+from lightrec.data import Batch, Graph
+from lightrec.errors import require
+from lightrec.plugin import Plugin, Progress, plugins_in
+from lightrec.ranking import Ranker
+from lightrec.step import Request, Step
+
+if TYPE_CHECKING:
+    from lightrec.encoders import Encoder
+    from lightrec.losses import Loss
+    from lightrec.samplers import Sampler
+    from lightrec.scorers import Scorer
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A model without parameters needs only its encoder. Without a ranking scorer, the scorer ranks too."""
+
+    encoder: Encoder
+    scorer: Scorer | None = None
+    loss: Loss | None = None
+    sampler: Sampler | None = None
+    ranking_scorer: Scorer | None = None
+
+    def modules(self) -> nn.ModuleDict:
+        """The parts that are present, under the names that their weights have in a checkpoint."""
+        return nn.ModuleDict({name: part for name, part in vars(self).items() if part is not None})
+
+    def plugins(self) -> list[Plugin]:
+        return list(plugins_in(self.modules()))
+
+    @property
+    def learns(self) -> bool:
+        """Whether there is anything to train. Known only after `setup`."""
+        return any(parameter.requires_grad for parameter in self.encoder.parameters())
+
+    def setup(self, graph: Graph) -> None:
+        """Give every plugin the graph, and refuse parts that cannot work together."""
+        for plugin in self.plugins():
+            plugin.setup(graph)
+        if self.learns:
+            missing = " and a ".join(name for name in ("scorer", "loss", "sampler") if getattr(self, name) is None)
+            require(not missing, f"To train {type(self.encoder).__name__}, the model needs a {missing}.")
+        for plugin in self.plugins():
+            plugin.connect(self)
+        if self.ranking_scorer is not None and self.ranking_scorer is not self.scorer:
+            require(
+                not list(self.ranking_scorer.parameters()),
+                f"{type(self.ranking_scorer).__name__} has weights, which it would never learn as the "
+                "ranking scorer. Make it the scorer, and set the ranking scorer to null.",
+            )
+
+    def step(self, batch: Batch, progress: Progress) -> Step:
+        """Encode, draw negatives and score."""
+        assert self.scorer is not None and self.sampler is not None
+        request = Request(batch.users, batch.items, batch.item_shares, self.encoder(), self.scorer, progress)
+        return Step(request, self.sampler(request))
+
+    @torch.no_grad()
+    def ranker(self) -> Ranker:
+        """A ranker for the present weights. The parts should be in evaluation mode."""
+        if (own := self.encoder.ranker()) is not None:
+            return own
+        scorer = self.ranking_scorer or self.scorer
+        assert scorer is not None, "an encoder without a ranker of its own needs a scorer"
+        return scorer.ranker(self.encoder())

@@ -1,0 +1,7 @@
+"""Scorers: from a user vector and an item vector to a number."""
+
+from lightrec.scorers.base import Scorer
+from lightrec.scorers.cosine import Cosine
+from lightrec.scorers.dot import Dot
+
+__all__ = ["Cosine", "Dot", "Scorer"]

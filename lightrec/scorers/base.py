@@ -1,0 +1,34 @@
+"""The scorer interface."""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor
+
+from lightrec.embeddings import Embeddings
+from lightrec.plugin import Plugin
+from lightrec.ranking import Ranker, VectorRanker
+
+_NUMBERS_PER_CHUNK = 2**22
+
+
+class Scorer(Plugin):
+    """Says how well an item suits a user. Only `forward` is needed; the rest may be made faster."""
+
+    kind = "scorer"
+
+    @abstractmethod
+    def forward(self, users: Tensor, items: Tensor) -> Tensor:
+        """Score pairs of vectors of one shape: (..., d) to (...)."""
+
+    def matrix(self, users: Tensor, items: Tensor) -> Tensor:
+        """Score each of the users (..., m, d) with each of the items (..., n, d): (..., m, n).
+
+        The default calls `forward` on a few items at a time, so that ranking needs bounded memory.
+        """
+        chunks = items.unsqueeze(-3).split(max(_NUMBERS_PER_CHUNK // users.numel(), 1), dim=-2)
+        return torch.cat([self(*torch.broadcast_tensors(users.unsqueeze(-2), chunk)) for chunk in chunks], dim=-1)
+
+    def ranker(self, embeddings: Embeddings) -> Ranker:
+        """Freeze these vectors for ranking the whole catalogue."""
+        return VectorRanker(embeddings.users(), embeddings.items(), self.matrix)

@@ -1,0 +1,18 @@
+from torch import Tensor
+
+from lightrec.embeddings import Embeddings
+from lightrec.ranking import DotRanker, Ranker
+from lightrec.scorers.base import Scorer
+
+
+class Dot(Scorer):
+    """The inner product."""
+
+    def forward(self, users: Tensor, items: Tensor) -> Tensor:
+        return (users * items).sum(-1)
+
+    def matrix(self, users: Tensor, items: Tensor) -> Tensor:
+        return users @ items.mT
+
+    def ranker(self, embeddings: Embeddings) -> Ranker:
+        return DotRanker(embeddings.users(), embeddings.items())

@@ -1,0 +1,5 @@
+"""Using a saved run."""
+
+from lightrec.serving.run import Run, load
+
+__all__ = ["Run", "load"]

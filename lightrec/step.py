@@ -1,0 +1,146 @@
+"""The records of one training step: what a sampler is asked and returns, and what a loss reads."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lightrec.embeddings import Embeddings
+from lightrec.errors import LightrecError
+from lightrec.plugin import Progress
+
+if TYPE_CHECKING:
+    from lightrec.scorers import Scorer
+
+Average = Literal["edge", "user"]
+
+# Low enough to give no loss and no gradient, yet finite, even in float16: infinities breed NaN.
+MASKED_SCORE = -1e4
+
+
+@dataclass(frozen=True)
+class Negatives:
+    """n negatives for each of a batch's B rows: items, or else made-up vectors.
+
+    Attributes:
+        items: Item rows, (G, n), one line for each group of rows.
+        vectors: Made-up item vectors, (G, n, d), in place of `items`.
+        group_size: How many consecutive rows share a line, so G is B / group_size, rounded up.
+        valid: False where an item is a training positive of that row's user, (B, n). None if none is.
+        item_shares: For every item, the chance that a draw gives it, (items). None if equal or unknown.
+    """
+
+    items: Tensor | None = None
+    vectors: Tensor | None = None
+    group_size: int = 1
+    valid: Tensor | None = None
+    item_shares: Tensor | None = None
+
+    def items_by_row(self, batch_size: int) -> Tensor:
+        """`items` with a line for each row: (B, n)."""
+        assert self.items is not None, "these negatives are made-up vectors"
+        if self.group_size == 1:
+            return self.items
+        return self.items.repeat_interleave(self.group_size, dim=0)[:batch_size]
+
+    def check_shape(self, batch_size: int) -> None:
+        given, dimensions = (self.items, 2) if self.vectors is None else (self.vectors, 3)
+        groups = math.ceil(batch_size / self.group_size)
+        if given is None or given.dim() != dimensions or len(given) != groups:
+            got = None if given is None else tuple(given.shape)
+            raise LightrecError(f"The sampler must give items ({groups}, n) or vectors ({groups}, n, d), not {got}.")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a sampler is given.
+
+    Attributes:
+        users: User rows, (B).
+        positives: Each row's positive item, (B).
+        item_shares: For every item, the chance that it is a row's positive, (items).
+        embeddings: The encoder's output for this step.
+        scorer: The training scorer.
+        progress: How far training has come.
+    """
+
+    users: Tensor
+    positives: Tensor
+    item_shares: Tensor
+    embeddings: Embeddings
+    scorer: Scorer
+    progress: Progress
+
+    @torch.no_grad()
+    def positive_scores(self) -> Tensor:
+        """The current model's scores of the positives, without gradients: (B)."""
+        return self.scorer(self.embeddings.users(self.users), self.embeddings.items(self.positives))
+
+    @torch.no_grad()
+    def scores(self, candidates: Negatives, scorer: Scorer | None = None) -> Tensor:
+        """The current model's scores of candidates, without gradients: (B, n)."""
+        vectors = self.embeddings.items(candidates.items) if candidates.vectors is None else candidates.vectors
+        return _score_groups(scorer or self.scorer, self.embeddings.users(self.users), vectors, candidates)
+
+
+class Step:
+    """What a loss is given: B training edges, each with n negatives.
+
+    Attributes:
+        positive_scores: (B).
+        negative_scores: (B, n). A shared negative that is really the user's positive has `MASKED_SCORE`.
+        users: User rows, (B).
+        positives: Item rows, (B).
+        negatives: What the sampler returned.
+        user_vectors: (B, d).
+        positive_vectors: (B, d).
+        negative_vectors: (G, n, d), one line for each group of rows that share their negatives.
+        nodes: The node numbers of the users, the positives and the negative items, in one line.
+        vectors: The vectors of `nodes`.
+        embeddings: The encoder's output.
+        scorer: The training scorer.
+        progress: How far training has come.
+    """
+
+    def __init__(self, request: Request, negatives: Negatives) -> None:
+        size = len(request.users)
+        negatives.check_shape(size)
+        self.users, self.positives, self.negatives = request.users, request.positives, negatives
+        self.embeddings, self.scorer, self.progress = request.embeddings, request.scorer, request.progress
+        drawn = self.positives[:0, None] if negatives.items is None else negatives.items
+        # One lookup for all, since the backward pass of each fills a table-sized gradient.
+        items = torch.cat([self.positives, drawn.flatten()])
+        self.nodes = torch.cat([self.users, items + self.embeddings.num_users])
+        self.vectors = self.embeddings.nodes(self.nodes)
+        self.user_vectors, self.positive_vectors, rest = self.vectors.split([size, size, drawn.numel()])
+        self.negative_vectors = rest.unflatten(0, drawn.shape) if negatives.vectors is None else negatives.vectors
+        self.positive_scores = self.scorer(self.user_vectors, self.positive_vectors)
+        self.negative_scores = _score_groups(self.scorer, self.user_vectors, self.negative_vectors, negatives)
+
+    def mean_over_negatives(self, values: Tensor) -> Tensor:
+        """Each row's mean of `values` (B, n) over its valid negatives: (B)."""
+        valid = self.negatives.valid
+        if valid is None:
+            return values.mean(1)
+        return values.where(valid, 0).sum(1) / valid.sum(1).clamp(min=1)
+
+    def mean_over_rows(self, values: Tensor, average: Average = "edge") -> Tensor:
+        """The mean of `values` (B): over the edges, or within each user and then over the users."""
+        if average == "edge":
+            return values.mean()
+        _, user_of_row, rows_per_user = self.users.unique(return_inverse=True, return_counts=True)
+        return (values / rows_per_user[user_of_row]).sum() / len(rows_per_user)
+
+
+def _score_groups(scorer: Scorer, users: Tensor, items: Tensor, negatives: Negatives) -> Tensor:
+    """Users (B, d) against their groups' items (G, n, d): (B, n)."""
+    spare_rows = len(items) * negatives.group_size - len(users)
+    grouped = F.pad(users, (0, 0, 0, spare_rows)) if spare_rows else users
+    scores = scorer.matrix(grouped.unflatten(0, (len(items), -1)), items).flatten(0, 1)
+    scores = scores[: len(users)] if spare_rows else scores
+    return scores if negatives.valid is None else scores.where(negatives.valid, MASKED_SCORE)

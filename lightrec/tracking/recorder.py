@@ -1,0 +1,101 @@
+"""Choosing the epoch on validation edges, and keeping the run folder up to date."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from lightning.pytorch import Trainer
+from lightning.pytorch.callbacks import Checkpoint
+
+from lightrec.checkpoint import BEST, LAST
+from lightrec.errors import require, suggest
+from lightrec.metrics.evaluation import metric_names
+from lightrec.tracking.clock import Clock
+from lightrec.tracking.folder import CONFIG, METRICS, replacing, write_text
+
+
+@dataclass
+class Stopping:
+    """How the epoch is chosen.
+
+    Args:
+        monitor: The validation metric whose highest value marks the best epoch.
+        patience: Stop after this many validations without a new best, or null never to stop early.
+    """
+
+    monitor: str = "recall@20"
+    patience: int | None = 10
+
+
+class Recorder(Checkpoint):
+    """Writes the config, the curves and both checkpoints, and stops early.
+
+    Lightning's ModelCheckpoint forgets its best score when a folder moves, and its EarlyStopping cannot
+    wait for a curriculum.
+    """
+
+    def __init__(self, folder: Path, config: str, stopping: Stopping) -> None:
+        self.folder, self.config, self.stopping = folder, config, stopping
+        self.clock = Clock()
+        self.best_score: float | None = None
+        self.best_epoch = 0
+        self.checks_without_gain = 0
+        self.curves: list[dict[str, float]] = []
+        self.on_row: Callable[[dict[str, float]], None] = lambda row: None
+        self._validation: dict[str, float] = {}
+
+    def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
+        monitor, names = self.stopping.monitor, metric_names(model.k)
+        require(monitor in names, f"stopping.monitor {monitor} is not measured at model.k. {suggest(monitor, names)}")
+
+    def on_train_start(self, trainer: Trainer, model: Any) -> None:
+        trainer.should_stop = self._out_of_patience()
+
+    def on_validation_end(self, trainer: Trainer, model: Any) -> None:
+        if trainer.sanity_checking:
+            return
+        self._validation = _figures(trainer, validation=True)
+        score = self._validation[f"validation/{self.stopping.monitor}"]
+        if self.best_score is None or score > self.best_score:
+            self.best_score, self.checks_without_gain = score, 0
+            self._save_best(trainer)
+        elif all(plugin.is_settled(model.progress) for plugin in model.parts.plugins()):
+            self.checks_without_gain += 1
+        trainer.should_stop |= self._out_of_patience()
+
+    def on_train_epoch_end(self, trainer: Trainer, model: Any) -> None:
+        place = {"epoch": trainer.current_epoch + 1, "step": trainer.global_step, "seconds": self.clock.train}
+        self.curves.append({**place, **_figures(trainer, validation=False), **self._validation})
+        self._validation = {}
+        if self.best_score is None:  # without validation, the last epoch is kept
+            self._save_best(trainer)
+        self._save(trainer, LAST)
+        write_text(self.folder / METRICS, pl.DataFrame(self.curves, infer_schema_length=None).write_csv())
+        self.on_row(self.curves[-1])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("best_score", "best_epoch", "checks_without_gain", "curves")}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        vars(self).update(state_dict)
+
+    def _out_of_patience(self) -> bool:
+        return self.stopping.patience is not None and self.checks_without_gain >= max(self.stopping.patience, 1)
+
+    def _save_best(self, trainer: Trainer) -> None:
+        self.best_epoch = trainer.current_epoch + 1
+        self._save(trainer, BEST)
+
+    def _save(self, trainer: Trainer, name: str) -> None:
+        # Nothing is written before there is something to keep, so a fit that fails early leaves no folder.
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_text(self.folder / CONFIG, self.config)
+        with replacing(self.folder / name) as partial:
+            trainer.save_checkpoint(partial, weights_only=False)
+
+
+def _figures(trainer: Trainer, validation: bool) -> dict[str, float]:
+    logged = trainer.callback_metrics
+    return {name: float(value) for name, value in logged.items() if name.startswith("validation/") == validation}
