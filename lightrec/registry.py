@@ -50,9 +50,10 @@ def installed() -> tuple[Entry, ...]:
     return tuple(entries)
 
 
-def find(kind: str, name: str) -> Entry:
-    """The one installed plugin of this kind and name."""
-    of_kind = [entry for entry in installed() if entry.plugin.kind == kind]
+def find(name: str, kind: str | None = None) -> Entry:
+    """The one installed plugin of this name and, if given, this kind."""
+    of_kind = [entry for entry in installed() if kind in (None, entry.plugin.kind)]
+    kind = kind or "plugin"
     matches = [entry for entry in of_kind if entry.name == name]
     require(matches, f"No {kind} is named {name!r}. {suggest(name, (entry.name for entry in of_kind))}")
     rivals = " and ".join(f"{entry.class_path} (package {entry.package})" for entry in matches)

@@ -15,9 +15,9 @@ from lightrec.errors import LightrecError, require, suggest
 
 
 def config_arguments(names: Sequence[str]) -> list[str]:
-    """Arguments that apply these configs from left to right, on top of `default` if none sets a model."""
+    """Arguments that apply these configs from left to right, on top of `default` if none names an encoder."""
     configs = [_load(name) for name in names]
-    if not any(str(key).split(".")[0] == "model" for config in configs for key in config):
+    if not any(map(_names_encoder, configs)):
         configs.insert(0, _load("default"))
     arguments = []
     for config in configs:
@@ -34,6 +34,12 @@ def presets() -> dict[str, Traversable]:
         if point.dist and (folder := Path(str(point.dist.locate_file(point.module.replace(".", "/"))))).is_dir():
             found.update(_yaml_files(folder))
     return found | dict(_yaml_files(files("lightrec.configs")))
+
+
+def _names_encoder(config: dict[str, Any]) -> bool:
+    model = config.get("model")
+    encoder = config.get("model.encoder", model.get("encoder") if isinstance(model, dict) else model)
+    return isinstance(encoder, str) or (isinstance(encoder, dict) and "class_path" in encoder)
 
 
 def _yaml_files(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, Traversable]]:

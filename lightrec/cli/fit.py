@@ -17,6 +17,7 @@ from lightrec.cli.tables import print_results
 from lightrec.data import InteractionData
 from lightrec.errors import LightrecError, require
 from lightrec.module import Recommender
+from lightrec.ops.allocator import keep_freed_memory
 from lightrec.tracking import fitting, folder
 from lightrec.tracking.recorder import Recorder, Stopping
 
@@ -52,6 +53,7 @@ def build(arguments: list[str]) -> "FitCLI":
     if "" not in sys.path:
         sys.path.append("")  # for a class path to a file in the current folder
     registry.installed()  # once a plugin is imported, the parser knows its name
+    keep_freed_memory()
 
     configs = options.config
     if options.resume:
