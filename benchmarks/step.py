@@ -1,6 +1,6 @@
 """A float32 step of gowalla/lightgcn-paper beside PyG's LightGCN, and a full evaluation.
 
-    LIGHTREC_DATA=... python benchmarks/step.py
+LIGHTREC_DATA=... python benchmarks/step.py
 """
 
 import time

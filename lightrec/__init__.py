@@ -13,12 +13,16 @@ if TYPE_CHECKING:
     from lightrec.encoders import Encoder as Encoder
     from lightrec.encoders import TableEncoder as TableEncoder
     from lightrec.errors import LightrecError as LightrecError
+    from lightrec.losses import CosineLoss as CosineLoss
     from lightrec.losses import Loss as Loss
     from lightrec.metrics import RecallAtK as RecallAtK
     from lightrec.module import Recommender as Recommender
+    from lightrec.pacings import Pacing as Pacing
     from lightrec.parts import Parts as Parts
+    from lightrec.plugin import Default as Default
     from lightrec.plugin import Progress as Progress
     from lightrec.ranking import Ranker as Ranker
+    from lightrec.samplers import Miner as Miner
     from lightrec.samplers import Sampler as Sampler
     from lightrec.scorers import Scorer as Scorer
     from lightrec.serving import load as load
@@ -31,13 +35,14 @@ _EXPORTS = {
     "embeddings": ("Embeddings",),
     "encoders": ("Encoder", "TableEncoder"),
     "errors": ("LightrecError",),
-    "losses": ("Loss",),
+    "losses": ("CosineLoss", "Loss"),
     "metrics": ("RecallAtK",),
     "module": ("Recommender",),
+    "pacings": ("Pacing",),
     "parts": ("Parts",),
-    "plugin": ("Progress",),
+    "plugin": ("Default", "Progress"),
     "ranking": ("Ranker",),
-    "samplers": ("Sampler",),
+    "samplers": ("Miner", "Sampler"),
     "scorers": ("Scorer",),
     "serving": ("load",),
     "step": ("Negatives", "Request", "Step"),

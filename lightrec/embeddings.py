@@ -59,7 +59,13 @@ class Embeddings:
     ) -> Self:
         """Combine layers that are already computed. `initial` defaults to the first."""
         initial = layers[0] if initial is None else initial
-        return cls(combine(layers, combination), num_users, initial=initial, layers=layers, combination=combination)
+        return cls(
+            combine(layers, combination), num_users, initial=initial, layers=layers, combination=combination
+        )
+
+    @property
+    def dim(self) -> int:
+        return self.vectors.shape[1]
 
     def nodes(self, rows: Tensor) -> Tensor:
         """Vectors by node number: (...) to (..., d). Every lookup of rows goes through here."""

@@ -1,7 +1,6 @@
 """The one LightningModule. It names no concrete plugin."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +17,8 @@ from lightrec.errors import LightrecError, require
 from lightrec.losses.base import Loss
 from lightrec.losses.l2 import L2Kind, l2_penalty
 from lightrec.metrics.evaluation import Evaluation
+from lightrec.metrics.means import RunningMeans
+from lightrec.metrics.negatives import NegativeDiagnostics
 from lightrec.optimization import OptimizerName, Schedule, lr_factor, make_optimizer
 from lightrec.parts import Parts
 from lightrec.plugin import Progress
@@ -67,10 +68,14 @@ class Recommender(LightningModule):
         self.encoder, self.scorer, self.loss, self.sampler = encoder, scorer, loss, sampler
         self.ranking_scorer = ranking_scorer
         self.l2, self.l2_kind, self.k = l2, l2_kind, sorted(set(k))
-        self.optimizer, self.lr, self.lr_schedule, self.weight_decay = optimizer, lr, lr_schedule, weight_decay
+        self.optimizer, self.lr, self.lr_schedule, self.weight_decay = (
+            optimizer,
+            lr,
+            lr_schedule,
+            weight_decay,
+        )
         self.dataset: Dataset | None = None
-        self._totals: dict[str, Tensor | float] = defaultdict(float)
-        self._batches = 0
+        self._means = RunningMeans()
 
     @property
     def parts(self) -> Parts:
@@ -108,6 +113,7 @@ class Recommender(LightningModule):
     def setup(self, stage: str) -> None:
         require(self.trainer.world_size == 1, "lightrec trains in one process. Set --trainer.devices 1.")
         self.bind(self._data.dataset)
+        self._diagnostics = NegativeDiagnostics(self._data.dataset)
         if stage == "fit" and not len(self._data.val_dataloader()):
             self.trainer.limit_val_batches = 0
         if stage == "fit" and not self.parts.learns:
@@ -117,12 +123,12 @@ class Recommender(LightningModule):
     def configure_optimizers(self) -> Any:
         if not self.parts.learns:
             return None
-        return make_optimizer(self.optimizer, self.parameters(), self.lr, self.weight_decay)
+        assert self.loss is not None
+        return make_optimizer(self.optimizer, self, self.lr, self.weight_decay, undecayed=self.loss)
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(self._data.epoch_seed("plugins"))
-        self._totals.clear()
-        self._batches = 0
+        self._means = RunningMeans()
         if self.parts.learns:
             for plugin in self.parts.plugins():
                 plugin.start_epoch(self.progress)
@@ -130,16 +136,16 @@ class Recommender(LightningModule):
     def training_step(self, batch: Batch, batch_index: int) -> Tensor | None:
         if not self.parts.learns:
             return None
-        terms = self.terms(self.parts.step(batch, self.progress))
+        step = self.parts.step(batch, self.progress)
+        terms = self.terms(step)
         loss = torch.stack(list(terms.values())).sum()
         if not loss.isfinite():
             values = ", ".join(f"{name} {term.item():g}" for name, term in terms.items())
             raise LightrecError(
                 f"The loss became {loss.item()} at step {self.global_step + 1} ({values}). Try a lower --model.lr."
             )
-        for name, term in {"loss": loss, **terms}.items():  # logging at every step would be slow
-            self._totals[name] += term.detach()
-        self._batches += 1
+        self._means.add({f"train/{name}": term for name, term in {"loss": loss, **terms}.items()})
+        self._means.add(self._diagnostics(step, terms["ranking"], batch_index))
         return loss
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
@@ -149,8 +155,8 @@ class Recommender(LightningModule):
             group["lr"] = self.lr * factor
 
     def on_train_epoch_end(self) -> None:
-        if self._batches:
-            self._log("train", {name: float(total) / self._batches for name, total in self._totals.items()})
+        if self.parts.learns:
+            self.log_dict(self._means.compute())
             for plugin in self.parts.plugins():
                 self._log(plugin.kind, plugin.report(self.progress))
 

@@ -1,8 +1,8 @@
 """The optimiser and its learning-rate schedule."""
 
 import math
-from collections.abc import Callable, Iterable
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
 from torch import nn, optim
 
@@ -23,10 +23,16 @@ _SCHEDULES: dict[Schedule, Callable[[float], float]] = {
 
 
 def make_optimizer(
-    name: OptimizerName, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float
+    name: OptimizerName, model: nn.Module, lr: float, weight_decay: float, undecayed: nn.Module
 ) -> optim.Optimizer:
-    """Fused, which makes one pass over a table instead of several."""
-    return _OPTIMIZERS[name](parameters, lr=lr, weight_decay=weight_decay, fused=True)
+    """Fused, which makes one pass over a table instead of several. `undecayed` is a part of `model`."""
+    spared = dict.fromkeys(undecayed.parameters())
+    groups: list[dict[str, Any]] = [
+        {"params": [weight for weight in model.parameters() if weight not in spared]}
+    ]
+    if spared:
+        groups.append({"params": list(spared), "weight_decay": 0.0})
+    return _OPTIMIZERS[name](groups, lr=lr, weight_decay=weight_decay, fused=True)
 
 
 def lr_factor(schedule: Schedule, step: int, total_steps: float) -> float:

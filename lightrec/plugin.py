@@ -6,7 +6,7 @@ import inspect
 from abc import ABC
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 from torch import nn
 
@@ -14,6 +14,8 @@ from lightrec.data import Graph
 
 if TYPE_CHECKING:
     from lightrec.parts import Parts
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,26 @@ class Plugin(nn.Module, ABC):
     def report(self, progress: Progress) -> dict[str, float]:
         """Figures to log at the end of each training epoch."""
         return {}
+
+
+class Default(dict[str, Any]):
+    """The default of a setting that is itself a plugin: `pool: Sampler = Default.of(Uniform, count=16)`.
+
+    The parser reads it as a config, so flags can change its settings; and no two owners share one instance.
+    """
+
+    plugin: type[Plugin]
+
+    @classmethod
+    def of(cls, plugin: type[Plugin], **settings: Any) -> Any:
+        default = cls(class_path=f"{plugin.__module__}.{plugin.__name__}", init_args=settings)
+        default.plugin = plugin
+        return default
+
+    @staticmethod
+    def build(setting: T) -> T:
+        """The plugin that was given, or else a new one as the default describes it."""
+        return cast(T, setting.plugin(**setting["init_args"])) if isinstance(setting, Default) else setting
 
 
 def plugins_in(module: nn.Module) -> Iterator[Plugin]:

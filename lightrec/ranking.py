@@ -29,7 +29,9 @@ class Ranker(ABC):
         """The scores of a few items (m, n) for each user (m): (m, n)."""
         size = _chunk_size(graph)
         chunks = zip(users.split(size), items.split(size), strict=True)
-        return torch.cat([self.scores(rows, graph.matrix.take_rows(rows)).gather(1, pool) for rows, pool in chunks])
+        return torch.cat(
+            [self.scores(rows, graph.matrix.take_rows(rows)).gather(1, pool) for rows, pool in chunks]
+        )
 
 
 class VectorRanker(Ranker):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -18,9 +19,12 @@ if TYPE_CHECKING:
     from lightrec.scorers import Scorer
 
 Average = Literal["edge", "user"]
+Matrix = Callable[[Tensor, Tensor], Tensor]
 
 # Low enough to give no loss and no gradient, yet finite, even in float16: infinities breed NaN.
 MASKED_SCORE = -1e4
+
+_CANDIDATES_PER_CHUNK = 2**14  # their vectors then stay in a CPU's cache
 
 
 @dataclass(frozen=True)
@@ -41,19 +45,33 @@ class Negatives:
     valid: Tensor | None = None
     item_shares: Tensor | None = None
 
+    def by_row(self, values: Tensor, batch_size: int) -> Tensor:
+        """Something given per group (G, ...), such as `items`, repeated for each row: (B, ...)."""
+        return (
+            values if self.group_size == 1 else values.repeat_interleave(self.group_size, dim=0)[:batch_size]
+        )
+
     def items_by_row(self, batch_size: int) -> Tensor:
-        """`items` with a line for each row: (B, n)."""
+        """Each row's items: (B, n)."""
         assert self.items is not None, "these negatives are made-up vectors"
-        if self.group_size == 1:
-            return self.items
-        return self.items.repeat_interleave(self.group_size, dim=0)[:batch_size]
+        return self.by_row(self.items, batch_size)
+
+    def against(self, users: Tensor, items: Tensor, matrix: Matrix) -> Tensor:
+        """Score each row's user (B, d) against its group's `items` (G, n, ...), masking where not valid: (B, n)."""
+        spare_rows = len(items) * self.group_size - len(users)
+        grouped = F.pad(users, (0, 0, 0, spare_rows)) if spare_rows else users
+        scores = matrix(grouped.unflatten(0, (len(items), -1)), items).flatten(0, 1)
+        scores = scores[: len(users)] if spare_rows else scores
+        return scores if self.valid is None else scores.where(self.valid, MASKED_SCORE)
 
     def check_shape(self, batch_size: int) -> None:
         given, dimensions = (self.items, 2) if self.vectors is None else (self.vectors, 3)
         groups = math.ceil(batch_size / self.group_size)
         if given is None or given.dim() != dimensions or len(given) != groups:
             got = None if given is None else tuple(given.shape)
-            raise LightrecError(f"The sampler must give items ({groups}, n) or vectors ({groups}, n, d), not {got}.")
+            raise LightrecError(
+                f"The sampler must give items ({groups}, n) or vectors ({groups}, n, d), not {got}."
+            )
 
 
 @dataclass(frozen=True)
@@ -82,10 +100,22 @@ class Request:
         return self.scorer(self.embeddings.users(self.users), self.embeddings.items(self.positives))
 
     @torch.no_grad()
-    def scores(self, candidates: Negatives, scorer: Scorer | None = None) -> Tensor:
-        """The current model's scores of candidates, without gradients: (B, n)."""
-        vectors = self.embeddings.items(candidates.items) if candidates.vectors is None else candidates.vectors
-        return _score_groups(scorer or self.scorer, self.embeddings.users(self.users), vectors, candidates)
+    def scores(self, pool: Negatives, matrix: Matrix | None = None) -> Tensor:
+        """The current model's scores of a pool of items, without gradients: (B, n).
+
+        `matrix` takes the place of the training scorer's.
+        """
+        assert pool.items is not None, "only a pool of items can be scored"
+        score = matrix or self.scorer.matrix
+        groups = (
+            max(_CANDIDATES_PER_CHUNK // pool.items.shape[1], 1) if pool.items.is_cpu else len(pool.items)
+        )
+
+        def in_chunks(users: Tensor, items: Tensor) -> Tensor:
+            chunks = zip(users.split(groups), items.split(groups), strict=True)
+            return torch.cat([score(rows, self.embeddings.items(candidates)) for rows, candidates in chunks])
+
+        return pool.against(self.embeddings.users(self.users), pool.items, in_chunks)
 
 
 class Step:
@@ -118,9 +148,11 @@ class Step:
         self.nodes = torch.cat([self.users, items + self.embeddings.num_users])
         self.vectors = self.embeddings.nodes(self.nodes)
         self.user_vectors, self.positive_vectors, rest = self.vectors.split([size, size, drawn.numel()])
-        self.negative_vectors = rest.unflatten(0, drawn.shape) if negatives.vectors is None else negatives.vectors
+        self.negative_vectors = (
+            rest.unflatten(0, drawn.shape) if negatives.vectors is None else negatives.vectors
+        )
         self.positive_scores = self.scorer(self.user_vectors, self.positive_vectors)
-        self.negative_scores = _score_groups(self.scorer, self.user_vectors, self.negative_vectors, negatives)
+        self.negative_scores = negatives.against(self.user_vectors, self.negative_vectors, self.scorer.matrix)
 
     def mean_over_negatives(self, values: Tensor) -> Tensor:
         """Each row's mean of `values` (B, n) over its valid negatives: (B)."""
@@ -135,12 +167,3 @@ class Step:
             return values.mean()
         _, user_of_row, rows_per_user = self.users.unique(return_inverse=True, return_counts=True)
         return (values / rows_per_user[user_of_row]).sum() / len(rows_per_user)
-
-
-def _score_groups(scorer: Scorer, users: Tensor, items: Tensor, negatives: Negatives) -> Tensor:
-    """Users (B, d) against their groups' items (G, n, d): (B, n)."""
-    spare_rows = len(items) * negatives.group_size - len(users)
-    grouped = F.pad(users, (0, 0, 0, spare_rows)) if spare_rows else users
-    scores = scorer.matrix(grouped.unflatten(0, (len(items), -1)), items).flatten(0, 1)
-    scores = scores[: len(users)] if spare_rows else scores
-    return scores if negatives.valid is None else scores.where(negatives.valid, MASKED_SCORE)

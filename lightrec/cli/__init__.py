@@ -14,6 +14,7 @@ _COMMANDS = {
     "fit": "train a model on an interaction log, and save the run",
     "test": "score a saved run on its test edges",
     "recommend": "write each user's top items from a saved run",
+    "plugins": "list the installed encoders, scorers, losses, samplers and pacings",
 }
 
 

@@ -31,7 +31,10 @@ def presets() -> dict[str, Traversable]:
     """The configs that lightrec and the installed plugin packages ship, by name."""
     found: dict[str, Traversable] = {}
     for point in entry_points(group="lightrec.presets"):
-        if point.dist and (folder := Path(str(point.dist.locate_file(point.module.replace(".", "/"))))).is_dir():
+        if (
+            point.dist
+            and (folder := Path(str(point.dist.locate_file(point.module.replace(".", "/"))))).is_dir()
+        ):
             found.update(_yaml_files(folder))
     return found | dict(_yaml_files(files("lightrec.configs")))
 
@@ -77,7 +80,9 @@ class _StrictLoader(yaml.SafeLoader):
         keys = [key.value for key, _ in node.value]
         for place, key in enumerate(keys):
             if key in keys[:place]:
-                raise yaml.YAMLError(f"the key {key} is repeated on line {node.value[place][0].start_mark.line + 1}.")
+                raise yaml.YAMLError(
+                    f"the key {key} is repeated on line {node.value[place][0].start_mark.line + 1}."
+                )
         return super().construct_mapping(node, deep)
 
 
@@ -100,4 +105,8 @@ def _pop_dotted_keys(config: dict[str, Any], prefix: str = "") -> Iterator[tuple
 
 
 def _as_text(value: Any) -> str:
-    return json.dumps(value, default=str, ensure_ascii=False) if isinstance(value, dict | list | None) else str(value)
+    return (
+        json.dumps(value, default=str, ensure_ascii=False)
+        if isinstance(value, dict | list | None)
+        else str(value)
+    )

@@ -4,11 +4,11 @@ import argparse
 import difflib
 import pkgutil
 import re
-from typing import Any
 
 from jsonargparse import ArgumentParser
 
 from lightrec import registry
+from lightrec.cli.settings import defaults_of, settings_of
 from lightrec.errors import LightrecError, suggest
 
 _TYPE_WORDS = {
@@ -45,22 +45,24 @@ def _about_name(key: str, name: str, text: str) -> str:
     except LightrecError as error:
         return str(error)
     rivals = re.search(r"Multiple subclasses.*", text)  # one of them is not registered
-    return rivals[0] if rivals else f"{name} is a plugin of another kind. `lightrec plugins` lists them by kind."
+    return (
+        rivals[0] if rivals else f"{name} is a plugin of another kind. `lightrec plugins` lists them by kind."
+    )
 
 
 def _about_plugin_setting(class_path: str, setting: str) -> str:
-    parser = ArgumentParser()
-    parser.add_class_arguments(pkgutil.resolve_name(class_path), fail_untyped=False)
-    known, name = _keys(parser), class_path.rpartition(".")[2]
+    known, name = settings_of(pkgutil.resolve_name(class_path)), class_path.rpartition(".")[2]
     return f"{name} has no setting {setting!r}. {suggest(setting, known) if known else 'It takes none.'}"
 
 
 def _about_key(typed: str, parser: ArgumentParser) -> str:
     typed = typed.lstrip("-").partition("=")[0]
-    known = _keys(parser)
+    known = defaults_of(parser)
     elsewhere = [key for key in known if key.rpartition(".")[2] == typed.rpartition(".")[2]]
     close = elsewhere or difflib.get_close_matches(typed, known, n=1)
-    hint = f"Did you mean {close[0]}?" if close else "A log is given as --data.path FILE; --help lists the rest."
+    hint = (
+        f"Did you mean {close[0]}?" if close else "A log is given as --data.path FILE; --help lists the rest."
+    )
     return f"There is no setting {typed}. {hint}"
 
 
@@ -72,7 +74,3 @@ def _about_value(text: str) -> str:
         return f"expected {' or '.join(dict.fromkeys(choices))}, not {given[-1]}."
     noise = r"Parser key|Expected a path but|Does not validate|Subtypes:|Errors:|NoneType|Given value"
     return " ".join(line.strip(" -") for line in text.splitlines() if line and not re.search(noise, line))
-
-
-def _keys(parser: Any) -> list[str]:
-    return [action.dest for action in parser._actions if not action.dest.endswith(("help", "config"))]

@@ -96,7 +96,9 @@ def _has_negatives(degrees: Tensor, num_items: int) -> Tensor:
         "Every user has every item, so there is nothing to recommend. Check the user and item columns.",
     )
     if full.any():
-        message = f"{counted(int(full.sum()), 'user')} with every item: kept in the graph, but not trained on."
+        message = (
+            f"{counted(int(full.sum()), 'user')} with every item: kept in the graph, but not trained on."
+        )
         warnings.warn(message, LightrecWarning, stacklevel=2)
     return ~full
 

@@ -11,6 +11,7 @@ from lightning.pytorch import LightningDataModule
 from lightrec.data.batches import EdgeBatches, Sampling, UserBatches, default_batch_size
 from lightrec.data.columns import Columns
 from lightrec.data.dataset import Dataset, Part
+from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
 from lightrec.data.recipe import Filters, Format, Reading, Split, Splitting, numbered
 from lightrec.errors import require
 
@@ -81,7 +82,9 @@ class InteractionData(LightningDataModule):
         columns = Columns(user_column, item_column, time_column, weight_column)
         self.reading = Reading(format, columns, time_format, encoding)
         self.filters = Filters(min_weight, min_user_edges, min_item_edges)
-        self.splitting = Splitting(split, validation_share, test_share, validation_from, test_from, split_seed)
+        self.splitting = Splitting(
+            split, validation_share, test_share, validation_from, test_from, split_seed
+        )
         self.batch_size = batch_size
         self.sampling: Sampling = sampling or ("edge" if weight_column is None else "weight")
         self.seed = torch.initial_seed()
@@ -94,11 +97,13 @@ class InteractionData(LightningDataModule):
         return data
 
     @classmethod
-    def from_dataset(cls, dataset: Dataset, **settings: Any) -> Self:
-        """Serve a dataset that is already split."""
-        data = cls(**settings)
-        data.dataset = dataset
-        return data
+    def from_hetero_data(cls, graph: Any, edge_type: EdgeType | None = None, **settings: Any) -> Self:
+        """Use the edges of a PyG `HeteroData`, from users to items. `settings` are the constructor's."""
+        return cls.from_frames(*hetero_frames(graph, edge_type), **settings)
+
+    def to_hetero_data(self) -> Any:
+        """The split as a PyG `HeteroData`, whose `edge_index` holds training edges only."""
+        return to_hetero_data(self.dataset)
 
     @cached_property
     def dataset(self) -> Dataset:

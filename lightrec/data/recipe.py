@@ -47,7 +47,9 @@ class Reading:
         asked = {role: column for role, column in vars(self.columns).items() if column is not None}
         columns = dataclasses.replace(known.columns, **asked)
         reading = dataclasses.replace(self, format=known.format, columns=columns)
-        return reading.read({"train": named.locate(known.log), "test": known.test and named.locate(known.test)})
+        return reading.read(
+            {"train": named.locate(known.log), "test": known.test and named.locate(known.test)}
+        )
 
     def _read_one(self, source: Any) -> pl.DataFrame:
         if isinstance(source, str | Path):
@@ -137,11 +139,16 @@ class Splitting:
     def _by_date(self, given: Parts) -> Parts:
         starts: dict[Part, str | int | None] = {"validation": self.validation_from, "test": self.test_from}
         parts = split_date(given["train"], *(_moment(part, start) for part, start in starts.items()))
-        require(len(parts["train"]), "No edge is earlier than the date split's start: nothing is left to train on.")
+        require(
+            len(parts["train"]),
+            "No edge is earlier than the date split's start: nothing is left to train on.",
+        )
         for part, start in starts.items():
             if start is not None:
                 require(part not in given, f"The {part} edges are given, so data.{part}_from has no use.")
-                require(len(parts[part]), f"data.{part}_from {start} leaves no {part} edges. Check the dates.")
+                require(
+                    len(parts[part]), f"data.{part}_from {start} leaves no {part} edges. Check the dates."
+                )
         return parts
 
 
@@ -158,7 +165,12 @@ def numbered(parts: Parts, test_is_given: bool) -> Dataset:
     counts = dataset.counts()
     cold_users, cold_items = counts["users_without_training"], counts["items_without_training"]
     cold = f"; {counted(cold_users, 'user')} and {counted(cold_items, 'item')} have no training edges"
-    log.info("%s, %s%s.", counted(len(users), "user"), counted(len(items), "item"), cold * bool(cold_users + cold_items))
+    log.info(
+        "%s, %s%s.",
+        counted(len(users), "user"),
+        counted(len(items), "item"),
+        cold * bool(cold_users + cold_items),
+    )
     return dataset
 
 
@@ -171,7 +183,9 @@ def _without_overlap(given: Parts) -> Parts:
             edges = edges.join(earlier, on=PAIR, how="anti", maintain_order="left")
         if len(edges) < len(given[part]):
             repeated = counted(len(given[part]) - len(edges), f"{part} edge")
-            warnings.warn(f"{repeated} left out, being in an earlier part too.", LightrecWarning, stacklevel=2)
+            warnings.warn(
+                f"{repeated} left out, being in an earlier part too.", LightrecWarning, stacklevel=2
+            )
         parts[part] = edges
     return parts
 

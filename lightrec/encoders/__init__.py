@@ -1,9 +1,10 @@
 """Encoders: from the graph to user and item vectors."""
 
 from lightrec.encoders.base import Encoder, TableEncoder
+from lightrec.encoders.gnn import GNN
 from lightrec.encoders.lightgcn import LightGCN
 from lightrec.encoders.mf import MF
 from lightrec.encoders.ngcf import NGCF
 from lightrec.encoders.popular import Popular
 
-__all__ = ["MF", "NGCF", "Encoder", "LightGCN", "Popular", "TableEncoder"]
+__all__ = ["Encoder", "GNN", "LightGCN", "MF", "NGCF", "Popular", "TableEncoder"]

@@ -1,7 +1,11 @@
 """Losses: from the scores of positives and negatives to a number."""
 
-from lightrec.losses.base import Loss
+from lightrec.losses.base import CosineLoss, Loss
 from lightrec.losses.binary import Binary
 from lightrec.losses.bpr import BPR
+from lightrec.losses.bsl import BSL
+from lightrec.losses.margin import Margin
+from lightrec.losses.softmax import SampledSoftmax
+from lightrec.losses.triplet import Triplet
 
-__all__ = ["BPR", "Binary", "Loss"]
+__all__ = ["BPR", "BSL", "Binary", "CosineLoss", "Loss", "Margin", "SampledSoftmax", "Triplet"]

@@ -4,6 +4,8 @@ from abc import abstractmethod
 
 from torch import Tensor
 
+from lightrec.errors import require
+from lightrec.parts import Parts
 from lightrec.plugin import Plugin
 from lightrec.step import Step
 
@@ -16,3 +18,14 @@ class Loss(Plugin):
     @abstractmethod
     def forward(self, step: Step) -> Tensor:
         """One number, usually from `step.positive_scores` (B) and `step.negative_scores` (B, n)."""
+
+
+class CosineLoss(Loss):
+    """A loss that makes sense only on cosines, and refuses any other scorer."""
+
+    def connect(self, parts: Parts) -> None:
+        require(
+            parts.scorer is None or parts.scorer.is_cosine,
+            f"{type(self).__name__} works on cosines, which {type(parts.scorer).__name__} does not give. "
+            "Add --model.scorer Cosine.",
+        )

@@ -1,6 +1,7 @@
 """The scorer interface."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -16,6 +17,7 @@ class Scorer(Plugin):
     """Says how well an item suits a user. Only `forward` is needed; the rest may be made faster."""
 
     kind = "scorer"
+    is_cosine: ClassVar[bool] = False  # losses that work with distances on the unit sphere ask for this
 
     @abstractmethod
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
@@ -27,7 +29,9 @@ class Scorer(Plugin):
         The default calls `forward` on a few items at a time, so that ranking needs bounded memory.
         """
         chunks = items.unsqueeze(-3).split(max(_NUMBERS_PER_CHUNK // users.numel(), 1), dim=-2)
-        return torch.cat([self(*torch.broadcast_tensors(users.unsqueeze(-2), chunk)) for chunk in chunks], dim=-1)
+        return torch.cat(
+            [self(*torch.broadcast_tensors(users.unsqueeze(-2), chunk)) for chunk in chunks], dim=-1
+        )
 
     def ranker(self, embeddings: Embeddings) -> Ranker:
         """Freeze these vectors for ranking the whole catalogue."""

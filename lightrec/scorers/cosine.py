@@ -1,7 +1,9 @@
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.embeddings import Embeddings
+from lightrec.errors import require
 from lightrec.ranking import DotRanker, Ranker
 from lightrec.scorers.base import Scorer
 
@@ -13,6 +15,8 @@ def unit(vectors: Tensor) -> Tensor:
 class Cosine(Scorer):
     """The cosine of the angle between the vectors, from -1 to 1."""
 
+    is_cosine = True
+
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         return (unit(users) * unit(items)).sum(-1)
 
@@ -21,3 +25,22 @@ class Cosine(Scorer):
 
     def ranker(self, embeddings: Embeddings) -> Ranker:
         return DotRanker(unit(embeddings.users()), unit(embeddings.items()))
+
+
+class CosineDegree(Cosine):
+    """Ranks by cosine / temperature + ln(degree), undoing the bias of in-batch negatives; trains as Cosine."""
+
+    def __init__(self, temperature: float = 0.13) -> None:
+        """
+        Args:
+            temperature: Usually the loss's own. A higher one favours popular items more.
+        """
+        super().__init__()
+        require(temperature > 0, f"temperature must be above 0, not {temperature}.")
+        self.temperature = temperature
+
+    def ranker(self, embeddings: Embeddings) -> Ranker:
+        # One more dimension carries the degree, so the score is still an inner product.
+        users = F.pad(unit(embeddings.users()) / self.temperature, (0, 1), value=1.0)
+        log_degrees = self.graph.item_degrees.clamp(min=1).to(users.dtype).log()
+        return DotRanker(users, torch.cat([unit(embeddings.items()), log_degrees[:, None]], dim=1))

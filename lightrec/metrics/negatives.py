@@ -1,0 +1,67 @@
+"""How hard, how useful and how false a step's negatives are. Nothing here feeds back into training."""
+
+import torch
+from torch import Tensor, nn
+
+from lightrec.data import Dataset
+from lightrec.ops import EntrySet, contains_shared
+from lightrec.step import Step
+
+_STEPS_PER_EPOCH = 4
+_ROWS = 1024
+_NEGATIVES_PER_ROW = 16
+_REFERENCE_ITEMS = 128
+_NEGLIGIBLE_GRADIENT = 1e-3
+
+
+class NegativeDiagnostics(nn.Module):
+    """Measures a sample of the negatives, in a few steps of each epoch.
+
+    - `sampler/hardness`: the share of the user's unseen items that a negative outscores; 0.5 for uniform ones.
+    - `sampler/no_gradient`: the share whose gradient, undoing the loss's mean, is below 0.001.
+    - `sampler/validation_positives`: the share that are validation edges of their user.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__()
+        self.graph = dataset.graph
+        validation = dataset.edges["validation"]
+        self.validation = EntrySet(validation) if validation.numel() else None
+
+    def forward(self, step: Step, loss: Tensor, batch_index: int) -> dict[str, Tensor]:
+        if batch_index % max(step.progress.steps_per_epoch // _STEPS_PER_EPOCH, 1):
+            return {}
+        negatives, scores = step.negatives, step.negative_scores
+        figures = {"hardness": self._hardness(step)}
+        if scores.requires_grad and loss.requires_grad:
+            (gradient,) = torch.autograd.grad(loss, scores, retain_graph=True, allow_unused=True)
+            if gradient is not None:  # a loss may work on the vectors instead
+                figures["no_gradient"] = (
+                    _sample(gradient).float().abs() * scores.numel() < _NEGLIGIBLE_GRADIENT
+                )
+        if self.validation is not None and negatives.items is not None:
+            items = _sample(negatives.by_row(negatives.items[:, :_NEGATIVES_PER_ROW], len(step.users)))
+            figures["validation_positives"] = self.validation.contains(step.users[:_ROWS, None], items)
+        valid = (
+            torch.ones_like(_sample(scores), dtype=torch.bool)
+            if negatives.valid is None
+            else _sample(negatives.valid)
+        )
+        return {
+            f"sampler/{name}": values[valid].float().mean() for name, values in figures.items() if valid.any()
+        }
+
+    @torch.no_grad()
+    def _hardness(self, step: Step) -> Tensor:
+        users = step.users[:_ROWS]
+        generator = torch.Generator().manual_seed(step.progress.step)  # training's own stream stays untouched
+        items = torch.randint(self.graph.num_items, (_REFERENCE_ITEMS,), generator=generator).to(users.device)
+        unseen = ~contains_shared(self.graph.matrix, users, items[None], len(users))
+        reference = step.scorer.matrix(step.user_vectors[:_ROWS], step.embeddings.items(items))
+        outscored = (_sample(step.negative_scores)[:, :, None] > reference[:, None]) & unseen[:, None]
+        return outscored.sum(2) / unseen.sum(1, keepdim=True).clamp(min=1)
+
+
+def _sample(values: Tensor) -> Tensor:
+    """Batches are shuffled, so their first rows are a fair sample."""
+    return values[:_ROWS, :_NEGATIVES_PER_ROW]

@@ -1,0 +1,43 @@
+"""A frozen model that tells a curriculum how hard a negative is."""
+
+from pathlib import Path
+
+import torch
+
+from lightrec import checkpoint
+from lightrec.data import Graph
+from lightrec.encoders.base import Encoder
+from lightrec.errors import LightrecError, counted, require
+from lightrec.ops import EntrySet
+from lightrec.ranking import Ranker
+
+
+@torch.no_grad()
+def teacher_ranker(teacher: Encoder | str | Path, graph: Graph) -> Ranker:
+    """The ranker of an encoder without parameters, or of an earlier run that saw only edges of `graph`."""
+    if isinstance(teacher, Encoder):
+        ranker = None if list(teacher.parameters()) else teacher.ranker()
+        if ranker is None:
+            name = type(teacher).__name__
+            raise LightrecError(
+                f"An untrained {name} cannot teach. Fit it first, and give its run as the teacher."
+            )
+        return ranker
+    saved = checkpoint.restore(teacher)
+    _refuse_other_edges(saved.dataset.graph, graph, teacher)
+    saved.parts.modules().to(graph.edges.device)
+    return saved.parts.ranker()
+
+
+def _refuse_other_edges(taught: Graph, graph: Graph, run: str | Path) -> None:
+    remedy = "Fit the teacher with this run's data settings."
+    require(
+        taught.users == graph.users and taught.items == graph.items,
+        f"The teacher {run} has other users or items than this run. {remedy}",
+    )
+    foreign = int((~EntrySet(graph.edges.cpu()).contains(*taught.edges)).sum())
+    require(
+        not foreign,
+        f"The teacher {run} was trained on {counted(foreign, 'edge')} that this run holds out or lacks, "
+        f"which would leak into training. {remedy}",
+    )
