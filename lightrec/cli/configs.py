@@ -1,7 +1,9 @@
 """From `--config` names and files to arguments for the parser."""
 
 import json
+import warnings
 from collections.abc import Iterator, Sequence
+from functools import cache
 from importlib.metadata import entry_points
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -11,7 +13,7 @@ from typing import Any
 import yaml
 
 from lightrec import checkpoint, registry
-from lightrec.errors import LightrecError, require, suggest
+from lightrec.errors import LightrecError, LightrecWarning, require, suggest
 
 
 def config_arguments(names: Sequence[str]) -> list[str]:
@@ -27,15 +29,17 @@ def config_arguments(names: Sequence[str]) -> list[str]:
     return arguments
 
 
+@cache
 def presets() -> dict[str, Traversable]:
     """The configs that lightrec and the installed plugin packages ship, by name."""
     found: dict[str, Traversable] = {}
     for point in entry_points(group="lightrec.presets"):
-        if (
-            point.dist
-            and (folder := Path(str(point.dist.locate_file(point.module.replace(".", "/"))))).is_dir()
-        ):
-            found.update(_yaml_files(folder))
+        try:
+            found.update(_yaml_files(files(point.module)))
+        except (Exception, SystemExit) as error:
+            warnings.warn(
+                f"The presets in {point.module} were skipped: {error!r}", LightrecWarning, stacklevel=2
+            )
     return found | dict(_yaml_files(files("lightrec.configs")))
 
 

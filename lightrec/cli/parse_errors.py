@@ -8,7 +8,7 @@ import re
 from jsonargparse import ArgumentParser
 
 from lightrec import registry
-from lightrec.cli.settings import defaults_of, settings_of
+from lightrec.settings import defaults_of, settings_of
 from lightrec.errors import LightrecError, suggest
 
 _TYPE_WORDS = {

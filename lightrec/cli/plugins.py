@@ -11,7 +11,7 @@ from rich.text import Text
 
 from lightrec import registry
 from lightrec.cli.configs import presets
-from lightrec.cli.settings import settings_of
+from lightrec.settings import settings_of
 
 
 def main(arguments: list[str]) -> None:

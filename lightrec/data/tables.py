@@ -16,7 +16,7 @@ import polars as pl
 from lightrec.data.columns import Columns
 from lightrec.errors import LightrecError, require
 
-_SEPARATORS = ("\t", "::", ",", ";", "|", " ")
+_SEPARATORS = ("\t", "::", ",", ";", "|")  # and for a line with none of them, a blank
 _UNIT_SEPARATOR = "\x1f"
 _ROWS_SEARCHED_FOR_HEADER = 100
 _READ_ERRORS = (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError, fastexcel.FastExcelError)
@@ -130,10 +130,13 @@ def _find_first_row(text: str, columns: Columns) -> tuple[int, str, list[str]]:
         (index, separator, _split(line.rstrip("\n"), separator))
         for index, line in enumerate(lines)
         if line.strip()
-        for separator in _SEPARATORS
+        for separator in [mark for mark in _SEPARATORS if mark in line] or [" "]
     ]
-    found = next((split for split in splits if columns.is_first_row(split[2])), None)
-    return found or max(splits[: len(_SEPARATORS) - 1], key=lambda split: len(split[2]))
+    found = [split for split in splits if columns.is_first_row(split[2])]
+    if not columns.by_position:  # a title may well hold the words "user" and "item"
+        found.sort(key=lambda split: split[1] == " ")
+    first_line = (split for split in splits if split[0] == splits[0][0])
+    return found[0] if found else max(first_line, key=lambda split: len(split[2]))
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -1,0 +1,11 @@
+"""Conformance suites, one for each kind of plugin. Inherit one in a pytest file:
+
+class TestMyLoss(LossSuite):
+    plugin = MyLoss
+"""
+
+from lightrec.testing.base import small_dataset
+from lightrec.testing.kinds import EncoderSuite, LossSuite, SamplerSuite, ScorerSuite
+from lightrec.testing.pacing import PacingSuite
+
+__all__ = ["EncoderSuite", "LossSuite", "PacingSuite", "SamplerSuite", "ScorerSuite", "small_dataset"]

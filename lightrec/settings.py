@@ -14,8 +14,8 @@ def defaults_of(parser: ArgumentParser) -> dict[str, Any]:
     }
 
 
-def settings_of(owner: type) -> dict[str, Any]:
+def settings_of(owner: type, typed: bool = False) -> dict[str, Any]:
     """A class's settings and their defaults, those that it passes on to its parent included."""
     parser = ArgumentParser()
-    parser.add_class_arguments(owner, fail_untyped=False)
+    parser.add_class_arguments(owner, fail_untyped=typed)
     return defaults_of(parser)

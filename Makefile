@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PLUGINS := $(wildcard plugins/*)
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	@run=runs/demo-$$(date +%Y%m%d-%H%M%S) && \
+	$(BIN)/lightrec fit --config demo --out $$run && echo && \
+	$(BIN)/lightrec recommend $$run -k 5 --user jazz-fan-1 metal-fan-1
+
+test: .venv/installed
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml constraints.txt $(PLUGINS:%=%/pyproject.toml)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation $(PLUGINS:%=--editable %)
+	touch $@

@@ -1,0 +1,139 @@
+"""The checks that every kind of plugin must pass."""
+
+import tempfile
+from pathlib import Path
+from typing import Any, ClassVar
+
+import polars as pl
+import torch
+from torch import Tensor
+from torch.testing import assert_close
+
+from lightrec import checkpoint
+from lightrec.settings import settings_of
+from lightrec.data import Batch, Dataset, InteractionData
+from lightrec.data.batches import EdgeBatches
+from lightrec.encoders import LightGCN
+from lightrec.losses import BPR
+from lightrec.module import Recommender
+from lightrec.plugin import Plugin, Progress
+from lightrec.samplers import Uniform
+from lightrec.scorers import Dot
+from lightrec.step import Step
+
+PROGRESS = Progress(step=3, steps_per_epoch=5)
+
+
+def small_dataset() -> Dataset:
+    """13 users and 17 items. Some users have most items, and one user and one item have no training edge."""
+    pairs = [
+        (user, item) for user in range(12) for item in range(16) if (user * 5 + item * 3) % 16 <= user + 1
+    ]
+    train = pl.DataFrame(pairs, schema=["user", "item"], orient="row")
+    test = pl.DataFrame({"user": [12, 0], "item": [0, 16]})
+    return InteractionData.from_frames(train, test=test, split="none").dataset
+
+
+class Suite:
+    """Set `plugin` to the class under test.
+
+    Attributes:
+        plugin: The class.
+        settings: Its constructor's arguments, if the defaults will not do.
+    """
+
+    plugin: ClassVar[type[Plugin]]
+    settings: ClassVar[dict[str, Any]] = {}
+
+    def partners(self) -> dict[str, Plugin]:
+        """The other parts of the model under test. Override this if the plugin refuses one of them."""
+        return {"encoder": LightGCN(dim=8, layers=2), "scorer": Dot(), "loss": BPR(), "sampler": Uniform(3)}
+
+    def make(self) -> Any:
+        return self.plugin(**self.settings)
+
+    def parts(self) -> dict[str, Any]:
+        return {**self.partners(), self.plugin.kind: self.make()}
+
+    def model(self, seed: int = 0) -> Recommender:
+        """A model with the plugin in it, set up on a small graph, at the start of an epoch."""
+        torch.manual_seed(seed)
+        model = Recommender(**self.parts(), l2=0)
+        model.bind(small_dataset())
+        for plugin in model.parts.plugins():
+            plugin.start_epoch(PROGRESS)
+        return model
+
+    def step(self, model: Recommender, rows: int = 37) -> Step:
+        assert model.dataset is not None
+        batch: Batch = next(iter(EdgeBatches(model.dataset, rows, "edge", lambda: 0)))
+        return model.parts.step(batch, PROGRESS)
+
+    def loss(self, model: Recommender, rows: int = 37) -> Tensor:
+        return torch.stack(list(model.terms(self.step(model, rows)).values())).sum()
+
+    @torch.no_grad()
+    def scores(self, model: Recommender) -> Tensor:
+        """Every user's score for every item, in evaluation mode."""
+        graph = model.eval().encoder.graph
+        return model.parts.ranker().scores(torch.arange(graph.num_users), graph.matrix).clone()
+
+    def test_is_documented_and_typed(self) -> None:
+        assert self.plugin.__doc__, "Give the class a docstring: `lightrec plugins` shows its first line."
+        settings_of(self.plugin, typed=True)
+
+    def test_gives_finite_gradients(self) -> None:
+        for rows in (37, 1):
+            model = self.model()
+            if not model.parts.learns:
+                assert model.encoder.ranker() is not None, (
+                    "An encoder without parameters needs its own ranker."
+                )
+                return
+            loss = self.loss(model, rows)
+            assert loss.isfinite(), f"The loss is {loss} on a batch of {rows}."
+            assert loss.requires_grad, "The loss has no gradient."
+            loss.backward()
+            for name, weight in model.named_parameters():
+                if weight.requires_grad:
+                    assert weight.grad is not None, f"{name} gets no gradient."
+                    assert weight.grad.isfinite().all(), f"{name} gets a gradient that is not finite."
+            moves = any(
+                weight.grad is not None and weight.grad.any() for weight in model.encoder.parameters()
+            )
+            assert moves or rows == 1, "The encoder's gradient is zero."
+
+    def test_is_repeatable(self) -> None:
+        def outcome() -> Tensor:
+            model = self.model()
+            return self.loss(model) if model.parts.learns else self.scores(model)
+
+        assert torch.equal(outcome(), outcome()), (
+            "One seed gave two results. Use torch's random numbers only."
+        )
+
+    def test_setup_twice_keeps_the_weights(self) -> None:
+        model = self.model()
+        weights, scores = list(model.parameters()), self.scores(model)
+        model.parts.setup(model.encoder.graph)
+        assert list(map(id, model.parameters())) == list(map(id, weights)), "A second setup replaced weights."
+        assert_close(self.scores(model), scores, msg="A second setup changed the scores.")
+
+    def test_evaluation_is_not_random(self) -> None:
+        model = self.model()
+        scores = self.scores(model)
+        for plugin in model.train().parts.plugins():
+            plugin.start_epoch(PROGRESS)
+        assert_close(self.scores(model), scores, msg="Scores vary in evaluation mode. Is dropout still on?")
+
+    def test_saves_and_loads(self) -> None:
+        model = self.model()
+        with torch.no_grad():
+            for weight in model.parameters():
+                weight.add_(0.1 * torch.randn_like(weight))
+        contents = {"state_dict": model.state_dict()}
+        model.on_save_checkpoint(contents)
+        with tempfile.TemporaryDirectory() as folder:
+            torch.save(contents, Path(folder, checkpoint.BEST))
+            loaded = Recommender.load_from_checkpoint(folder)
+        assert_close(self.scores(loaded), self.scores(model), msg="Saving and loading changed the scores.")

@@ -1,0 +1,118 @@
+"""The suites for the four parts of a model."""
+
+from unittest import SkipTest
+
+import torch
+from torch.testing import assert_close
+
+from lightrec.embeddings import Embeddings
+from lightrec.ops import EntrySet
+from lightrec.plugin import Plugin
+from lightrec.samplers import SharedUniform
+from lightrec.scorers import Cosine
+from lightrec.testing.base import Suite
+
+
+class EncoderSuite(Suite):
+    """What every encoder must do."""
+
+    def test_gives_a_vector_for_every_node(self) -> None:
+        encoder = self.model().encoder.eval()
+        if encoder.ranker() is not None:
+            raise SkipTest("It has a ranker of its own, whose scores are checked instead.")
+        embeddings, graph = encoder(), encoder.graph
+        assert isinstance(embeddings, Embeddings), "forward() must return Embeddings."
+        assert embeddings.users().shape == (graph.num_users, embeddings.dim), (
+            "The user vectors' shape is wrong."
+        )
+        assert embeddings.items().shape == (graph.num_items, embeddings.dim), (
+            "The item vectors' shape is wrong."
+        )
+        rows = torch.tensor([[2, 0], [2, 5]])
+        assert_close(embeddings.items(rows), embeddings.items()[rows], msg="A lookup differs from the whole.")
+        combined = embeddings.combine([layer.vectors for layer in embeddings.layers])
+        assert_close(combined, embeddings.vectors, msg="The layers do not combine into the vectors.")
+
+    def test_scores_every_item(self) -> None:
+        model = self.model()
+        scores, graph = self.scores(model), model.encoder.graph
+        assert scores.shape == (graph.num_users, graph.num_items), f"The scores' shape is {scores.shape}."
+        assert scores.isfinite().all(), "A score is not finite. Mind the nodes without edges."
+        ranker, users = model.parts.ranker(), torch.tensor([7, 2])
+        for _ in range(2):  # callers overwrite what they get
+            some = ranker.scores(users, graph.matrix.take_rows(users))
+            assert_close(
+                some, scores[users], msg="A user's scores depend on the chunk, or on an earlier call."
+            )
+            some.fill_(-torch.inf)
+
+
+class ScorerSuite(Suite):
+    """What every scorer must do."""
+
+    def test_matrix_agrees_with_pairs(self) -> None:
+        model = self.model().eval()
+        assert model.scorer is not None
+        users, items = torch.randn(2, 3, model.encoder().dim), torch.randn(2, 5, model.encoder().dim)
+        pairs = model.scorer(*torch.broadcast_tensors(users[:, :, None], items[:, None]))
+        assert pairs.shape == (2, 3, 5), f"forward must turn (..., d) into (...), but gave {pairs.shape}."
+        assert_close(
+            model.scorer(users[1, 2:], items[1, 4:])[0], pairs[1, 2, 4], msg="Pairs affect each other."
+        )
+        assert_close(model.scorer.matrix(users, items), pairs, msg="matrix and forward disagree.")
+        assert_close(model.scorer.matrix(users[0], items[0]), pairs[0], msg="matrix and forward disagree.")
+
+    test_scores_every_item = EncoderSuite.test_scores_every_item
+
+
+class LossSuite(Suite):
+    """What every loss must do."""
+
+    def partners(self) -> dict[str, Plugin]:
+        return {**super().partners(), "scorer": Cosine()}
+
+    def test_training_lifts_positives_above_negatives(self) -> None:
+        model = self.model()
+        optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
+
+        def lead() -> float:
+            step = self.step(model)
+            return (step.positive_scores.mean() - step.negative_scores.mean()).item()
+
+        before = lead()
+        for _ in range(40):
+            optimizer.zero_grad()
+            self.loss(model).backward()
+            optimizer.step()
+        assert lead() > before, "Training made the ranking worse. Is a sign wrong?"
+
+    def test_takes_shared_negatives(self) -> None:
+        model = self.model()
+        model.sampler = SharedUniform(count=2, group_size=5)  # some rows are left with no valid negative
+        model.sampler.setup(model.encoder.graph)
+        loss = self.loss(model)
+        gradients = torch.autograd.grad(loss, list(model.encoder.parameters()))
+        assert all(gradient.isfinite().all() for gradient in gradients), (
+            "Masked negatives break the gradient."
+        )
+        assert loss.abs() < 1e3, "Masked negatives count in the loss. Use step.mean_over_negatives."
+
+
+class SamplerSuite(Suite):
+    """What every sampler must do."""
+
+    def test_never_gives_a_training_positive(self) -> None:
+        model = self.model()
+        graph = model.encoder.graph
+        for _ in range(20):
+            step = self.step(model)
+            negatives = step.negatives
+            if negatives.items is None:
+                assert step.negative_vectors.isfinite().all(), "A made-up vector is not finite."
+                continue
+            items = negatives.items_by_row(len(step.users))
+            assert items.min() >= 0 and items.max() < graph.num_items, "A negative is not an item's row."
+            counted = torch.ones_like(items, dtype=torch.bool) if negatives.valid is None else negatives.valid
+            assert counted.any(), "No negative is valid."
+            positive = EntrySet(graph.edges).contains(step.users[:, None], items)
+            assert not (positive & counted).any(), "A negative is a training positive of its user."

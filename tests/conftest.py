@@ -1,0 +1,78 @@
+import csv
+import io
+import json
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import torch
+
+from lightrec.cli import main
+
+
+@pytest.fixture(autouse=True)
+def seeded_in_a_scratch_folder(tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    monkeypatch.chdir(tmp_path)
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return list(csv.DictReader(io.StringIO(self.out)))
+
+
+class CommandLine:
+    """Runs `lightrec` in this process."""
+
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def attempt(self, command):
+        self.capsys.readouterr()
+        try:
+            status = main(shlex.split(command))
+        except SystemExit as exit:
+            status = exit.code
+        return Outcome(status, *self.capsys.readouterr())
+
+    def __call__(self, command):
+        outcome = self.attempt(command)
+        assert outcome.status == 0, outcome.err
+        return outcome
+
+    def fit(self, arguments, out="run"):
+        self(f"fit {arguments} --out {out}")
+        return json.loads(Path(out, "results.json").read_text())
+
+    def refusal(self, command):
+        """The error message of a command that must fail."""
+        outcome = self.attempt(command)
+        assert outcome.status == 1, outcome.err
+        message = outcome.err.splitlines()[-1]
+        assert message.startswith("Error: ") and len(message) < 900
+        return message
+
+
+@pytest.fixture
+def lightrec(capsys):
+    return CommandLine(capsys)
+
+
+@pytest.fixture
+def log(tmp_path):
+    """A small log.csv: 30 users in three tastes, with 8 of 36 items each."""
+    rows = [
+        f"u{user},i{user % 3 * 12 + (user + 5 * place) % 12},{1_700_000_000 + place}"
+        for user in range(30)
+        for place in range(8)
+    ]
+    path = tmp_path / "log.csv"
+    path.write_text("\n".join(["user,item,time", *rows]) + "\n")
+    return path

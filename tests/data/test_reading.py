@@ -1,0 +1,183 @@
+import gzip
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pytest
+
+from helpers import named_edges, needs_data
+from lightrec import InteractionData, LightrecError
+from lightrec.errors import LightrecWarning
+
+CLEAN = "user,item,time\nZoë,café,30\nZoë,007,10\nZoë,y,20\nb,y,5\n"
+TRAIN, TEST = [("b", "y"), ("Zoë", "y"), ("Zoë", "007")], [("Zoë", "café")]
+
+
+def read(content, name="log.csv", **settings):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return InteractionData(name, **{"validation_share": 0, **settings}).dataset
+
+
+def assert_clean(dataset):
+    assert (named_edges(dataset, "train"), named_edges(dataset, "test")) == (TRAIN, TEST)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        *(CLEAN.replace(",", separator) for separator in ["\t", ";", "|", "::", " ", ", "]),
+        *(CLEAN.replace("\n", ending) for ending in ["\r\n", "\r", "\n\n", ",\n", "\n,,\n"]),
+        *(CLEAN.encode(encoding) for encoding in ["utf-8-sig", "utf-16", "cp1252"]),
+        CLEAN.replace("user,item,time", " User ID ,MOVIEID,Timestamp"),
+        CLEAN.replace("user,item,time", "user_id:token,item_id:token,timestamp:float"),
+        CLEAN.replace("user,item,time", '"customer","product_id","date"').replace("Zoë", '"Zoë"'),
+        "Export of user item pairs\n\n" + CLEAN,
+        'note,time,item,user\n"a,\nb",30,café,Zoë\n,10,007,Zoë\n,20,y,Zoë\n,5,y,b',
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(content):
+    assert_clean(read(content))
+
+
+def test_gzip_parquet_and_xlsx():
+    assert_clean(read(gzip.compress(CLEAN.encode()), "log.csv.gz"))
+    table = pl.read_csv(CLEAN.encode()).with_columns(time=pl.from_epoch(pl.col("time") + 1_700_000_000))
+    table.write_parquet("log.parquet")
+    table.write_excel("log.xlsx", position="A3")
+    for name in ("log.parquet", "log.xlsx"):
+        assert_clean(InteractionData(name, validation_share=0).dataset)
+
+
+def test_polars_and_pandas_frames():
+    table = pl.read_csv(CLEAN.encode())
+    for frame in (table, table.to_pandas()):
+        assert_clean(InteractionData.from_frames(frame, validation_share=0).dataset)
+
+
+def test_a_pandas_gap_does_not_turn_ids_into_floats():
+    frame = pd.DataFrame({"user": [1, 2, 3], "item": [10, None, 30]})
+    with pytest.warns(LightrecWarning, match="1 row without"):
+        assert InteractionData.from_frames(frame).dataset.items.to_list() == ["10", "30"]
+
+
+def test_positions_name_the_columns_of_a_file_without_a_header():
+    positions = {"user_column": 0, "item_column": 1, "time_column": 2}
+    body = CLEAN.partition("\n")[2]
+    for content in (body, body.replace(",", "::"), CLEAN):
+        assert_clean(read(content, **positions))
+
+
+def test_lists():
+    dataset = read("a x  y\r\n\nb\nc\ty\n", format="lists", split="none")
+    assert named_edges(dataset, "train") == [("a", "x"), ("a", "y"), ("c", "y")]
+
+
+def test_another_encoding_can_be_named():
+    assert read("user,item\nЖанна,книга\n".encode("cp1251"), encoding="cp1251").items.to_list() == ["книга"]
+
+
+def test_ids_that_look_like_numbers_stay_as_written():
+    assert set(read("user,item\n007,x\n7,x\n7.0,x\n1e3,x\n").users.to_list()) == {"007", "7", "7.0", "1e3"}
+
+
+def test_long_ids_keep_every_digit_and_a_blank_is_left_out():
+    with pytest.warns(
+        LightrecWarning, match="2 rows without a user or an item left out, first on line 3"
+    ) as caught:
+        dataset = read("user,item\na,9007199254740992\na,\nb,9007199254740993\n,x\n")
+    assert len(caught) == 1
+    assert dataset.items.to_list() == ["9007199254740992", "9007199254740993"]
+
+
+def test_ordinary_words_are_not_missing_values():
+    dataset = read('user,item\nNA,a\nnull,b\nNone,c\nnan,d\n" NA ",e\n', split="none")
+    assert named_edges(dataset, "train") == [
+        ("NA", "a"),
+        ("NA", "e"),
+        ("nan", "d"),
+        ("None", "c"),
+        ("null", "b"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("1700000030", "1700000010", "1700000020"),
+        ("1700000000003", "1700000000001", "1700000000002"),
+        ("1700000000.3", "1700000000.1", "1700000000.2"),
+        ("20240102", "20231231", "20240101"),
+        ("2024-01-01T09:00:00Z", "2024-01-01T12:00:00+05:00", "2024-01-01T08:00:00.5"),
+        ("2024-01-02", "2023-12-31 23:59", "2024-01-01 10:00:00"),
+        ("01/02/2024", "13/01/2024", "31/01/2024"),
+        ("2/1/2024 1:00 PM", "1/13/2024 9:00 AM", "2/1/2024 11:00 AM"),
+        ("01.02.2024", "02.01.2024", "03.01.2024"),
+        ("01.02.24", "02.01.24", "03.01.24"),
+        ("1 Feb 2024", "2 Jan 2024", "3 January 2024"),
+    ],
+)
+def test_times_keep_their_order(times):
+    rows = "".join(f"a,{item},{time}\n" for item, time in zip("xyz", times, strict=True))
+    dataset = read("user,item,time\n" + rows, validation_share=0.1)
+    assert [named_edges(dataset, part)[0][1] for part in ("train", "validation", "test")] == ["y", "z", "x"]
+
+
+def test_an_ambiguous_date_needs_its_format():
+    content = "user,item,date\na,x,01/02/2024\na,y,02/01/2024\n"
+    with pytest.raises(LightrecError, match=r"line 2: '01/02/2024' may be .* --data.time_format"):
+        read(content)
+    assert named_edges(read(content, time_format="%m/%d/%Y"), "test") == [("a", "y")]
+
+
+def test_weights_may_have_decimal_commas():
+    assert read("user;item;w\na;x;1,5\na;y;2\n", weight_column="w", split="none").weights.tolist() == [1.5, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "message"),
+    [
+        ("", {}, "is empty"),
+        ("user,item\n", {}, "holds no interactions"),
+        ("who;what\na;x\n", {}, r"no user column. It starts with: who, what.*--data.user_column"),
+        ("Customer No, Product No\na, x\n", {}, "no user column"),
+        ("user,item\na,x\n", {"time_column": "when"}, "no column 'when'"),
+        ("user,item\na,x\n", {"item_column": "user"}, "the same column"),
+        ("user,item\na,x\nb,Tea, green\n", {}, "line 3: more than 2 cells"),
+        ("user,item,time\na,x,1\na,y,soon\n", {}, "line 3: 'soon' is not a number"),
+        ("user,item,time\na,x,2024-01-01\n\na,y,\n", {}, "line 4: '' is not a time"),
+        ("user,item,w\na,x,nan\n", {"weight_column": "w"}, "line 2: 'nan' is not a number"),
+        ('user,item,w\na,x,"1,234"\n', {"weight_column": "w"}, "thousands or decimals"),
+        ('user,item\na,"x\nb,y\n', {}, "cannot be read"),
+    ],
+)
+def test_bad_input_names_the_cause(content, settings, message):
+    with pytest.raises(LightrecError, match=message):
+        read(content, **settings)
+
+
+def test_dates_in_a_frame():
+    times = [datetime(2024, 3, day) for day in (9, 1)]
+    frame = pd.DataFrame({"user": "a", "item": ["x", "y"], "date": pd.to_datetime(times, utc=True)})
+    assert named_edges(InteractionData.from_frames(frame).dataset, "test") == [("a", "x")]
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("gowalla", (29_858, 40_981, 810_128, 217_242)),
+        ("lastfm", (1880, 4489, 42_135, 10_533)),
+        ("movielens-small", (671, 9066, 100_004, 0)),
+    ],
+)
+def test_named_sets_have_their_published_sizes(name, counts):
+    found = InteractionData(name=name, split="none").dataset.counts()
+    assert tuple(found[key] for key in ("users", "items", "train", "test")) == counts
+
+
+def test_a_named_set_says_where_it_looked(monkeypatch):
+    monkeypatch.setenv("LIGHTREC_DATA", "nowhere")
+    with pytest.raises(LightrecError, match=r"nowhere/gowalla/train.txt does not exist. Set LIGHTREC_DATA"):
+        InteractionData(name="gowalla").train_dataloader()

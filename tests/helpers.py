@@ -1,0 +1,71 @@
+"""Small builders that many tests share."""
+
+import os
+from pathlib import Path
+
+import lightning
+import polars as pl
+import pytest
+import torch
+
+from lightrec import Embeddings, InteractionData, Negatives, Progress, Recommender, Request, Step
+from lightrec.encoders import LightGCN
+from lightrec.losses import BPR
+from lightrec.plugin import plugins_in
+from lightrec.samplers import Uniform
+from lightrec.scorers import Dot
+
+ROOT = Path(__file__).parent.parent
+
+needs_data = pytest.mark.skipif(
+    not os.environ.get("LIGHTREC_DATA"), reason="needs the public data sets: set LIGHTREC_DATA"
+)
+
+
+def frame(pairs):
+    """`"ax ay bx"`, or a list of (user, item), as a log."""
+    rows = [tuple(pair) for pair in (pairs.split() if isinstance(pairs, str) else pairs)]
+    return pl.DataFrame(rows, schema=["user", "item"], orient="row")
+
+
+def given_split(train, test=None, validation=None, **settings):
+    held_out = (None if part is None else frame(part) for part in (validation, test))
+    return InteractionData.from_frames(frame(train), *held_out, split="none", **settings)
+
+
+def named_edges(dataset, part):
+    users, items = dataset.edges[part]
+    return list(zip(dataset.users.at(users), dataset.items.at(items), strict=True))
+
+
+def recommender(encoder=None, **settings):
+    parts = {"scorer": Dot(), "loss": BPR(), "sampler": Uniform()}
+    return Recommender(encoder or LightGCN(dim=8, layers=2), **{**parts, **settings})
+
+
+def trainer(**settings):
+    quiet = dict.fromkeys(
+        ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
+    )
+    return lightning.Trainer(**{"accelerator": "cpu", "max_epochs": 1, **quiet, **settings})
+
+
+def set_up(plugin, graph):
+    for inner in plugins_in(plugin):
+        inner.setup(graph)
+    return plugin
+
+
+def request(users, positives, user_vectors, item_vectors, scorer=None, step=0):
+    """A sampler's request, with ten steps to the epoch."""
+    embeddings = Embeddings(torch.cat([user_vectors, item_vectors]), len(user_vectors))
+    shares = torch.full((len(item_vectors),), 1 / len(item_vectors))
+    users, positives = torch.as_tensor(users), torch.as_tensor(positives)
+    return Request(users, positives, shares, embeddings, scorer or Dot(), Progress(step, 10))
+
+
+def step_with_scores(scores, triples, **negatives):
+    """A step whose scores are entries of `scores` (users, items). A triple is (user, positive, [negatives])."""
+    users, positives, items = zip(*triples, strict=True)
+    asked = request(users, positives, scores, torch.eye(scores.shape[1]))
+    return Step(asked, Negatives(torch.tensor(items), **negatives))

@@ -1,0 +1,47 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from lightrec.ops import SparseMatrix, layer_mean, propagate
+
+
+def sparse_and_dense(rows, columns, symmetric=False):
+    dense = torch.randn(rows, columns) * (torch.rand(rows, columns) < 0.3)
+    dense = dense + dense.T if symmetric else dense
+    dense[2] = dense[:, 2] = 0
+    entries = dense.nonzero()[torch.randperm(int(dense.count_nonzero()))].T
+    return SparseMatrix.from_entries(*entries, (rows, columns), dense[*entries], symmetric), dense
+
+
+def assert_same_with_gradients(actual, expected, vectors):
+    assert_close(actual, expected, atol=1e-4, rtol=1e-4)
+    weights = torch.randn_like(expected)
+    gradients = [torch.autograd.grad(output, vectors, weights) for output in (actual, expected)]
+    assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("give_transpose", [False, True])
+def test_propagate_is_the_dense_product(give_transpose):
+    matrix, dense = sparse_and_dense(7, 11)
+    vectors = torch.randn(11, 5, requires_grad=True)
+    product = propagate(matrix, vectors, matrix.transposed() if give_transpose else None)
+    assert_same_with_gradients(product, dense @ vectors, vectors)
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize("layers", [0, 1, 3])
+def test_layer_mean_is_the_mean_of_powers(layers, symmetric):
+    matrix, dense = sparse_and_dense(9, 9, symmetric)
+    vectors = torch.randn(9, 4, requires_grad=True)
+    expected = sum(dense.matrix_power(power) @ vectors for power in range(layers + 1)) / (layers + 1)
+    assert_same_with_gradients(layer_mean(matrix, vectors, layers), expected, vectors)
+
+
+def test_take_rows_may_repeat_and_meet_empty_rows():
+    matrix, dense = sparse_and_dense(7, 11)
+    rows = torch.tensor([5, 2, 5, 0, 6])
+    assert_close(matrix.take_rows(rows).multiply(torch.eye(11)), dense[rows])
+
+
+def test_a_matrix_is_left_out_of_checkpoints():
+    assert sparse_and_dense(4, 4)[0].state_dict() == {}

@@ -1,0 +1,40 @@
+import pytest
+import torch
+
+from lightrec import LightrecError
+from lightrec.ops import inner_products, top_k
+
+
+@pytest.mark.parametrize("column_major", [False, True])
+@pytest.mark.parametrize("levels", [2, 50, 10**6])
+@pytest.mark.parametrize(("columns", "k"), [(5, 9), (100, 7), (1024, 3), (4001, 20), (700, 1)])
+def test_top_k_is_a_stable_full_sort(columns, k, levels, column_major):
+    scores = torch.randint(-levels, levels, (12, columns)).float() / 7
+    scores[torch.rand_like(scores) < 0.2] = -torch.inf
+    scores[0, :-2] = scores[1] = -torch.inf
+    scores[2, -1] = levels
+    expected = scores.sort(dim=1, descending=True, stable=True)
+    places, values = top_k(scores.T.contiguous().T if column_major else scores, k)
+    assert torch.equal(values, expected.values[:, :k])
+    assert torch.equal(places, expected.indices.masked_fill(expected.values == -torch.inf, -1)[:, :k])
+
+
+def test_ties_go_to_the_lower_column():
+    assert top_k(torch.tensor([[-torch.inf, 0.5, 0.5, 0.5, 0.5]]), 2)[0].tolist() == [[1, 2]]
+    assert top_k(torch.tensor([[-0.0, 0.0]]), 1)[0].tolist() == [[0]]
+
+
+@pytest.mark.parametrize("fault", [torch.nan, torch.inf])
+@pytest.mark.parametrize(("columns", "place"), [(3, 0), (1000, 500), (1000, 999)])
+def test_scores_that_are_not_numbers_are_an_error(fault, columns, place):
+    scores = torch.rand(20, columns)
+    scores[4, place] = fault
+    for layout in (scores, scores.T.contiguous().T):
+        with pytest.raises(LightrecError, match="NaN or infinite"):
+            top_k(layout, 2)
+
+
+@pytest.mark.parametrize(("queries", "dim"), [(1, 8), (40, 8), (40, 1), (17, 65)])
+def test_inner_products_are_a_matrix_product(queries, dim):
+    left, right = torch.randn(queries, dim), torch.randn(333, dim)
+    torch.testing.assert_close(inner_products(left, right), left @ right.T, atol=1e-4, rtol=1e-4)

@@ -1,0 +1,133 @@
+"""Every registered plugin passes its kind's suite, and the suites reject broken plugins."""
+
+import random
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from lightrec import (
+    Embeddings,
+    LightrecError,
+    Loss,
+    Negatives,
+    Pacing,
+    Sampler,
+    TableEncoder,
+    registry,
+    testing,
+)
+from lightrec.encoders import MF
+from lightrec.scorers import Dot
+
+
+def suite_for(plugin):
+    return type(
+        f"Test{plugin.__name__}", (getattr(testing, f"{plugin.kind.title()}Suite"),), {"plugin": plugin}
+    )
+
+
+for entry in registry.installed():
+    globals()[f"Test{entry.name}"] = suite_for(entry.plugin)
+
+
+def test_the_walk_covers_built_in_and_outside_plugins():
+    packages = {entry.package for entry in registry.installed()}
+    assert packages >= {"lightrec", "lightrec-ccl", "lightrec-mixgcf", "lightrec-ncf", "lightrec-simgcl"}
+
+
+class AlwaysDrops(TableEncoder):
+    def forward(self):
+        return Embeddings(F.dropout(self.table, 0.5), self.graph.num_users)
+
+
+class MiscountsUsers(TableEncoder):
+    def forward(self):
+        return Embeddings(self.table, self.graph.num_users - 1)
+
+
+class DividesByDegree(TableEncoder):
+    def forward(self):
+        degrees = torch.cat([self.graph.user_degrees, self.graph.item_degrees])
+        return Embeddings(self.table / degrees[:, None], self.graph.num_users)
+
+
+class StartsAfresh(MF):
+    def setup(self, graph):
+        super().setup(graph)
+        self.table = torch.nn.Parameter(torch.randn_like(self.table))
+
+
+class KeepsLooseState(TableEncoder):
+    def __init__(self):
+        super().__init__()
+        self.scale = torch.rand(())
+
+    def forward(self):
+        return Embeddings(self.table * self.scale, self.graph.num_users)
+
+
+class OtherMatrix(Dot):
+    def matrix(self, users, items):
+        return 2 * super().matrix(users, items)
+
+
+class Backwards(Loss):
+    def forward(self, step):
+        return step.mean_over_negatives(
+            F.softplus(step.positive_scores[:, None] - step.negative_scores)
+        ).mean()
+
+
+class Detached(Loss):
+    def forward(self, step):
+        return step.positive_scores.detach().mean()
+
+
+class IgnoresMask(Loss):
+    def forward(self, step):
+        return (1 - step.positive_scores).square().mean() + step.negative_scores.square().mean()
+
+
+class Unchecked(Sampler):
+    def forward(self, request):
+        return Negatives(torch.randint(self.graph.num_items, (len(request.users), 1)))
+
+
+class OwnRandomness(Sampler):
+    def forward(self, request):
+        return Negatives(torch.tensor([[random.SystemRandom().randrange(17)] for _ in request.users]))
+
+
+class Flat(Sampler):
+    def forward(self, request):
+        return Negatives(request.positives)
+
+
+class StopsShort(Pacing):
+    def forward(self, progress):
+        return min(progress.epochs, 0.9)
+
+
+@pytest.mark.parametrize(
+    ("plugin", "check", "message"),
+    [
+        (AlwaysDrops, "evaluation_is_not_random", "dropout"),
+        (AlwaysDrops, "is_documented_and_typed", "docstring"),
+        (MiscountsUsers, "gives_a_vector_for_every_node", "user vectors' shape"),
+        (DividesByDegree, "scores_every_item", "not finite"),
+        (StartsAfresh, "setup_twice_keeps_the_weights", "replaced weights"),
+        (KeepsLooseState, "saves_and_loads", "changed the scores"),
+        (OtherMatrix, "matrix_agrees_with_pairs", "disagree"),
+        (Backwards, "training_lifts_positives_above_negatives", "sign"),
+        (Detached, "gives_finite_gradients", "no gradient"),
+        (IgnoresMask, "takes_shared_negatives", "Masked negatives count"),
+        (Unchecked, "never_gives_a_training_positive", "is a training positive"),
+        (OwnRandomness, "is_repeatable", "two results"),
+        (Flat, "gives_finite_gradients", "must give items"),
+        (StopsShort, "rises_to_one", "never reaches 1"),
+    ],
+)
+def test_a_broken_plugin_is_rejected(plugin, check, message):
+    with pytest.raises((AssertionError, LightrecError), match=message):
+        getattr(suite_for(plugin)(), f"test_{check}")()
