@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable
 
 import torch
-from timing import lightrec_step, medians
 from torch_geometric.nn import LightGCN as PyGLightGCN
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_torch_csr_tensor
@@ -18,6 +17,7 @@ from lightrec.data import Dataset
 from lightrec.encoders import LightGCN
 from lightrec.metrics.evaluation import evaluate
 from lightrec.scorers import Dot
+from timing import lightrec_step, medians
 
 BATCH, DIM, LAYERS = 2048, 64, 3
 

@@ -59,9 +59,7 @@ class Embeddings:
     ) -> Self:
         """Combine layers that are already computed. `initial` defaults to the first."""
         initial = layers[0] if initial is None else initial
-        return cls(
-            combine(layers, combination), num_users, initial=initial, layers=layers, combination=combination
-        )
+        return cls(combine(layers, combination), num_users, initial=initial, layers=layers, combination=combination)
 
     @property
     def dim(self) -> int:

@@ -68,12 +68,7 @@ class Recommender(LightningModule):
         self.encoder, self.scorer, self.loss, self.sampler = encoder, scorer, loss, sampler
         self.ranking_scorer = ranking_scorer
         self.l2, self.l2_kind, self.k = l2, l2_kind, sorted(set(k))
-        self.optimizer, self.lr, self.lr_schedule, self.weight_decay = (
-            optimizer,
-            lr,
-            lr_schedule,
-            weight_decay,
-        )
+        self.optimizer, self.lr, self.lr_schedule, self.weight_decay = (optimizer, lr, lr_schedule, weight_decay)
         self.dataset: Dataset | None = None
         self._means = RunningMeans()
 

@@ -27,9 +27,7 @@ def make_optimizer(
 ) -> optim.Optimizer:
     """Fused, which makes one pass over a table instead of several. `undecayed` is a part of `model`."""
     spared = dict.fromkeys(undecayed.parameters())
-    groups: list[dict[str, Any]] = [
-        {"params": [weight for weight in model.parameters() if weight not in spared]}
-    ]
+    groups: list[dict[str, Any]] = [{"params": [weight for weight in model.parameters() if weight not in spared]}]
     if spared:
         groups.append({"params": list(spared), "weight_decay": 0.0})
     return _OPTIMIZERS[name](groups, lr=lr, weight_decay=weight_decay, fused=True)

@@ -48,9 +48,7 @@ class Parts:
         for plugin in self.plugins():
             plugin.setup(graph)
         if self.learns:
-            missing = " and a ".join(
-                name for name in ("scorer", "loss", "sampler") if getattr(self, name) is None
-            )
+            missing = " and a ".join(name for name in ("scorer", "loss", "sampler") if getattr(self, name) is None)
             require(not missing, f"To train {type(self.encoder).__name__}, the model needs a {missing}.")
         for plugin in self.plugins():
             plugin.connect(self)

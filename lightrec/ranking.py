@@ -29,9 +29,7 @@ class Ranker(ABC):
         """The scores of a few items (m, n) for each user (m): (m, n)."""
         size = _chunk_size(graph)
         chunks = zip(users.split(size), items.split(size), strict=True)
-        return torch.cat(
-            [self.scores(rows, graph.matrix.take_rows(rows)).gather(1, pool) for rows, pool in chunks]
-        )
+        return torch.cat([self.scores(rows, graph.matrix.take_rows(rows)).gather(1, pool) for rows, pool in chunks])
 
 
 class VectorRanker(Ranker):
@@ -61,9 +59,7 @@ def popularity(graph: Graph) -> DotRanker:
 
 
 @torch.no_grad()
-def top_items(
-    ranker: Ranker, graph: Graph, users: Tensor, hidden: SparseMatrix, k: int
-) -> tuple[Tensor, Tensor]:
+def top_items(ranker: Ranker, graph: Graph, users: Tensor, hidden: SparseMatrix, k: int) -> tuple[Tensor, Tensor]:
     """The best items that `hidden` (users, items) lacks for each of `users` (m), and their scores: both (m, k).
 
     Users without training edges get the popular items. Item -1 fills a list that comes out short.

@@ -43,9 +43,7 @@ def installed() -> tuple[Entry, ...]:
             try:
                 plugin = _checked(point.load(), kind, point.value)
             except (Exception, SystemExit) as error:
-                message = (
-                    f"The {kind} {point.name} of the package {package} is broken and was skipped: {error!r}"
-                )
+                message = f"The {kind} {point.name} of the package {package} is broken and was skipped: {error!r}"
                 warnings.warn(message, LightrecWarning, stacklevel=2)
             else:
                 entries.append(Entry(plugin, package, f"{point.module}.{point.attr}"))
@@ -73,12 +71,7 @@ def describe(value: Any) -> Any:
         plugin = type(value)
         entry = next((entry for entry in installed() if entry.plugin is plugin), None)
         origin = {"package": entry.package} if entry else {"module": plugin.__module__}
-        return {
-            "plugin": plugin.__name__,
-            "kind": plugin.kind,
-            **origin,
-            "settings": describe(value._settings),
-        }
+        return {"plugin": plugin.__name__, "kind": plugin.kind, **origin, "settings": describe(value._settings)}
     if isinstance(value, dict):
         return {key: describe(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -88,9 +81,7 @@ def describe(value: Any) -> Any:
     for plain in (bool, int, float, str):  # subclasses, such as NumPy's float64, would not load safely
         if isinstance(value, plain):
             return plain(value)
-    require(
-        value is None, f"The setting {value!r} cannot be saved. Use numbers, text, lists, dicts or plugins."
-    )
+    require(value is None, f"The setting {value!r} cannot be saved. Use numbers, text, lists, dicts or plugins.")
     return None
 
 
@@ -112,9 +103,7 @@ def _described_class(description: dict[str, Any]) -> type[Plugin]:
         for entry in installed():
             if (entry.package, entry.plugin.kind, entry.name) == (package, kind, name):
                 return entry.plugin
-        raise LightrecError(
-            f"This run uses the {kind} {name}, which is missing. Install the package {package}."
-        )
+        raise LightrecError(f"This run uses the {kind} {name}, which is missing. Install the package {package}.")
     module = description["module"]
     try:
         return _checked(getattr(importlib.import_module(module), name), kind, f"{module}.{name}")
@@ -126,8 +115,6 @@ def _described_class(description: dict[str, Any]) -> type[Plugin]:
 
 
 def _checked(plugin: Any, kind: str, name: str) -> type[Plugin]:
-    is_plugin = (
-        isinstance(plugin, type) and issubclass(plugin, Plugin) and getattr(plugin, "kind", "") == kind
-    )
+    is_plugin = isinstance(plugin, type) and issubclass(plugin, Plugin) and getattr(plugin, "kind", "") == kind
     require(is_plugin, f"{name} is not a subclass of lightrec.{kind.title()}.")
     return plugin

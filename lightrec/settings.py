@@ -7,11 +7,7 @@ from jsonargparse import ArgumentParser
 
 def defaults_of(parser: ArgumentParser) -> dict[str, Any]:
     """Each key and its default."""
-    return {
-        action.dest: action.default
-        for action in parser._actions
-        if not action.dest.endswith(("help", "config"))
-    }
+    return {action.dest: action.default for action in parser._actions if not action.dest.endswith(("help", "config"))}
 
 
 def settings_of(owner: type, typed: bool = False) -> dict[str, Any]:

@@ -47,9 +47,7 @@ class Negatives:
 
     def by_row(self, values: Tensor, batch_size: int) -> Tensor:
         """Something given per group (G, ...), such as `items`, repeated for each row: (B, ...)."""
-        return (
-            values if self.group_size == 1 else values.repeat_interleave(self.group_size, dim=0)[:batch_size]
-        )
+        return values if self.group_size == 1 else values.repeat_interleave(self.group_size, dim=0)[:batch_size]
 
     def items_by_row(self, batch_size: int) -> Tensor:
         """Each row's items: (B, n)."""
@@ -69,9 +67,7 @@ class Negatives:
         groups = math.ceil(batch_size / self.group_size)
         if given is None or given.dim() != dimensions or len(given) != groups:
             got = None if given is None else tuple(given.shape)
-            raise LightrecError(
-                f"The sampler must give items ({groups}, n) or vectors ({groups}, n, d), not {got}."
-            )
+            raise LightrecError(f"The sampler must give items ({groups}, n) or vectors ({groups}, n, d), not {got}.")
 
 
 @dataclass(frozen=True)
@@ -107,9 +103,7 @@ class Request:
         """
         assert pool.items is not None, "only a pool of items can be scored"
         score = matrix or self.scorer.matrix
-        groups = (
-            max(_CANDIDATES_PER_CHUNK // pool.items.shape[1], 1) if pool.items.is_cpu else len(pool.items)
-        )
+        groups = max(_CANDIDATES_PER_CHUNK // pool.items.shape[1], 1) if pool.items.is_cpu else len(pool.items)
 
         def in_chunks(users: Tensor, items: Tensor) -> Tensor:
             chunks = zip(users.split(groups), items.split(groups), strict=True)
@@ -148,9 +142,7 @@ class Step:
         self.nodes = torch.cat([self.users, items + self.embeddings.num_users])
         self.vectors = self.embeddings.nodes(self.nodes)
         self.user_vectors, self.positive_vectors, rest = self.vectors.split([size, size, drawn.numel()])
-        self.negative_vectors = (
-            rest.unflatten(0, drawn.shape) if negatives.vectors is None else negatives.vectors
-        )
+        self.negative_vectors = rest.unflatten(0, drawn.shape) if negatives.vectors is None else negatives.vectors
         self.positive_scores = self.scorer(self.user_vectors, self.positive_vectors)
         self.negative_scores = negatives.against(self.user_vectors, self.negative_vectors, self.scorer.matrix)
 

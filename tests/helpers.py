@@ -44,9 +44,7 @@ def recommender(encoder=None, **settings):
 
 
 def trainer(**settings):
-    quiet = dict.fromkeys(
-        ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
-    )
+    quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
     return lightning.Trainer(**{"accelerator": "cpu", "max_epochs": 1, **quiet, **settings})
 
 

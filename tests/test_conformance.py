@@ -6,25 +6,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from lightrec import (
-    Embeddings,
-    LightrecError,
-    Loss,
-    Negatives,
-    Pacing,
-    Sampler,
-    TableEncoder,
-    registry,
-    testing,
-)
+from lightrec import Embeddings, LightrecError, Loss, Negatives, Pacing, Sampler, TableEncoder, registry, testing
 from lightrec.encoders import MF
 from lightrec.scorers import Dot
 
 
 def suite_for(plugin):
-    return type(
-        f"Test{plugin.__name__}", (getattr(testing, f"{plugin.kind.title()}Suite"),), {"plugin": plugin}
-    )
+    return type(f"Test{plugin.__name__}", (getattr(testing, f"{plugin.kind.title()}Suite"),), {"plugin": plugin})
 
 
 for entry in registry.installed():
@@ -74,9 +62,7 @@ class OtherMatrix(Dot):
 
 class Backwards(Loss):
     def forward(self, step):
-        return step.mean_over_negatives(
-            F.softplus(step.positive_scores[:, None] - step.negative_scores)
-        ).mean()
+        return step.mean_over_negatives(F.softplus(step.positive_scores[:, None] - step.negative_scores)).mean()
 
 
 class Detached(Loss):

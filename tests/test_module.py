@@ -41,9 +41,7 @@ def test_fit_test_and_load_with_lightnings_own_callbacks(log):
     fitter = trainer(max_epochs=3, callbacks=[keeper], enable_checkpointing=True)
     fitter.fit(model, data)
     (tested,) = fitter.test(model, data, ckpt_path="best", verbose=False)
-    assert lightrec.load(keeper.best_model_path).evaluate()["ndcg@20"] == pytest.approx(
-        tested["test/ndcg@20"]
-    )
+    assert lightrec.load(keeper.best_model_path).evaluate()["ndcg@20"] == pytest.approx(tested["test/ndcg@20"])
     (again,) = trainer().test(Recommender.load_from_checkpoint(keeper.best_model_path), data, verbose=False)
     assert again == tested
 
@@ -88,19 +86,14 @@ def test_evaluation_follows_the_present_weights():
 def test_no_users_by_items_array_is_ever_made():
     size = 200_000
     pairs = [(user, (user + offset) % size) for user in range(size) for offset in (0, 1)]
-    model, data = (
-        recommender(LightGCN(4, 1)),
-        given_split(pairs, test=[(user, user + 2) for user in range(99)]),
-    )
+    model, data = (recommender(LightGCN(4, 1)), given_split(pairs, test=[(user, user + 2) for user in range(99)]))
     trainer(limit_train_batches=1).fit(model, data)
     assert len(model.encoder.adjacency.values) == 800_000
     assert 0 < trainer().test(model, data, verbose=False)[0]["test/coverage@20"] <= 99 * 20 / size
 
 
 @pytest.mark.parametrize("encoder", [MF, LightGCN, NGCF, GNN])
-@pytest.mark.parametrize(
-    "parts", [dict, lambda: {"loss": SampledSoftmax(), "sampler": InBatch(), "scorer": Cosine()}]
-)
+@pytest.mark.parametrize("parts", [dict, lambda: {"loss": SampledSoftmax(), "sampler": InBatch(), "scorer": Cosine()}])
 def test_mixed_precision(log, encoder, parts):
     def loss(precision):
         seed_everything(0)
@@ -123,10 +116,7 @@ def test_a_gpu_run_loads_on_the_cpu(log):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (
-            lambda step: step.positive_scores.mean() * (torch.nan if step.progress.step == 2 else 1),
-            "nan at step 3",
-        ),
+        (lambda step: step.positive_scores.mean() * (torch.nan if step.progress.step == 2 else 1), "nan at step 3"),
         (lambda step: step.positive_scores, r"must return one number, not a \(50,\) tensor"),
     ],
 )

@@ -12,16 +12,7 @@ def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):
         shutil.copytree(ROOT / name, Path("source", name))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, "source")
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        "--quiet",
-        "install",
-        "--no-deps",
-        "--no-index",
-        "--no-build-isolation",
-    ]
+    pip = [sys.executable, "-m", "pip", "--quiet", "install", "--no-deps", "--no-index", "--no-build-isolation"]
     subprocess.run([*pip, "--target", "site", "./source"], check=True)
 
     def files(folder, pattern):

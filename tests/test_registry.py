@@ -78,9 +78,7 @@ def test_an_installed_class_works_in_flags_help_the_list_and_a_checkpoint(lightr
     assert Recommender.load_from_checkpoint("run").loss.margin == 0.5
 
     site.uninstall_all()
-    assert "the loss MyLoss, which is missing. Install the package my-losses" in lightrec.refusal(
-        "recommend run"
-    )
+    assert "the loss MyLoss, which is missing. Install the package my-losses" in lightrec.refusal("recommend run")
 
 
 @pytest.mark.parametrize("source", ["import not_installed", "raise SystemExit", "{name} = print", "def ("])
@@ -92,9 +90,7 @@ def test_a_broken_plugin_gives_one_warning_and_breaks_nothing_else(lightrec, sit
 def test_a_name_clash_names_both_packages(lightrec, site):
     site.install("my-rival", "BPR")
     message = lightrec.refusal(f"fit {BRIEFLY} --model.loss BPR")
-    assert (
-        "lightrec.losses.BPR (package lightrec)" in message and "my_rival.BPR (package my-rival)" in message
-    )
+    assert "lightrec.losses.BPR (package lightrec)" in message and "my_rival.BPR (package my-rival)" in message
     lightrec.fit(f"--config lightgcn {BRIEFLY}", out="preset")
     lightrec.fit(f"--config lightgcn {BRIEFLY} --model.loss my_rival.BPR", out="rival")
     losses = [type(Recommender.load_from_checkpoint(run).loss).__module__ for run in ("preset", "rival")]
@@ -117,12 +113,10 @@ def test_a_new_process_rebuilds_a_local_class_with_its_settings(lightrec, log):
     assert "If you trust that code, put its folder on PYTHONPATH" in recommend(PYTHONPATH="").stderr
 
 
-@pytest.mark.parametrize(
-    "source", sorted(ROOT.glob("plugins/*/lightrec_*/*.py")), ids=lambda path: path.parent.name
-)
+@pytest.mark.parametrize("source", sorted(ROOT.glob("plugins/*/lightrec_*/*.py")), ids=lambda path: path.parent.name)
 def test_the_plugin_packages_use_public_names_only(source):
     for node in ast.walk(ast.parse(source.read_text())):
         if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "lightrec":
             assert {alias.name for alias in node.names} <= set(importlib.import_module(node.module).__all__)
-        if isinstance(node, ast.Attribute) and node.attr.startswith("_") and node.attr != "__init__":
+        if isinstance(node, ast.Attribute) and node.attr.startswith("_") and not node.attr.endswith("__"):
             assert f"def {node.attr}(" in source.read_text()

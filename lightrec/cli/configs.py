@@ -37,9 +37,7 @@ def presets() -> dict[str, Traversable]:
         try:
             found.update(_yaml_files(files(point.module)))
         except (Exception, SystemExit) as error:
-            warnings.warn(
-                f"The presets in {point.module} were skipped: {error!r}", LightrecWarning, stacklevel=2
-            )
+            warnings.warn(f"The presets in {point.module} were skipped: {error!r}", LightrecWarning, stacklevel=2)
     return found | dict(_yaml_files(files("lightrec.configs")))
 
 
@@ -84,9 +82,7 @@ class _StrictLoader(yaml.SafeLoader):
         keys = [key.value for key, _ in node.value]
         for place, key in enumerate(keys):
             if key in keys[:place]:
-                raise yaml.YAMLError(
-                    f"the key {key} is repeated on line {node.value[place][0].start_mark.line + 1}."
-                )
+                raise yaml.YAMLError(f"the key {key} is repeated on line {node.value[place][0].start_mark.line + 1}.")
         return super().construct_mapping(node, deep)
 
 
@@ -109,8 +105,4 @@ def _pop_dotted_keys(config: dict[str, Any], prefix: str = "") -> Iterator[tuple
 
 
 def _as_text(value: Any) -> str:
-    return (
-        json.dumps(value, default=str, ensure_ascii=False)
-        if isinstance(value, dict | list | None)
-        else str(value)
-    )
+    return json.dumps(value, default=str, ensure_ascii=False) if isinstance(value, dict | list | None) else str(value)

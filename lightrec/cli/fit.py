@@ -59,18 +59,13 @@ def build(arguments: list[str]) -> "FitCLI":
     if options.resume:
         require(not options.out, "--resume carries on in the run's own folder, so it takes no --out.")
         saved = options.resume / folder.CONFIG
-        require(
-            saved.is_file(),
-            f"{options.resume} has no {folder.CONFIG}. Give a folder that `lightrec fit` made.",
-        )
+        require(saved.is_file(), f"{options.resume} has no {folder.CONFIG}. Give a folder that `lightrec fit` made.")
         configs = [str(saved), *configs]
     return FitCLI([*config_arguments(configs), *flags], options.out, options.resume)
 
 
 def _add_folder_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", type=Path, metavar="RUN", help="The run folder. The default is a new one in runs/."
-    )
+    parser.add_argument("--out", type=Path, metavar="RUN", help="The run folder. The default is a new one in runs/.")
     parser.add_argument("--resume", type=Path, metavar="RUN", help="Carry on from this run's last epoch.")
 
 
@@ -117,10 +112,7 @@ class FitCLI(LightningCLI):
             require(self.config.pop(key) is None, f"{key} is no config key. Give it as the flag --{key}.")
         if self.resume:
             saved = parser.parse_args(config_arguments([str(self.resume / folder.CONFIG)]))
-            require(
-                saved.model == self.config.model,
-                "--resume cannot change the model. Start a new run for that.",
-            )
+            require(saved.model == self.config.model, "--resume cannot change the model. Start a new run for that.")
         for key in _PATH_KEYS:  # so that the saved config works from any folder
             if self.config[key] is not None:
                 self.config[key] = str(Path(self.config[key]).expanduser().absolute())
@@ -135,14 +127,10 @@ class FitCLI(LightningCLI):
         run = self.resume or self.out or folder.new_path(type(self.model.encoder).__name__.lower())
         if not self.resume:
             folder.check_unused(run)
-        config = (
-            f"format_version: {checkpoint.FORMAT_VERSION}\n{self.parser.dump(self.config, skip_none=False)}"
-        )
+        config = f"format_version: {checkpoint.FORMAT_VERSION}\n{self.parser.dump(self.config, skip_none=False)}"
         self.recorder = Recorder(run, config, self.config_init.stopping)
         callbacks = [self.recorder.clock, self.recorder]
         if self.config.trainer.enable_progress_bar is not False:
             callbacks.append(EpochProgress(self.recorder))
         self.trainer_defaults["callbacks"] = callbacks
-        return super().instantiate_trainer(
-            default_root_dir=self.config.trainer.default_root_dir or run, **kwargs
-        )
+        return super().instantiate_trainer(default_root_dir=self.config.trainer.default_root_dir or run, **kwargs)

@@ -8,8 +8,8 @@ import re
 from jsonargparse import ArgumentParser
 
 from lightrec import registry
-from lightrec.settings import defaults_of, settings_of
 from lightrec.errors import LightrecError, suggest
+from lightrec.settings import defaults_of, settings_of
 
 _TYPE_WORDS = {
     "int": "a whole number",
@@ -45,9 +45,7 @@ def _about_name(key: str, name: str, text: str) -> str:
     except LightrecError as error:
         return str(error)
     rivals = re.search(r"Multiple subclasses.*", text)  # one of them is not registered
-    return (
-        rivals[0] if rivals else f"{name} is a plugin of another kind. `lightrec plugins` lists them by kind."
-    )
+    return rivals[0] if rivals else f"{name} is a plugin of another kind. `lightrec plugins` lists them by kind."
 
 
 def _about_plugin_setting(class_path: str, setting: str) -> str:
@@ -60,9 +58,7 @@ def _about_key(typed: str, parser: ArgumentParser) -> str:
     known = defaults_of(parser)
     elsewhere = [key for key in known if key.rpartition(".")[2] == typed.rpartition(".")[2]]
     close = elsewhere or difflib.get_close_matches(typed, known, n=1)
-    hint = (
-        f"Did you mean {close[0]}?" if close else "A log is given as --data.path FILE; --help lists the rest."
-    )
+    hint = f"Did you mean {close[0]}?" if close else "A log is given as --data.path FILE; --help lists the rest."
     return f"There is no setting {typed}. {hint}"
 
 

@@ -15,9 +15,7 @@ from lightrec.settings import settings_of
 
 
 def main(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="lightrec plugins", description="List the installed plugins and presets."
-    )
+    parser = argparse.ArgumentParser(prog="lightrec plugins", description="List the installed plugins and presets.")
     parser.parse_args(arguments)
     console = Console(markup=False, highlight=False)
     for kind, group in registry.GROUPS.items():

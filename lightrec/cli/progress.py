@@ -35,9 +35,7 @@ class EpochProgress(ProgressBar):
 
     def on_train_epoch_start(self, trainer: Trainer, model: Any) -> None:
         # A step more than the batches, or the bar would count as finished and stop its clock.
-        self.bar.update(
-            self.task, description=self._epoch(trainer), completed=0, total=self.total_train_batches + 1
-        )
+        self.bar.update(self.task, description=self._epoch(trainer), completed=0, total=self.total_train_batches + 1)
         if self.enabled:
             self.bar.start_task(self.task)
             self.bar.start()

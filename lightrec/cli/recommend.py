@@ -19,6 +19,4 @@ def main(arguments: list[str]) -> None:
     )
     options = parser.parse_args(arguments)
     for number, frame in enumerate(load(options.run).stream(options.user, options.k)):
-        sys.stdout.buffer.write(
-            frame.write_csv(include_header=number == 0).encode()
-        )  # UTF-8 under any locale
+        sys.stdout.buffer.write(frame.write_csv(include_header=number == 0).encode())  # UTF-8 under any locale

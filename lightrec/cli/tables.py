@@ -26,9 +26,7 @@ def print_figures(columns: dict[str, dict[str, float]]) -> None:
 def print_results(results: dict[str, Any], model: str, run: Path) -> None:
     """The close of a fit."""
     rankers = {model: results, "popularity": results["popular"]}
-    print_figures(
-        {f"{part}\n{name}": of[part] for part in ("validation", "test") for name, of in rankers.items()}
-    )
+    print_figures({f"{part}\n{name}": of[part] for part in ("validation", "test") for name, of in rankers.items()})
     epochs, seconds = results["epochs"], results["seconds"]
     print(
         f"Kept epoch {epochs['best']} of {epochs['trained']}; "

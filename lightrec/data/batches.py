@@ -37,9 +37,7 @@ class EdgeBatches:
     edges in proportion to their weights.
     """
 
-    def __init__(
-        self, dataset: Dataset, batch_size: int, sampling: Sampling, epoch_seed: Callable[[], int]
-    ) -> None:
+    def __init__(self, dataset: Dataset, batch_size: int, sampling: Sampling, epoch_seed: Callable[[], int]) -> None:
         self.batch_size, self.epoch_seed = batch_size, epoch_seed
         edges = dataset.edges["train"]
         degrees = torch.bincount(edges[0])
@@ -96,9 +94,7 @@ def _has_negatives(degrees: Tensor, num_items: int) -> Tensor:
         "Every user has every item, so there is nothing to recommend. Check the user and item columns.",
     )
     if full.any():
-        message = (
-            f"{counted(int(full.sum()), 'user')} with every item: kept in the graph, but not trained on."
-        )
+        message = f"{counted(int(full.sum()), 'user')} with every item: kept in the graph, but not trained on."
         warnings.warn(message, LightrecWarning, stacklevel=2)
     return ~full
 

@@ -15,26 +15,12 @@ def _with_id_suffixes(*nouns: str) -> tuple[str, ...]:
 
 # In order of preference, as `_plain` spells them. A weight is used only when named.
 _USUAL_NAMES = {
-    "user": (
-        *_with_id_suffixes("user", "customer", "visitor", "member", "client", "reviewer"),
-        "uid",
-        "username",
-    ),
+    "user": (*_with_id_suffixes("user", "customer", "visitor", "member", "client", "reviewer"), "uid", "username"),
     "item": (
         *_with_id_suffixes("item", "product", "movie", "article", "book", "track", "song", "artist", "game"),
         *("iid", "sku", "asin", "isbn", "stockcode", "businessid"),
     ),
-    "time": (
-        "timestamp",
-        "time",
-        "datetime",
-        "date",
-        "eventtime",
-        "createdat",
-        "orderdate",
-        "invoicedate",
-        "ts",
-    ),
+    "time": ("timestamp", "time", "datetime", "date", "eventtime", "createdat", "orderdate", "invoicedate", "ts"),
     "weight": (),
 }
 

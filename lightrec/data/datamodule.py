@@ -82,9 +82,7 @@ class InteractionData(LightningDataModule):
         columns = Columns(user_column, item_column, time_column, weight_column)
         self.reading = Reading(format, columns, time_format, encoding)
         self.filters = Filters(min_weight, min_user_edges, min_item_edges)
-        self.splitting = Splitting(
-            split, validation_share, test_share, validation_from, test_from, split_seed
-        )
+        self.splitting = Splitting(split, validation_share, test_share, validation_from, test_from, split_seed)
         self.batch_size = batch_size
         self.sampling: Sampling = sampling or ("edge" if weight_column is None else "weight")
         self.seed = torch.initial_seed()

@@ -7,18 +7,7 @@ import polars as pl
 
 _GENRES = ("Jazz", "Folk", "Metal", "Opera", "Techno", "Blues", "Reggae", "Punk")
 _MOODS = ("Amber", "Quiet", "Electric", "Midnight", "Paper", "Velvet", "Northern", "Broken", "Golden", "Wild")
-_THINGS = (
-    "Harbour",
-    "Garden",
-    "Signal",
-    "River",
-    "Lantern",
-    "Avenue",
-    "Winter",
-    "Mirror",
-    "Engine",
-    "Island",
-)
+_THINGS = ("Harbour", "Garden", "Signal", "River", "Lantern", "Avenue", "Winter", "Mirror", "Engine", "Island")
 _FIRST_DAY = 1_704_067_200  # 2024-01-01
 _YEAR = 365 * 86_400
 
@@ -26,9 +15,7 @@ _YEAR = 365 * 86_400
 def demo_log(num_users: int = 1200, seed: int = 0) -> pl.DataFrame:
     """Made-up listeners, each fond of one genre and warm to another, playing albums with a long tail."""
     random = np.random.default_rng(seed)
-    albums = [
-        f"{genre}: {mood} {thing}" for genre, mood, thing in itertools.product(_GENRES, _MOODS, _THINGS)
-    ]
+    albums = [f"{genre}: {mood} {thing}" for genre, mood, thing in itertools.product(_GENRES, _MOODS, _THINGS)]
     genre_of = np.arange(len(albums)) * len(_GENRES) // len(albums)
     fame = 1 / (random.permutation(len(albums)) + 10.0) ** 0.9
     rows = []

@@ -32,9 +32,7 @@ def hetero_frames(graph: Any, edge_type: EdgeType | None) -> list[pl.DataFrame |
         forward = [kind for kind in graph.edge_types if not kind[1].startswith("rev_")]
         require(len(forward) == 1, f"Say which edge_type leads from users to items. The graph has {forward}.")
         edge_type = forward[0]
-    require(
-        edge_type in graph.edge_types, f"The graph has no edge type {edge_type}, only {graph.edge_types}."
-    )
+    require(edge_type in graph.edge_types, f"The graph has no edge type {edge_type}, only {graph.edge_types}.")
     store, sides = graph[edge_type], {"user": graph[edge_type[0]], "item": graph[edge_type[2]]}
 
     def frame(index: Tensor) -> pl.DataFrame:

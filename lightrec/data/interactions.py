@@ -53,11 +53,7 @@ def _complete_rows(table: Table) -> Table:
     complete = pl.col("user").is_not_null() & pl.col("item").is_not_null()
     left_out = rows.filter(~complete)["line"]
     if len(left_out):
-        message = (
-            f"{counted(len(left_out), 'row')} without a user or an item left out, first on line {left_out[0]}"
-        )
+        message = f"{counted(len(left_out), 'row')} without a user or an item left out, first on line {left_out[0]}"
         warnings.warn(f"{table.source}: {message}.", LightrecWarning, stacklevel=2)
-    require(
-        len(left_out) < len(rows), f"{table.source} holds no interactions: no row has a user and an item."
-    )
+    require(len(left_out) < len(rows), f"{table.source} holds no interactions: no row has a user and an item.")
     return Table(table.source, rows.filter(complete), table.names)

@@ -47,9 +47,7 @@ class Reading:
         asked = {role: column for role, column in vars(self.columns).items() if column is not None}
         columns = dataclasses.replace(known.columns, **asked)
         reading = dataclasses.replace(self, format=known.format, columns=columns)
-        return reading.read(
-            {"train": named.locate(known.log), "test": known.test and named.locate(known.test)}
-        )
+        return reading.read({"train": named.locate(known.log), "test": known.test and named.locate(known.test)})
 
     def _read_one(self, source: Any) -> pl.DataFrame:
         if isinstance(source, str | Path):
@@ -80,8 +78,7 @@ class Filters:
             for role in PAIR:
                 lost = before.select(role).join(core, on=role, how="anti")
                 parts = {
-                    part: edges.join(lost, on=role, how="anti", maintain_order="left")
-                    for part, edges in parts.items()
+                    part: edges.join(lost, on=role, how="anti", maintain_order="left") for part, edges in parts.items()
                 }
         dropped = sum(len(given[part]) - len(parts[part]) for part in parts)
         if dropped:
@@ -139,16 +136,11 @@ class Splitting:
     def _by_date(self, given: Parts) -> Parts:
         starts: dict[Part, str | int | None] = {"validation": self.validation_from, "test": self.test_from}
         parts = split_date(given["train"], *(_moment(part, start) for part, start in starts.items()))
-        require(
-            len(parts["train"]),
-            "No edge is earlier than the date split's start: nothing is left to train on.",
-        )
+        require(len(parts["train"]), "No edge is earlier than the date split's start: nothing is left to train on.")
         for part, start in starts.items():
             if start is not None:
                 require(part not in given, f"The {part} edges are given, so data.{part}_from has no use.")
-                require(
-                    len(parts[part]), f"data.{part}_from {start} leaves no {part} edges. Check the dates."
-                )
+                require(len(parts[part]), f"data.{part}_from {start} leaves no {part} edges. Check the dates.")
         return parts
 
 
@@ -166,10 +158,7 @@ def numbered(parts: Parts, test_is_given: bool) -> Dataset:
     cold_users, cold_items = counts["users_without_training"], counts["items_without_training"]
     cold = f"; {counted(cold_users, 'user')} and {counted(cold_items, 'item')} have no training edges"
     log.info(
-        "%s, %s%s.",
-        counted(len(users), "user"),
-        counted(len(items), "item"),
-        cold * bool(cold_users + cold_items),
+        "%s, %s%s.", counted(len(users), "user"), counted(len(items), "item"), cold * bool(cold_users + cold_items)
     )
     return dataset
 
@@ -183,9 +172,7 @@ def _without_overlap(given: Parts) -> Parts:
             edges = edges.join(earlier, on=PAIR, how="anti", maintain_order="left")
         if len(edges) < len(given[part]):
             repeated = counted(len(given[part]) - len(edges), f"{part} edge")
-            warnings.warn(
-                f"{repeated} left out, being in an earlier part too.", LightrecWarning, stacklevel=2
-            )
+            warnings.warn(f"{repeated} left out, being in an earlier part too.", LightrecWarning, stacklevel=2)
         parts[part] = edges
     return parts
 

@@ -62,7 +62,7 @@ def from_frame(frame: Any, columns: Columns, source: str = "The data frame") -> 
     if isinstance(frame, pl.DataFrame):
         chosen = {role: frame.to_series(place) for role, place in places.items()}
     else:
-        chosen = {role: pl.from_pandas(frame.iloc[:, place]) for role, place in places.items()}
+        chosen = {role: pl.Series(frame.iloc[:, place]) for role, place in places.items()}
     cells = pl.DataFrame({role: _as_text(column) for role, column in chosen.items()})
     names = {role: header[place] for role, place in places.items()}
     return Table(source, cells.with_row_index("line", offset=1), names)
@@ -91,9 +91,7 @@ def _from_lists(text: str, source: str) -> Table:
 
 
 def _from_sheet(path: Path, columns: Columns) -> Table:
-    sheet = (
-        fastexcel.read_excel(path).load_sheet(0, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    )
+    sheet = fastexcel.read_excel(path).load_sheet(0, header_row=None, skip_rows=0, dtypes="string").to_polars()
     return _from_text(sheet.write_csv(include_header=False), columns, str(path))
 
 
@@ -114,9 +112,7 @@ def _from_text(text: str, columns: Columns, source: str) -> Table:
     table = Table(source, cells.with_row_index("line", offset=skipped + has_header + 1), names)
     overlong = (grid.to_series(width).str.strip_chars() != "").arg_true()
     if len(overlong):
-        raise table.fault(
-            overlong[0], f"more than {width} cells. Put quotes around cells that hold the separator."
-        )
+        raise table.fault(overlong[0], f"more than {width} cells. Put quotes around cells that hold the separator.")
     return table
 
 

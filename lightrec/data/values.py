@@ -32,9 +32,7 @@ def parse_weights(text: pl.Series, fault: Fault) -> pl.Series:
     with_comma = text.filter(text.str.contains(",", literal=True))
     if len(with_comma) and with_comma.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").all():
         row = text.index_of(with_comma[0]) or 0
-        raise fault(
-            row, f"the comma in {with_comma[0]!r} may mark thousands or decimals. Write it without one."
-        )
+        raise fault(row, f"the comma in {with_comma[0]!r} may mark thousands or decimals. Write it without one.")
     return _complete(_numbers(text), text, "a number", fault)
 
 
@@ -54,9 +52,7 @@ def _epoch_microseconds(text: pl.Series) -> pl.Series:
 def _calendar_microseconds(text: pl.Series, fault: Fault) -> pl.Series:
     tidy = text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" UTC$", "Z")
     readings = {
-        date: _with_any_clock(tidy, date)
-        for date in _DATES
-        if not _with_any_clock(tidy.head(1), date).has_nulls()
+        date: _with_any_clock(tidy, date) for date in _DATES if not _with_any_clock(tidy.head(1), date).has_nulls()
     }
     ranked = sorted(readings, key=lambda date: readings[date].null_count())
     best = readings[ranked[0]] if ranked else text.clear(len(text))
@@ -64,9 +60,7 @@ def _calendar_microseconds(text: pl.Series, fault: Fault) -> pl.Series:
     for rival in ranked[1:]:
         if not readings[rival].has_nulls() and not readings[rival].equals(best):
             row = (readings[rival] != best).arg_true()[0]
-            raise fault(
-                row, f"{text[row]!r} may be {ranked[0]} or {rival}. Say which with --data.time_format."
-            )
+            raise fault(row, f"{text[row]!r} may be {ranked[0]} or {rival}. Say which with --data.time_format.")
     return best
 
 

@@ -7,4 +7,4 @@ from lightrec.encoders.mf import MF
 from lightrec.encoders.ngcf import NGCF
 from lightrec.encoders.popular import Popular
 
-__all__ = ["Encoder", "GNN", "LightGCN", "MF", "NGCF", "Popular", "TableEncoder"]
+__all__ = ["GNN", "MF", "NGCF", "Encoder", "LightGCN", "Popular", "TableEncoder"]

@@ -98,7 +98,5 @@ def _convolution(name: str, arguments: dict[str, Any], width: int, dim: int) -> 
     except LightrecError:
         raise
     except Exception as error:  # PyG's layers fail in many ways
-        raise LightrecError(
-            f"{name} does not work with only vectors, edges and these conv_args: {error}"
-        ) from error
+        raise LightrecError(f"{name} does not work with only vectors, edges and these conv_args: {error}") from error
     return layer.train(), output.shape[1]

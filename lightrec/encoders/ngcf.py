@@ -37,9 +37,7 @@ class NGCF(TableEncoder):
         """
         super().__init__(dim, init_std)
         require(layers >= 0, f"layers must be 0 or more, not {layers}.")
-        require(
-            0 <= dropout < 1 and 0 <= edge_dropout < 1, "dropout and edge_dropout must be from 0 to below 1."
-        )
+        require(0 <= dropout < 1 and 0 <= edge_dropout < 1, "dropout and edge_dropout must be from 0 to below 1.")
         self.combination, self.normalize, self.edge_dropout = combination, normalize, edge_dropout
         self.convolutions = nn.ModuleList(_Convolution(dim, dropout) for _ in range(layers))
 
@@ -56,9 +54,7 @@ class NGCF(TableEncoder):
             self._train_on(self.averaging.with_values(F.dropout(self.averaging.values, self.edge_dropout)))
 
     def forward(self) -> Embeddings:
-        matrix, transposed = (
-            (self.thinned, self.thinned_transposed) if self.training else (self.averaging, None)
-        )
+        matrix, transposed = (self.thinned, self.thinned_transposed) if self.training else (self.averaging, None)
         vectors: Tensor = self.table
         layers = [vectors]
         for convolution in self.convolutions:

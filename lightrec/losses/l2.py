@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import torch
 from torch import Tensor
 
 from lightrec.embeddings import take
@@ -16,5 +17,5 @@ def l2_penalty(step: Step, kind: L2Kind) -> Tensor:
     looked_up = kind == "output" or embeddings.initial is embeddings.vectors
     rows = step.vectors if looked_up else take(embeddings.initial, step.nodes)
     if kind == "unsquared":
-        return sum(block.norm() for block in rows.tensor_split([size, 2 * size])) / size
+        return torch.stack([block.norm() for block in rows.tensor_split([size, 2 * size])]).sum() / size
     return rows.flatten().dot(rows.flatten()) / (2 * size)

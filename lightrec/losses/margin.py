@@ -9,9 +9,7 @@ from lightrec.step import Step
 class Margin(CosineLoss):
     """Keeps positives inside a learnt distance and negatives outside it (Wu et al., 2017)."""
 
-    def __init__(
-        self, margin: float = 0.2, boundary: float = 1.2, nu: float = 0.0, per_user: bool = False
-    ) -> None:
+    def __init__(self, margin: float = 0.2, boundary: float = 1.2, nu: float = 0.0, per_user: bool = False) -> None:
         """
         Args:
             margin: How far from the boundary both should stay.
@@ -29,11 +27,7 @@ class Margin(CosineLoss):
             self.offsets = nn.Parameter(torch.zeros(graph.num_users, device=graph.edges.device))
 
     def forward(self, step: Step) -> Tensor:
-        boundary = (
-            self.boundary + self.offsets.index_select(0, step.users)[:, None]
-            if self.per_user
-            else self.boundary
-        )
+        boundary = self.boundary + self.offsets.index_select(0, step.users)[:, None] if self.per_user else self.boundary
         valid = step.negatives.valid
         triples = torch.ones_like(step.negative_scores) if valid is None else valid
         too_far = (_distance(step.positive_scores[:, None]) - boundary + self.margin).relu() * triples

@@ -1,8 +1,9 @@
 """The evaluation protocol: rank every item, hide what was seen, and look for the held-out edges."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from lightrec.data import Dataset
 from lightrec.data.batches import UserBatches
@@ -11,15 +12,14 @@ from lightrec.metrics.topk import CoverageAtK, HitRateAtK, MRRAtK, NDCGAtK, Prec
 from lightrec.ranking import Ranker, top_items
 
 
-class Evaluation(nn.Module):
+class Evaluation:
     """One ranker against one held-out part, a batch of users at a time."""
 
     def __init__(self, ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int]) -> None:
-        super().__init__()
         self.ranker, self.graph, self.k = ranker, dataset.graph, max(ks)
-        self.hidden, self.held_out = dataset.seen_before(part), dataset.matrix(part)
-        self.metrics = _metrics(len(dataset.items), ks)
-        self.to(self.graph.edges.device)
+        device = self.graph.edges.device
+        self.hidden, self.held_out = dataset.seen_before(part).to(device), dataset.matrix(part).to(device)
+        self.metrics = [metric.to(device) for metric in _metrics(len(dataset.items), ks)]
 
     def update(self, users: Tensor) -> None:
         lists, _ = top_items(self.ranker, self.graph, users, self.hidden, self.k)
@@ -46,6 +46,6 @@ def metric_names(ks: Sequence[int]) -> list[str]:
     return [name for metric in _metrics(0, ks) for name in metric.names]
 
 
-def _metrics(num_items: int, ks: Sequence[int]) -> nn.ModuleList:
+def _metrics(num_items: int, ks: Sequence[int]) -> list[Any]:
     means = [metric(ks) for metric in (RecallAtK, NDCGAtK, PrecisionAtK, HitRateAtK, MRRAtK)]
-    return nn.ModuleList([*means, CoverageAtK(num_items, ks)])
+    return [*means, CoverageAtK(num_items, ks)]

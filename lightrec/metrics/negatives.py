@@ -36,20 +36,14 @@ class NegativeDiagnostics(nn.Module):
         if scores.requires_grad and loss.requires_grad:
             (gradient,) = torch.autograd.grad(loss, scores, retain_graph=True, allow_unused=True)
             if gradient is not None:  # a loss may work on the vectors instead
-                figures["no_gradient"] = (
-                    _sample(gradient).float().abs() * scores.numel() < _NEGLIGIBLE_GRADIENT
-                )
+                figures["no_gradient"] = _sample(gradient).float().abs() * scores.numel() < _NEGLIGIBLE_GRADIENT
         if self.validation is not None and negatives.items is not None:
             items = _sample(negatives.by_row(negatives.items[:, :_NEGATIVES_PER_ROW], len(step.users)))
             figures["validation_positives"] = self.validation.contains(step.users[:_ROWS, None], items)
         valid = (
-            torch.ones_like(_sample(scores), dtype=torch.bool)
-            if negatives.valid is None
-            else _sample(negatives.valid)
+            torch.ones_like(_sample(scores), dtype=torch.bool) if negatives.valid is None else _sample(negatives.valid)
         )
-        return {
-            f"sampler/{name}": values[valid].float().mean() for name, values in figures.items() if valid.any()
-        }
+        return {f"sampler/{name}": values[valid].float().mean() for name, values in figures.items() if valid.any()}
 
     @torch.no_grad()
     def _hardness(self, step: Step) -> Tensor:

@@ -127,9 +127,7 @@ class CoverageAtK(_AtK):
 
     def __init__(self, num_items: int, k: int | Sequence[int] = 20, **kwargs: Any) -> None:
         super().__init__(k, **kwargs)
-        self.add_state(
-            "listed", torch.zeros(len(self.ks), num_items, dtype=torch.uint8), dist_reduce_fx="max"
-        )
+        self.add_state("listed", torch.zeros(len(self.ks), num_items, dtype=torch.uint8), dist_reduce_fx="max")
 
     def update(self, lists: Tensor, held_out: Tensor | None = None) -> None:
         for listed, k in zip(self.listed, self.ks, strict=True):

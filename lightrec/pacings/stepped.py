@@ -41,10 +41,7 @@ class VariedExponential(_Exponential):
     """Grows by a fixed factor at the steps that you list."""
 
     def __init__(
-        self,
-        start: float = 0.04,
-        growth: float = 1.9,
-        boundaries: Sequence[int] = (50, 100, 200, 300, 400, 600),
+        self, start: float = 0.04, growth: float = 1.9, boundaries: Sequence[int] = (50, 100, 200, 300, 400, 600)
     ) -> None:
         """
         Args:

@@ -12,9 +12,9 @@ from lightrec.samplers.shared_uniform import SharedUniform
 from lightrec.samplers.uniform import Uniform
 
 __all__ = [
+    "DNS",
     "CuCo",
     "Curriculum",
-    "DNS",
     "DistanceWeighted",
     "Hacohen",
     "InBatch",

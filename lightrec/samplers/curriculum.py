@@ -59,9 +59,7 @@ class Curriculum(Miner):
         return request.scores(pool)
 
     def choose(self, request: Request, pool: Negatives) -> Tensor:
-        return draw_in_window(
-            self.difficulty(request, pool), pool.valid, self.window(request.progress), self.count
-        )
+        return draw_in_window(self.difficulty(request, pool), pool.valid, self.window(request.progress), self.count)
 
     def report(self, progress: Progress) -> dict[str, float]:
         return dict(zip(("window_low", "window_high"), self.window(progress), strict=True))
@@ -70,9 +68,7 @@ class Curriculum(Miner):
 class CuCo(Curriculum):
     """From the easiest negatives, by the current model, to uniform ones (Chu et al., 2021)."""
 
-    def __init__(
-        self, pool: Sampler = DEFAULT_POOL, pacing: Pacing = Default.of(Polynomial), count: int = 1
-    ) -> None:
+    def __init__(self, pool: Sampler = DEFAULT_POOL, pacing: Pacing = Default.of(Polynomial), count: int = 1) -> None:
         """
         Args:
             pool: The sampler of the candidates. Its count is the pool's size.

@@ -32,10 +32,7 @@ class Miner(Sampler):
     @torch.no_grad()
     def forward(self, request: Request) -> Negatives:
         pool = self.pool(request)
-        require(
-            pool.items is not None,
-            f"A pool must hold items, but {type(self.pool).__name__} makes up vectors.",
-        )
+        require(pool.items is not None, f"A pool must hold items, but {type(self.pool).__name__} makes up vectors.")
         places = self.choose(request, pool)
         rows = len(request.users)
         require(
@@ -43,6 +40,4 @@ class Miner(Sampler):
             f"{type(self).__name__}.choose must return ({rows}, n) places, not {tuple(places.shape)}.",
         )
         groups = torch.arange(rows, device=places.device)[:, None] // pool.group_size
-        return Negatives(
-            pool.items[groups, places], valid=None if pool.valid is None else pool.valid.gather(1, places)
-        )
+        return Negatives(pool.items[groups, places], valid=None if pool.valid is None else pool.valid.gather(1, places))

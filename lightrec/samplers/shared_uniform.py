@@ -24,9 +24,5 @@ class SharedUniform(Sampler):
     def forward(self, request: Request) -> Negatives:
         users = request.users
         size = min(self.group_size, len(users))
-        items = torch.randint(
-            self.graph.num_items, (math.ceil(len(users) / size), self.count), device=users.device
-        )
-        return Negatives(
-            items, group_size=size, valid=~contains_shared(self.graph.matrix, users, items, size)
-        )
+        items = torch.randint(self.graph.num_items, (math.ceil(len(users) / size), self.count), device=users.device)
+        return Negatives(items, group_size=size, valid=~contains_shared(self.graph.matrix, users, items, size))

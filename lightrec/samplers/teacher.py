@@ -19,9 +19,7 @@ def teacher_ranker(teacher: Encoder | str | Path, graph: Graph) -> Ranker:
         ranker = None if list(teacher.parameters()) else teacher.ranker()
         if ranker is None:
             name = type(teacher).__name__
-            raise LightrecError(
-                f"An untrained {name} cannot teach. Fit it first, and give its run as the teacher."
-            )
+            raise LightrecError(f"An untrained {name} cannot teach. Fit it first, and give its run as the teacher.")
         return ranker
     saved = checkpoint.restore(teacher)
     _refuse_other_edges(saved.dataset.graph, graph, teacher)

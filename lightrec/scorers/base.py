@@ -29,9 +29,7 @@ class Scorer(Plugin):
         The default calls `forward` on a few items at a time, so that ranking needs bounded memory.
         """
         chunks = items.unsqueeze(-3).split(max(_NUMBERS_PER_CHUNK // users.numel(), 1), dim=-2)
-        return torch.cat(
-            [self(*torch.broadcast_tensors(users.unsqueeze(-2), chunk)) for chunk in chunks], dim=-1
-        )
+        return torch.cat([self(*torch.broadcast_tensors(users.unsqueeze(-2), chunk)) for chunk in chunks], dim=-1)
 
     def ranker(self, embeddings: Embeddings) -> Ranker:
         """Freeze these vectors for ranking the whole catalogue."""

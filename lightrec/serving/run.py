@@ -42,14 +42,10 @@ class Run:
             ids = self._dataset.users.at(torch.arange(len(self._dataset.users)))
         else:
             given = [users] if isinstance(users, str | int) else users
-            ids = pl.Series([str(user).strip() for user in given], dtype=pl.String).unique(
-                maintain_order=True
-            )
+            ids = pl.Series([str(user).strip() for user in given], dtype=pl.String).unique(maintain_order=True)
         rows = self._dataset.users.rows(ids)
         if len(unknown := ids.filter((rows < 0).numpy())):
-            message = (
-                f"{counted(len(unknown), 'unknown user')}, such as {unknown[0]!r}, got the popular items."
-            )
+            message = f"{counted(len(unknown), 'unknown user')}, such as {unknown[0]!r}, got the popular items."
             warnings.warn(message, LightrecWarning, stacklevel=2)
         size = max(_ROWS_PER_FRAME // k, 1)
         for start in range(0, max(len(ids), 1), size):

@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.testing import assert_close
 
 from lightrec import checkpoint
-from lightrec.settings import settings_of
 from lightrec.data import Batch, Dataset, InteractionData
 from lightrec.data.batches import EdgeBatches
 from lightrec.encoders import LightGCN
@@ -19,6 +18,7 @@ from lightrec.module import Recommender
 from lightrec.plugin import Plugin, Progress
 from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
+from lightrec.settings import settings_of
 from lightrec.step import Step
 
 PROGRESS = Progress(step=3, steps_per_epoch=5)
@@ -26,9 +26,7 @@ PROGRESS = Progress(step=3, steps_per_epoch=5)
 
 def small_dataset() -> Dataset:
     """13 users and 17 items. Some users have most items, and one user and one item have no training edge."""
-    pairs = [
-        (user, item) for user in range(12) for item in range(16) if (user * 5 + item * 3) % 16 <= user + 1
-    ]
+    pairs = [(user, item) for user in range(12) for item in range(16) if (user * 5 + item * 3) % 16 <= user + 1]
     train = pl.DataFrame(pairs, schema=["user", "item"], orient="row")
     test = pl.DataFrame({"user": [12, 0], "item": [0, 16]})
     return InteractionData.from_frames(train, test=test, split="none").dataset
@@ -86,9 +84,7 @@ class Suite:
         for rows in (37, 1):
             model = self.model()
             if not model.parts.learns:
-                assert model.encoder.ranker() is not None, (
-                    "An encoder without parameters needs its own ranker."
-                )
+                assert model.encoder.ranker() is not None, "An encoder without parameters needs its own ranker."
                 return
             loss = self.loss(model, rows)
             assert loss.isfinite(), f"The loss is {loss} on a batch of {rows}."
@@ -98,9 +94,7 @@ class Suite:
                 if weight.requires_grad:
                     assert weight.grad is not None, f"{name} gets no gradient."
                     assert weight.grad.isfinite().all(), f"{name} gets a gradient that is not finite."
-            moves = any(
-                weight.grad is not None and weight.grad.any() for weight in model.encoder.parameters()
-            )
+            moves = any(weight.grad is not None and weight.grad.any() for weight in model.encoder.parameters())
             assert moves or rows == 1, "The encoder's gradient is zero."
 
     def test_is_repeatable(self) -> None:
@@ -108,9 +102,7 @@ class Suite:
             model = self.model()
             return self.loss(model) if model.parts.learns else self.scores(model)
 
-        assert torch.equal(outcome(), outcome()), (
-            "One seed gave two results. Use torch's random numbers only."
-        )
+        assert torch.equal(outcome(), outcome()), "One seed gave two results. Use torch's random numbers only."
 
     def test_setup_twice_keeps_the_weights(self) -> None:
         model = self.model()

@@ -22,12 +22,8 @@ class EncoderSuite(Suite):
             raise SkipTest("It has a ranker of its own, whose scores are checked instead.")
         embeddings, graph = encoder(), encoder.graph
         assert isinstance(embeddings, Embeddings), "forward() must return Embeddings."
-        assert embeddings.users().shape == (graph.num_users, embeddings.dim), (
-            "The user vectors' shape is wrong."
-        )
-        assert embeddings.items().shape == (graph.num_items, embeddings.dim), (
-            "The item vectors' shape is wrong."
-        )
+        assert embeddings.users().shape == (graph.num_users, embeddings.dim), "The user vectors' shape is wrong."
+        assert embeddings.items().shape == (graph.num_items, embeddings.dim), "The item vectors' shape is wrong."
         rows = torch.tensor([[2, 0], [2, 5]])
         assert_close(embeddings.items(rows), embeddings.items()[rows], msg="A lookup differs from the whole.")
         combined = embeddings.combine([layer.vectors for layer in embeddings.layers])
@@ -41,9 +37,7 @@ class EncoderSuite(Suite):
         ranker, users = model.parts.ranker(), torch.tensor([7, 2])
         for _ in range(2):  # callers overwrite what they get
             some = ranker.scores(users, graph.matrix.take_rows(users))
-            assert_close(
-                some, scores[users], msg="A user's scores depend on the chunk, or on an earlier call."
-            )
+            assert_close(some, scores[users], msg="A user's scores depend on the chunk, or on an earlier call.")
             some.fill_(-torch.inf)
 
 
@@ -56,9 +50,7 @@ class ScorerSuite(Suite):
         users, items = torch.randn(2, 3, model.encoder().dim), torch.randn(2, 5, model.encoder().dim)
         pairs = model.scorer(*torch.broadcast_tensors(users[:, :, None], items[:, None]))
         assert pairs.shape == (2, 3, 5), f"forward must turn (..., d) into (...), but gave {pairs.shape}."
-        assert_close(
-            model.scorer(users[1, 2:], items[1, 4:])[0], pairs[1, 2, 4], msg="Pairs affect each other."
-        )
+        assert_close(model.scorer(users[1, 2:], items[1, 4:])[0], pairs[1, 2, 4], msg="Pairs affect each other.")
         assert_close(model.scorer.matrix(users, items), pairs, msg="matrix and forward disagree.")
         assert_close(model.scorer.matrix(users[0], items[0]), pairs[0], msg="matrix and forward disagree.")
 
@@ -92,9 +84,7 @@ class LossSuite(Suite):
         model.sampler.setup(model.encoder.graph)
         loss = self.loss(model)
         gradients = torch.autograd.grad(loss, list(model.encoder.parameters()))
-        assert all(gradient.isfinite().all() for gradient in gradients), (
-            "Masked negatives break the gradient."
-        )
+        assert all(gradient.isfinite().all() for gradient in gradients), "Masked negatives break the gradient."
         assert loss.abs() < 1e3, "Masked negatives count in the loss. Use step.mean_over_negatives."
 
 

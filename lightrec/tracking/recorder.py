@@ -48,10 +48,7 @@ class Recorder(Checkpoint):
 
     def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
         monitor, names = self.stopping.monitor, metric_names(model.k)
-        require(
-            monitor in names,
-            f"stopping.monitor {monitor} is not measured at model.k. {suggest(monitor, names)}",
-        )
+        require(monitor in names, f"stopping.monitor {monitor} is not measured at model.k. {suggest(monitor, names)}")
 
     def on_train_start(self, trainer: Trainer, model: Any) -> None:
         trainer.should_stop = self._out_of_patience()
@@ -79,18 +76,13 @@ class Recorder(Checkpoint):
         self.on_row(self.curves[-1])
 
     def state_dict(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name)
-            for name in ("best_score", "best_epoch", "checks_without_gain", "curves")
-        }
+        return {name: getattr(self, name) for name in ("best_score", "best_epoch", "checks_without_gain", "curves")}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         vars(self).update(state_dict)
 
     def _out_of_patience(self) -> bool:
-        return self.stopping.patience is not None and self.checks_without_gain >= max(
-            self.stopping.patience, 1
-        )
+        return self.stopping.patience is not None and self.checks_without_gain >= max(self.stopping.patience, 1)
 
     def _save_best(self, trainer: Trainer) -> None:
         self.best_epoch = trainer.current_epoch + 1
@@ -106,6 +98,4 @@ class Recorder(Checkpoint):
 
 def _figures(trainer: Trainer, validation: bool) -> dict[str, float]:
     logged = trainer.callback_metrics
-    return {
-        name: float(value) for name, value in logged.items() if name.startswith("validation/") == validation
-    }
+    return {name: float(value) for name, value in logged.items() if name.startswith("validation/") == validation}

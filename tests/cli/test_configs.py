@@ -11,9 +11,7 @@ def printed(lightrec, arguments):
 
 
 def test_configs_merge_left_to_right_and_flags_win(lightrec):
-    Path("a.yaml").write_text(
-        "model: {encoder: {class_path: NGCF, init_args: {dim: 7, layers: 1}}, lr: 1e-3}"
-    )
+    Path("a.yaml").write_text("model: {encoder: {class_path: NGCF, init_args: {dim: 7, layers: 1}}, lr: 1e-3}")
     Path("b.yaml").write_text("model: {encoder: {init_args: {dim: 9}}, lr: 0.5, l2: 0.25}")
     model = printed(lightrec, "--model.lr 0.75 --config a.yaml --config b.yaml")["model"]
     assert model["encoder"]["class_path"] == "lightrec.encoders.NGCF"
@@ -52,9 +50,7 @@ def test_flags_reach_the_plugins_inside_a_plugin(lightrec):
 @pytest.mark.parametrize("name", sorted(presets()))
 def test_every_preset_parses_and_only_recipes_name_data(lightrec, name):
     data = printed(lightrec, f"--config {name}")["data"]
-    assert data["path"] is None and (data["name"] is not None) == (
-        name == "demo" or name.startswith("gowalla/")
-    )
+    assert data["path"] is None and (data["name"] is not None) == (name == "demo" or name.startswith("gowalla/"))
 
 
 @pytest.mark.parametrize(

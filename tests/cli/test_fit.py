@@ -121,9 +121,7 @@ def test_each_epoch_logs_the_window_and_the_diagnostics(lightrec):
     lightrec.fit(f"--config demo --trainer.max_epochs 3 {curriculum}", out="hard")
     lightrec.fit("--config demo --trainer.max_epochs 3", out="uniform")
     assert [float(row["sampler/window_low"]) for row in curves("hard")] == [0.5, 1, 1]
-    hard, uniform = (
-        {name: float(value) for name, value in curves(run)[-1].items()} for run in ("hard", "uniform")
-    )
+    hard, uniform = ({name: float(value) for name, value in curves(run)[-1].items()} for run in ("hard", "uniform"))
     assert hard["sampler/hardness"] == pytest.approx(16 / 17, abs=0.02)
     assert uniform["sampler/hardness"] == pytest.approx(0.5, abs=0.03)
     assert hard["sampler/validation_positives"] > 2 * uniform["sampler/validation_positives"] > 0
@@ -137,9 +135,7 @@ def test_an_earlier_run_teaches_unless_it_saw_held_out_edges(lightrec, log):
     assert "An untrained MF cannot teach" in lightrec.refusal(f"fit {student} MF")
     assert not Path("runs").exists()
 
-    lightrec.fit(
-        f"{QUICK} --trainer.max_epochs 20 --stopping.patience null --stopping.monitor ndcg@20", "teacher"
-    )
+    lightrec.fit(f"{QUICK} --trainer.max_epochs 20 --stopping.patience null --stopping.monitor ndcg@20", "teacher")
     lightrec.fit(f"{student} teacher")
     lightrec.fit(f"{student} Popular", out="other")
     assert curves("run")[-1]["train/loss"] != curves("other")[-1]["train/loss"]

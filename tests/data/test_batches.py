@@ -13,9 +13,7 @@ LOG = pl.DataFrame({"user": list("aaab"), "item": list("wxyz"), "plays": [1, 0, 
 
 
 def pairs(batches):
-    return [
-        pair for batch in batches for pair in zip(batch.users.tolist(), batch.items.tolist(), strict=True)
-    ]
+    return [pair for batch in batches for pair in zip(batch.users.tolist(), batch.items.tolist(), strict=True)]
 
 
 def test_an_edge_uniform_epoch_gives_each_edge_once():
@@ -44,9 +42,7 @@ def test_how_often_each_edge_is_drawn(settings, expected):
 
 def test_negative_weights_are_not_sampled_by():
     with pytest.raises(LightrecError, match="weights of 0 or more"):
-        InteractionData.from_frames(
-            LOG.with_columns(-pl.col("plays")), weight_column="plays"
-        ).train_dataloader()
+        InteractionData.from_frames(LOG.with_columns(-pl.col("plays")), weight_column="plays").train_dataloader()
 
 
 def test_a_user_with_every_item_stays_in_the_graph_but_gives_no_triple():

@@ -75,7 +75,7 @@ def test_lists():
 
 
 def test_another_encoding_can_be_named():
-    assert read("user,item\nЖанна,книга\n".encode("cp1251"), encoding="cp1251").items.to_list() == ["книга"]
+    assert read("user,item\nЮЛЯ,ЩИ\n".encode("cp1251"), encoding="cp1251").items.to_list() == ["ЩИ"]
 
 
 def test_ids_that_look_like_numbers_stay_as_written():
@@ -83,9 +83,7 @@ def test_ids_that_look_like_numbers_stay_as_written():
 
 
 def test_long_ids_keep_every_digit_and_a_blank_is_left_out():
-    with pytest.warns(
-        LightrecWarning, match="2 rows without a user or an item left out, first on line 3"
-    ) as caught:
+    with pytest.warns(LightrecWarning, match="2 rows without a user or an item left out, first on line 3") as caught:
         dataset = read("user,item\na,9007199254740992\na,\nb,9007199254740993\n,x\n")
     assert len(caught) == 1
     assert dataset.items.to_list() == ["9007199254740992", "9007199254740993"]
@@ -93,13 +91,7 @@ def test_long_ids_keep_every_digit_and_a_blank_is_left_out():
 
 def test_ordinary_words_are_not_missing_values():
     dataset = read('user,item\nNA,a\nnull,b\nNone,c\nnan,d\n" NA ",e\n', split="none")
-    assert named_edges(dataset, "train") == [
-        ("NA", "a"),
-        ("NA", "e"),
-        ("nan", "d"),
-        ("None", "c"),
-        ("null", "b"),
-    ]
+    assert named_edges(dataset, "train") == [("NA", "a"), ("NA", "e"), ("nan", "d"), ("None", "c"), ("null", "b")]
 
 
 @pytest.mark.parametrize(

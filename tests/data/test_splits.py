@@ -9,9 +9,7 @@ from lightrec.data.demo import demo_log
 from lightrec.errors import LightrecWarning
 
 REPEATS = pl.DataFrame({"user": "a", "item": ["x", "x", "y"], "time": [30, 10, 20], "w": [1, 2, 5]})
-DATED = pl.DataFrame(
-    {"user": "a", "item": list("wxyz"), "date": [f"2024-0{month}-01" for month in range(1, 5)]}
-)
+DATED = pl.DataFrame({"user": "a", "item": list("wxyz"), "date": [f"2024-0{month}-01" for month in range(1, 5)]})
 
 
 def split(log, **settings):
@@ -28,9 +26,7 @@ def test_a_repeated_pair_keeps_its_earliest_time_and_summed_weight():
 def test_under_any_seed_an_edge_is_in_one_part_with_its_own_weight():
     outcomes = set()
     for seed in range(8):
-        dataset = InteractionData.from_frames(
-            REPEATS, weight_column="w", split="random", split_seed=seed
-        ).dataset
+        dataset = InteractionData.from_frames(REPEATS, weight_column="w", split="random", split_seed=seed).dataset
         ((_, trained),), ((_, tested),) = named_edges(dataset, "train"), named_edges(dataset, "test")
         outcomes.add((trained, dataset.weights.item(), tested))
     assert outcomes == {("x", 3, "y"), ("y", 5, "x")}

@@ -26,13 +26,9 @@ def dense_ngcf(encoder, averaging, combination, normalize):
     vectors, layers = encoder.table, [encoder.table]
     for layer in encoder.convolutions:
         mixed = averaging @ vectors
-        vectors = F.leaky_relu(layer.plain(mixed), 0.2) + F.leaky_relu(
-            layer.interaction(mixed * vectors), 0.2
-        )
+        vectors = F.leaky_relu(layer.plain(mixed), 0.2) + F.leaky_relu(layer.interaction(mixed * vectors), 0.2)
         layers.append(vectors / vectors.norm(dim=1, keepdim=True) if normalize else vectors)
-    return {"concat": torch.cat(layers, dim=1), "last": layers[-1], "mean": sum(layers) / len(layers)}[
-        combination
-    ]
+    return {"concat": torch.cat(layers, dim=1), "last": layers[-1], "mean": sum(layers) / len(layers)}[combination]
 
 
 def dense_averaging(graph):
@@ -109,10 +105,7 @@ def test_popular_counts_training_edges_only():
 @pytest.mark.parametrize(
     ("conv", "arguments"),
     [
-        *(
-            (name, {})
-            for name in ["SAGEConv", "GraphConv", "GINConv", "LGConv", "GCNConv", "TransformerConv"]
-        ),
+        *((name, {}) for name in ["SAGEConv", "GraphConv", "GINConv", "LGConv", "GCNConv", "TransformerConv"]),
         ("SAGEConv", {"aggr": "max"}),
         ("SAGEConv", {"aggr": "std"}),
         ("GATConv", {"heads": 2}),

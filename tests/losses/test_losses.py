@@ -43,10 +43,7 @@ def case(request):
     [
         (BPR(), lambda p, ns: mean_or_zero([softplus(n - p) for n in ns])),
         (Binary(), lambda p, ns: softplus(-p) + mean_or_zero([softplus(n) for n in ns])),
-        (
-            Triplet(0.3),
-            lambda p, ns: mean_or_zero([max(distance(p) ** 2 - distance(n) ** 2 + 0.3, 0) for n in ns]),
-        ),
+        (Triplet(0.3), lambda p, ns: mean_or_zero([max(distance(p) ** 2 - distance(n) ** 2 + 0.3, 0) for n in ns])),
         (SampledSoftmax(0.2), lambda p, ns: -p / 0.2 + math.log(sum(math.exp(s / 0.2) for s in [p, *ns]))),
         (BSL(0.2, 0.7), lambda p, ns: -p / 0.2 + 0.7 * math.log(sum(math.exp(n / 0.2) for n in ns) or 1)),
     ],
@@ -72,15 +69,10 @@ def test_margin_divides_by_its_active_hinges_and_learns_its_boundary(case, offse
     for (user, _, _), (positive, negatives) in zip(TRIPLES, rows, strict=True):
         boundary = 1.1 + (offsets[user] if offsets else 0)
         for negative in negatives:
-            hinges += [
-                max(distance(positive) - boundary + 0.2, 0),
-                max(boundary - distance(negative) + 0.2, 0),
-            ]
+            hinges += [max(distance(positive) - boundary + 0.2, 0), max(boundary - distance(negative) + 0.2, 0)]
             penalty += 0.01 * boundary
     value = loss(step)
-    assert value.item() == pytest.approx(
-        (sum(hinges) + penalty) / sum(hinge > 0 for hinge in hinges), abs=1e-5
-    )
+    assert value.item() == pytest.approx((sum(hinges) + penalty) / sum(hinge > 0 for hinge in hinges), abs=1e-5)
     assert torch.autograd.grad(value, loss.boundary)[0] != 0
 
 
@@ -135,6 +127,4 @@ def test_the_kinds_of_l2(kind, expected):
     table = torch.tensor([[1.0, 0], [0, 2], [0, 1]])
     asked = request([0, 0], [0, 0], table[:1], table[1:])
     vars(asked)["embeddings"] = Embeddings(2 * table, 1, initial=table)
-    assert l2_penalty(Step(asked, Negatives(torch.tensor([[1], [1]]))), kind).item() == pytest.approx(
-        expected
-    )
+    assert l2_penalty(Step(asked, Negatives(torch.tensor([[1], [1]]))), kind).item() == pytest.approx(expected)

@@ -42,11 +42,7 @@ def wanted():
 
 
 def held_out(*users):
-    return (
-        torch.tensor([(row, item) for row, items in enumerate(users) for item in items])
-        .reshape(-1, 2)
-        .T.long()
-    )
+    return torch.tensor([(row, item) for row, items in enumerate(users) for item in items]).reshape(-1, 2).T.long()
 
 
 @pytest.mark.parametrize("kind", LOOPS)
@@ -58,9 +54,7 @@ def test_a_metric_agrees_with_plain_loops_however_it_is_batched(kind, batch, lis
         metric.update(some_lists, some_wanted.nonzero().T)
     for k in metric.ks:
         per_user = [
-            LOOPS[kind](
-                [rank for rank, item in enumerate(top[:k], 1) if item >= 0 and row[item]], sum(row), k
-            )
+            LOOPS[kind]([rank for rank, item in enumerate(top[:k], 1) if item >= 0 and row[item]], sum(row), k)
             for top, row in zip(lists.tolist(), wanted.tolist(), strict=True)
             if any(row)
         ]

@@ -59,9 +59,7 @@ def test_in_batch_negatives_are_the_groups_positives_that_the_user_lacks(group_s
     for row, user in enumerate(users.tolist()):
         group = [positives[(row // size * size + place) % 10].item() for place in range(size)]
         expected = [
-            MASKED_SCORE
-            if (user, item) in edges
-            else asked.embeddings.users()[user] @ asked.embeddings.items()[item]
+            MASKED_SCORE if (user, item) in edges else asked.embeddings.users()[user] @ asked.embeddings.items()[item]
             for item in group
         ]
         assert step.negative_scores[row].tolist() == pytest.approx(list(map(float, expected)), abs=1e-5)

@@ -11,9 +11,7 @@ from lightrec.samplers import DNS, CuCo, Curriculum, DistanceWeighted, Hacohen, 
 
 ROWS = 20_000
 # User a trains on item 8. Item j has 8 - j training edges, and the model gives it the score j.
-GRAPH = given_split(
-    ["a8", *(f"{user}{item}" for item in range(8) for user in "bcdefghi"[item:])]
-).dataset.graph
+GRAPH = given_split(["a8", *(f"{user}{item}" for item in range(8) for user in "bcdefghi"[item:])]).dataset.graph
 SCORES = torch.arange(9.0)[:, None]
 
 
@@ -26,9 +24,7 @@ class Everything(Sampler):
 
     def forward(self, request):
         rows = len(request.users)
-        pool = Negatives(
-            torch.rand(math.ceil(rows / self.group_size), 8).argsort(), group_size=self.group_size
-        )
+        pool = Negatives(torch.rand(math.ceil(rows / self.group_size), 8).argsort(), group_size=self.group_size)
         valid = ~torch.isin(pool.items_by_row(rows), self.masked) if len(self.masked) else None
         return Negatives(pool.items, group_size=self.group_size, valid=valid)
 
@@ -49,10 +45,7 @@ def test_dns_follows_the_order_statistics_of_its_pool(pool, hardest):
     def at_most(share):
         """The chance that the pick is among this easiest share of the items."""
         tails = [
-            sum(
-                math.comb(pool, n) * share**n * (1 - share) ** (pool - n)
-                for n in range(pool - place, pool + 1)
-            )
+            sum(math.comb(pool, n) * share**n * (1 - share) ** (pool - n) for n in range(pool - place, pool + 1))
             for place in range(hardest)
         ]
         return sum(tails) / hardest
@@ -75,9 +68,7 @@ def test_dns_follows_the_order_statistics_of_its_pool(pool, hardest):
     ],
 )
 def test_a_curriculum_draws_evenly_from_its_window(start, end, step, items):
-    assert shares(Curriculum(Everything(), Linear(epochs=4), start, end, count=2), step=step) == even_over(
-        *items
-    )
+    assert shares(Curriculum(Everything(), Linear(epochs=4), start, end, count=2), step=step) == even_over(*items)
 
 
 def test_the_whole_window_is_uniform_for_any_pool():
@@ -119,9 +110,7 @@ def test_the_random_control_has_a_fixed_order_per_user_whatever_the_scores():
 
 @pytest.mark.parametrize(("positive", "item"), [(4.5, 4), (4.0, 3), (99.0, 7), (-1.0, 0)])
 def test_semi_hard_takes_the_hardest_below_the_positive_or_else_the_easiest(positive, item):
-    assert shares(SemiHard(Everything()), torch.cat([SCORES[:8], torch.tensor([[positive]])])) == even_over(
-        item
-    )
+    assert shares(SemiHard(Everything()), torch.cat([SCORES[:8], torch.tensor([[positive]])])) == even_over(item)
 
 
 def at_distances(distances, dim=6):
@@ -133,9 +122,7 @@ def at_distances(distances, dim=6):
 
 def test_distance_weighted_draws_against_the_density_of_distances():
     distances = [0.1, 0.5, 0.6, 0.8, 1.0, 1.3, 1.5, 2.0]
-    weights = [
-        (d < 1.4) / (max(d, 0.5) ** 4 * (1 - min(max(d, 0.5), 1.4) ** 2 / 4) ** 1.5) for d in distances
-    ]
+    weights = [(d < 1.4) / (max(d, 0.5) ** 4 * (1 - min(max(d, 0.5), 1.4) ** 2 / 4) ** 1.5) for d in distances]
     found = shares(DistanceWeighted(Everything(), count=3), at_distances(distances))
     assert found == pytest.approx([weight / sum(weights) for weight in weights], abs=0.007)
     assert found[6:] == [0, 0]

@@ -20,12 +20,8 @@ def test_hand_worked_scores(scorer, trained, ranked):
     graph = given_split("ax ay bx").dataset.graph
     embeddings = Embeddings(torch.tensor([[3.0, 4], [1, 1], [2, 0], [0, -1]]), num_users=2)
     set_up(scorer, graph)
-    assert scorer(embeddings.users(torch.tensor([0, 0])), embeddings.items()).tolist() == pytest.approx(
-        trained
-    )
-    assert scorer.ranker(embeddings).scores(torch.arange(2), graph.matrix)[0].tolist() == pytest.approx(
-        ranked
-    )
+    assert scorer(embeddings.users(torch.tensor([0, 0])), embeddings.items()).tolist() == pytest.approx(trained)
+    assert scorer.ranker(embeddings).scores(torch.arange(2), graph.matrix)[0].tolist() == pytest.approx(ranked)
 
 
 def test_a_scorer_with_only_forward_ranks_in_bounded_memory():

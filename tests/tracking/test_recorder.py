@@ -1,7 +1,6 @@
 """Choosing the epoch, with a model whose quality at each epoch is scripted."""
 
 import json
-
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -39,9 +38,7 @@ def scripted():
         file.write("9 f\n")
 
     def arguments(validation, test=None):
-        script = (
-            f"--model.encoder.validation_hits '{validation}' --model.encoder.test_hits '{test or validation}'"
-        )
+        script = f"--model.encoder.validation_hits '{validation}' --model.encoder.test_hits '{test or validation}'"
         data = "--data.format lists --data.path train.txt --data.validation_path validation.txt"
         return (
             f"--config mf --model.encoder {__name__}.Scripted {script} {data} --data.test_path test.txt "
@@ -55,9 +52,7 @@ def test_validation_edges_choose_the_epoch(lightrec, scripted):
     results = lightrec.fit(scripted([2, 4, 3], [1, 2, 5]))
     assert results["epochs"] == {"best": 2, "trained": 3}
     assert results["validation"]["recall@1"] == pytest.approx(0.4)
-    assert results["test"]["recall@1"] == pytest.approx(
-        0.2 + 0.05
-    )  # user 9 also finds one of two, the filler
+    assert results["test"]["recall@1"] == pytest.approx(0.2 + 0.05)  # user 9 also finds one of two, the filler
 
 
 def test_early_stopping_and_its_count_survive_a_resume(lightrec, scripted):

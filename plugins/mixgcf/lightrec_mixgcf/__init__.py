@@ -20,9 +20,7 @@ class MixGCF(Sampler):
     def forward(self, request: Request) -> Negatives:
         pool, embeddings = self.pool(request), request.embeddings
         if pool.items is None:
-            raise LightrecError(
-                f"MixGCF's pool must hold items, but {type(self.pool).__name__} makes up vectors."
-            )
+            raise LightrecError(f"MixGCF's pool must hold items, but {type(self.pool).__name__} makes up vectors.")
         candidates = pool.items_by_row(len(request.users))
         mixes = []
         for layer in embeddings.layers:

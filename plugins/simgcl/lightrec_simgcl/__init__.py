@@ -51,9 +51,7 @@ class SimGCL(TableEncoder):
         for _ in range(self.layers):
             vectors = propagate(self.adjacency, vectors)
             if noisy:
-                vectors = vectors + self.noise * vectors.detach().sign() * F.normalize(
-                    torch.rand_like(vectors)
-                )
+                vectors = vectors + self.noise * vectors.detach().sign() * F.normalize(torch.rand_like(vectors))
             layers.append(vectors)
         return Embeddings.from_layers(layers, self.graph.num_users, initial=self.table)
 

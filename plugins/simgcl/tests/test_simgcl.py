@@ -8,8 +8,7 @@ from lightrec.testing import EncoderSuite
 def slow_contrast(first, second, temperature):
     cosine = torch.nn.CosineSimilarity(dim=0)
     terms = [
-        -cosine(a, second[place]) / temperature
-        + sum((cosine(a, b) / temperature).exp() for b in second).log()
+        -cosine(a, second[place]) / temperature + sum((cosine(a, b) / temperature).exp() for b in second).log()
         for place, a in enumerate(first)
     ]
     return sum(terms) / len(terms)
@@ -29,9 +28,7 @@ def dense_layers(encoder, noise):
 
 def expected_penalty(encoder, step, first, second):
     sides = (step.users.unique(), step.positives.unique() + encoder.graph.num_users)
-    return encoder.weight * sum(
-        slow_contrast(first[rows], second[rows], encoder.temperature) for rows in sides
-    )
+    return encoder.weight * sum(slow_contrast(first[rows], second[rows], encoder.temperature) for rows in sides)
 
 
 class TestSimGCL(EncoderSuite):
