@@ -7,6 +7,8 @@ from typing import Literal, Self
 import torch
 from torch import Tensor
 
+from lightrec.ops import pair_products
+
 Combination = Literal["mean", "concat", "last"]
 
 
@@ -66,7 +68,7 @@ class Embeddings:
         return self.vectors.shape[1]
 
     def nodes(self, rows: Tensor) -> Tensor:
-        """Vectors by node number: (...) to (..., d). Every lookup of rows goes through here."""
+        """Vectors by node number: (...) to (..., d)."""
         return take(self.vectors, rows)
 
     def users(self, rows: Tensor | None = None) -> Tensor:
@@ -76,6 +78,15 @@ class Embeddings:
     def items(self, rows: Tensor | None = None) -> Tensor:
         """The vectors of these items, or of all."""
         return self.vectors[self.num_users :] if rows is None else self.nodes(rows + self.num_users)
+
+    def products(self, users: Tensor, items: Tensor) -> Tensor:
+        """The inner product of each user row (B) with its own item rows (B, n): (B, n)."""
+        return pair_products(self.vectors, users, items + self.num_users)
+
+    def cosines(self, users: Tensor, items: Tensor) -> Tensor:
+        """As `products`, of vectors scaled to length 1."""
+        lengths = torch.linalg.vector_norm(self.vectors, dim=1).clamp(min=1e-12)
+        return self.products(users, items) / take(lengths, users[:, None]) / take(lengths, items + self.num_users)
 
     @cached_property
     def layers(self) -> list["Embeddings"]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import torch
@@ -23,8 +24,6 @@ Matrix = Callable[[Tensor, Tensor], Tensor]
 
 # Low enough to give no loss and no gradient, yet finite, even in float16: infinities breed NaN.
 MASKED_SCORE = -1e4
-
-_CANDIDATES_PER_CHUNK = 2**14  # their vectors then stay in a CPU's cache
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,10 @@ class Negatives:
         spare_rows = len(items) * self.group_size - len(users)
         grouped = F.pad(users, (0, 0, 0, spare_rows)) if spare_rows else users
         scores = matrix(grouped.unflatten(0, (len(items), -1)), items).flatten(0, 1)
-        scores = scores[: len(users)] if spare_rows else scores
+        return self.masked(scores[: len(users)] if spare_rows else scores)
+
+    def masked(self, scores: Tensor) -> Tensor:
+        """`scores` (B, n), with `MASKED_SCORE` where a negative is not valid."""
         return scores if self.valid is None else scores.where(self.valid, MASKED_SCORE)
 
     def check_shape(self, batch_size: int) -> None:
@@ -96,20 +98,12 @@ class Request:
         return self.scorer(self.embeddings.users(self.users), self.embeddings.items(self.positives))
 
     @torch.no_grad()
-    def scores(self, pool: Negatives, matrix: Matrix | None = None) -> Tensor:
-        """The current model's scores of a pool of items, without gradients: (B, n).
-
-        `matrix` takes the place of the training scorer's.
-        """
+    def scores(self, pool: Negatives) -> Tensor:
+        """The current model's scores of a pool of items, without gradients: (B, n)."""
         assert pool.items is not None, "only a pool of items can be scored"
-        score = matrix or self.scorer.matrix
-        groups = max(_CANDIDATES_PER_CHUNK // pool.items.shape[1], 1) if pool.items.is_cpu else len(pool.items)
-
-        def in_chunks(users: Tensor, items: Tensor) -> Tensor:
-            chunks = zip(users.split(groups), items.split(groups), strict=True)
-            return torch.cat([score(rows, self.embeddings.items(candidates)) for rows, candidates in chunks])
-
-        return pool.against(self.embeddings.users(self.users), pool.items, in_chunks)
+        if pool.group_size == 1:
+            return pool.masked(self.scorer.lookup(self.embeddings, self.users, pool.items))
+        return pool.against(self.embeddings.users(self.users), self.embeddings.items(pool.items), self.scorer.matrix)
 
 
 class Step:
@@ -125,26 +119,44 @@ class Step:
         positive_vectors: (B, d).
         negative_vectors: (G, n, d), one line for each group of rows that share their negatives.
         nodes: The node numbers of the users, the positives and the negative items, in one line.
-        vectors: The vectors of `nodes`.
         embeddings: The encoder's output.
         scorer: The training scorer.
         progress: How far training has come.
     """
 
     def __init__(self, request: Request, negatives: Negatives) -> None:
-        size = len(request.users)
-        negatives.check_shape(size)
+        negatives.check_shape(len(request.users))
         self.users, self.positives, self.negatives = request.users, request.positives, negatives
         self.embeddings, self.scorer, self.progress = request.embeddings, request.scorer, request.progress
-        drawn = self.positives[:0, None] if negatives.items is None else negatives.items
-        # One lookup for all, since the backward pass of each fills a table-sized gradient.
-        items = torch.cat([self.positives, drawn.flatten()])
+        self._drawn = self.positives[:0, None] if negatives.items is None else negatives.items
+        items = torch.cat([self.positives, self._drawn.flatten()])
         self.nodes = torch.cat([self.users, items + self.embeddings.num_users])
-        self.vectors = self.embeddings.nodes(self.nodes)
-        self.user_vectors, self.positive_vectors, rest = self.vectors.split([size, size, drawn.numel()])
-        self.negative_vectors = rest.unflatten(0, drawn.shape) if negatives.vectors is None else negatives.vectors
-        self.positive_scores = self.scorer(self.user_vectors, self.positive_vectors)
-        self.negative_scores = negatives.against(self.user_vectors, self.negative_vectors, self.scorer.matrix)
+        if negatives.vectors is None and negatives.group_size == 1:
+            own_items = torch.cat([self.positives[:, None], self._drawn], dim=1)
+            scores = self.scorer.lookup(self.embeddings, self.users, own_items)
+            self.positive_scores, self.negative_scores = scores[:, 0], negatives.masked(scores[:, 1:])
+        else:
+            self.positive_scores = self.scorer(self.user_vectors, self.positive_vectors)
+            self.negative_scores = negatives.against(self.user_vectors, self.negative_vectors, self.scorer.matrix)
+
+    @property
+    def user_vectors(self) -> Tensor:
+        return self._vectors[0]
+
+    @property
+    def positive_vectors(self) -> Tensor:
+        return self._vectors[1]
+
+    @property
+    def negative_vectors(self) -> Tensor:
+        made_up = self.negatives.vectors
+        return self._vectors[2].unflatten(0, self._drawn.shape) if made_up is None else made_up
+
+    @cached_property
+    def _vectors(self) -> list[Tensor]:
+        """One lookup for all, since the backward pass of each fills a table-sized gradient."""
+        with torch.set_grad_enabled(self.embeddings.vectors.requires_grad):  # whoever asks first, gradients must flow
+            return self.embeddings.nodes(self.nodes).split([len(self.users), len(self.users), self._drawn.numel()])
 
     def mean_over_negatives(self, values: Tensor) -> Tensor:
         """Each row's mean of `values` (B, n) over its valid negatives: (B)."""

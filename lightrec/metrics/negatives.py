@@ -51,7 +51,7 @@ class NegativeDiagnostics(nn.Module):
         generator = torch.Generator().manual_seed(step.progress.step)  # training's own stream stays untouched
         items = torch.randint(self.graph.num_items, (_REFERENCE_ITEMS,), generator=generator).to(users.device)
         unseen = ~contains_shared(self.graph.matrix, users, items[None], len(users))
-        reference = step.scorer.matrix(step.user_vectors[:_ROWS], step.embeddings.items(items))
+        reference = step.scorer.matrix(step.embeddings.users(users), step.embeddings.items(items))
         outscored = (_sample(step.negative_scores)[:, :, None] > reference[:, None]) & unseen[:, None]
         return outscored.sum(2) / unseen.sum(1, keepdim=True).clamp(min=1)
 

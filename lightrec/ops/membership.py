@@ -79,10 +79,14 @@ class AbsentColumns(nn.Module):
 
     def draw(self, rows: Tensor, count: int) -> Tensor:
         """`count` independent draws for each of `rows` (B), none of which may be full: (B, count)."""
+        rows, order = rows.sort(stable=True)  # searches that follow each other then take the same path
         rows = rows[:, None]
         earlier = self.cut_before_row[rows]
         remaining = self.length - (self.cut_before_row[rows + 1] - earlier)
         points = torch.randint(2**62, (len(rows), count), device=rows.device) % remaining
         passed = torch.searchsorted(self.keys, rows * self.length + points, right=True)
-        points += self.cut_before[passed] - earlier
-        return points if self.ends is None else torch.searchsorted(self.ends, points, right=True)
+        if self.ends is None:
+            columns = points.add_(passed).sub_(earlier)
+        else:
+            columns = torch.searchsorted(self.ends, points + self.cut_before[passed] - earlier, right=True)
+        return torch.empty_like(columns).index_copy_(0, order, columns)

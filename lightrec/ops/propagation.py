@@ -10,6 +10,8 @@ from lightrec.ops.sparse import SparseMatrix
 
 LinearMap = Callable[[Tensor], Tensor]
 
+_HALF_RANGE = 2**15
+
 
 class _Linear(torch.autograd.Function):
     """A linear map, given with its transpose. No tensor needs saving for the backward pass."""
@@ -35,7 +37,10 @@ def propagate(matrix: SparseMatrix, vectors: Tensor, transposed: SparseMatrix | 
 
 
 def layer_mean(matrix: SparseMatrix, vectors: Tensor, layers: int) -> Tensor:
-    """The mean of x, Ax, ..., A^layers x for a square matrix A and vectors x (n, d), with gradients."""
+    """The mean of x, Ax, ..., A^layers x for a square matrix A and vectors x (n, d), with gradients.
+
+    The products are in the matrix's precision. In float16, A must lengthen no vector, as a normalised graph does not.
+    """
     if layers == 0:
         return vectors
     return _Linear.apply(
@@ -46,7 +51,13 @@ def layer_mean(matrix: SparseMatrix, vectors: Tensor, layers: int) -> Tensor:
 
 
 def _horner_mean(matrix: SparseMatrix, vectors: Tensor, layers: int) -> Tensor:
-    total = vectors
+    start, scale = vectors, vectors.new_ones(())
+    if matrix.values.dtype == torch.float16:
+        # As large as is safe from overflow, since small gradients would underflow.
+        length = vectors.flatten().dot(vectors.flatten()).sqrt().clamp(min=1e-20)
+        scale = _HALF_RANGE / (layers + 1) / length
+        start = (vectors * scale).half()
+    total = start
     for _ in range(layers):
-        total = matrix.multiply(total).add_(vectors)
-    return total.mul_(1 / (layers + 1))
+        total = matrix.multiply(total).add_(start)
+    return total.to(vectors.dtype).mul_(1 / (layers + 1) / scale)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 class SparseMatrix(nn.Module):
     """A CSR matrix kept as three dense buffers: it follows its owner's device, and is never checkpointed.
 
-    Columns are sorted within each row. Indices are int32, for which `embedding_bag` is fastest.
+    `from_entries` sorts the columns within each row. Indices are int32, for which `embedding_bag` is fastest.
     """
 
     offsets: Tensor
@@ -64,11 +64,17 @@ class SparseMatrix(nn.Module):
         """The same entries with other values, no longer taken to be symmetric."""
         return SparseMatrix(self.offsets, self.columns, values, self.shape[1])
 
+    def in_float16(self) -> SparseMatrix:
+        """A copy whose products move half as many bytes."""
+        return SparseMatrix(self.offsets, self.columns, self.values.half(), self.shape[1], self.symmetric)
+
     def transposed(self) -> SparseMatrix:
         if self.symmetric:
             return self
-        rows, columns = self.entries()
-        return SparseMatrix.from_entries(columns, rows, (self.shape[1], self.shape[0]), self.values)
+        order = self.columns.argsort(stable=True)
+        offsets = F.pad(torch.bincount(self.columns, minlength=self.shape[1]).cumsum(0), (1, 0))
+        rows = torch.repeat_interleave(self.offsets.diff(), output_size=len(order))
+        return SparseMatrix(offsets, rows.index_select(0, order), self.values.index_select(0, order), self.shape[0])
 
     def multiply(self, dense: Tensor) -> Tensor:
         """This matrix times `dense` (columns, d), in the matrix's own precision and without gradients."""

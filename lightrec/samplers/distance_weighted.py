@@ -1,5 +1,4 @@
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.errors import require
@@ -27,7 +26,8 @@ class DistanceWeighted(Miner):
         self.count, self.nearest, self.farthest = count, nearest, farthest
 
     def choose(self, request: Request, pool: Negatives) -> Tensor:
-        cosines, p = request.scores(pool, _cosines).float(), request.embeddings.dim
+        cosines = request.embeddings.cosines(request.users, pool.items_by_row(len(request.users)))
+        p = request.embeddings.dim
         distances = (2 - 2 * cosines).clamp(self.nearest**2, self.farthest**2).sqrt()
         log_weights = (2 - p) * distances.log() - (p - 3) / 2 * torch.log1p(-(distances**2) / 4)
         valid = torch.ones_like(cosines, dtype=torch.bool) if pool.valid is None else pool.valid
@@ -35,7 +35,3 @@ class DistanceWeighted(Miner):
         uniform = torch.where(valid, 0.0, -1e30)
         log_weights = torch.where(near.any(1, keepdim=True), log_weights.where(near, -torch.inf), uniform)
         return torch.multinomial(log_weights.softmax(1), self.count, replacement=True)
-
-
-def _cosines(users: Tensor, items: Tensor) -> Tensor:
-    return F.normalize(users, dim=-1) @ items.mT / items.norm(dim=-1).clamp(min=1e-12).unsqueeze(-2)

@@ -15,6 +15,8 @@ def draw_in_window(difficulty: Tensor, valid: Tensor | None, window: Window, cou
     floor(low m) to ceil(high m) - 1, and always at least one.
     """
     rows, size = difficulty.shape
+    if valid is None and window[0] * size + _ROUNDING >= size - 1:  # the hardest alone needs no sort
+        return difficulty.argmax(1, keepdim=True).expand(-1, count)
     if valid is None:
         sizes = torch.full((1, 1), size, device=difficulty.device)
     else:

@@ -31,6 +31,12 @@ class Scorer(Plugin):
         chunks = items.unsqueeze(-3).split(max(_NUMBERS_PER_CHUNK // users.numel(), 1), dim=-2)
         return torch.cat([self(*torch.broadcast_tensors(users.unsqueeze(-2), chunk)) for chunk in chunks], dim=-1)
 
+    def lookup(self, embeddings: Embeddings, users: Tensor, items: Tensor) -> Tensor:
+        """Score each user row (B) with its own item rows (B, n): (B, n)."""
+        vectors = embeddings.nodes(torch.cat([users[:, None], items + embeddings.num_users], dim=1))
+        user_vectors, item_vectors = vectors.split([1, items.shape[1]], dim=1)
+        return self.matrix(user_vectors, item_vectors)[:, 0]
+
     def ranker(self, embeddings: Embeddings) -> Ranker:
         """Freeze these vectors for ranking the whole catalogue."""
         return VectorRanker(embeddings.users(), embeddings.items(), self.matrix)

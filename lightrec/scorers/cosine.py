@@ -23,6 +23,9 @@ class Cosine(Scorer):
     def matrix(self, users: Tensor, items: Tensor) -> Tensor:
         return unit(users) @ unit(items).mT
 
+    def lookup(self, embeddings: Embeddings, users: Tensor, items: Tensor) -> Tensor:
+        return embeddings.cosines(users, items)
+
     def ranker(self, embeddings: Embeddings) -> Ranker:
         return DotRanker(unit(embeddings.users()), unit(embeddings.items()))
 

@@ -14,5 +14,8 @@ class Dot(Scorer):
     def matrix(self, users: Tensor, items: Tensor) -> Tensor:
         return users @ items.mT
 
+    def lookup(self, embeddings: Embeddings, users: Tensor, items: Tensor) -> Tensor:
+        return embeddings.products(users, items)
+
     def ranker(self, embeddings: Embeddings) -> Ranker:
         return DotRanker(embeddings.users(), embeddings.items())

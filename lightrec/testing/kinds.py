@@ -54,6 +54,13 @@ class ScorerSuite(Suite):
         assert_close(model.scorer.matrix(users, items), pairs, msg="matrix and forward disagree.")
         assert_close(model.scorer.matrix(users[0], items[0]), pairs[0], msg="matrix and forward disagree.")
 
+    def test_lookup_agrees_with_pairs(self) -> None:
+        model = self.model().eval()
+        assert model.scorer is not None
+        embeddings, users, items = model.encoder(), torch.tensor([3, 0, 3]), torch.tensor([[1, 1], [0, 9], [4, 2]])
+        pairs = model.scorer(*torch.broadcast_tensors(embeddings.users(users)[:, None], embeddings.items(items)))
+        assert_close(model.scorer.lookup(embeddings, users, items), pairs, msg="lookup and forward disagree.")
+
     test_scores_every_item = EncoderSuite.test_scores_every_item
 
 

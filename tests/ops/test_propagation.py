@@ -3,6 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from lightrec.ops import SparseMatrix, layer_mean, propagate
+from lightrec.testing import small_dataset
 
 
 def sparse_and_dense(rows, columns, symmetric=False):
@@ -45,3 +46,13 @@ def test_take_rows_may_repeat_and_meet_empty_rows():
 
 def test_a_matrix_is_left_out_of_checkpoints():
     assert sparse_and_dense(4, 4)[0].state_dict() == {}
+
+
+@pytest.mark.parametrize("size", [1e-9, 1.0, 1e6], ids=["would underflow", "ordinary", "would overflow"])
+def test_float16_products_keep_three_digits_at_any_scale(size):
+    matrix = small_dataset().graph.normalized_adjacency()
+    vectors = (size * torch.randn(matrix.shape[0], 4)).requires_grad_()
+    upstream = size * torch.randn_like(vectors)
+    half, full = (layer_mean(precision, vectors, 3) for precision in (matrix.in_float16(), matrix))
+    assert_close(half, full, atol=2e-3 * size, rtol=0)
+    assert_close(*(torch.autograd.grad(mean, vectors, upstream) for mean in (half, full)), atol=2e-3 * size, rtol=0)

@@ -1,0 +1,58 @@
+"""Products of chosen rows of one table, without gathering the rows, which costs several times the arithmetic."""
+
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lightrec.ops.sparse import SparseMatrix
+
+
+def pair_products(vectors: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Each of `vectors[rows]` (B, d) times each of its own `vectors[columns]` (B, n, d), with gradients: (B, n)."""
+    with torch.autocast(vectors.device.type, enabled=False):
+        return _PairProducts.apply(vectors.to(torch.promote_types(vectors.dtype, torch.float32)), rows, columns)
+
+
+def sum_of_squares(vectors: Tensor, rows: Tensor) -> Tensor:
+    """The sum of the squares of `vectors[rows]`, with gradients. A row counts as often as it occurs."""
+    return _SumOfSquares.apply(vectors, torch.bincount(rows, minlength=len(vectors)).to(vectors.dtype))
+
+
+def sampled_products(offsets: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """`left` (m, d) times the transpose of `right` (n, d), at a CSR pattern's entries alone: (entries)."""
+    shape = (len(left), len(right))
+    if not left.is_cpu or len(columns) > shape[0] * shape[1]:  # only torch's CPU kernel takes repeated entries
+        rows = torch.repeat_interleave(offsets.diff(), output_size=len(columns))
+        return (left.index_select(0, rows) * right.index_select(0, columns)).sum(1)
+    with warnings.catch_warnings(action="ignore"):  # torch calls CSR tensors a beta
+        pattern = torch.sparse_csr_tensor(offsets, columns, left.new_zeros(len(columns)), shape, check_invariants=False)
+    return torch.sparse.sampled_addmm(pattern, left.detach(), right.detach().T, beta=0).values()
+
+
+class _PairProducts(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+        left = vectors.index_select(0, rows)
+        offsets = torch.arange(len(rows) + 1, device=rows.device) * columns.shape[1]
+        ctx.save_for_backward(vectors, rows, columns, left, offsets)
+        return sampled_products(offsets, columns.flatten(), left, vectors).view_as(columns).clone()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        vectors, rows, columns, left, offsets = ctx.saved_tensors
+        pairs = SparseMatrix(offsets, columns.flatten(), gradient.flatten(), len(vectors))
+        return pairs.transposed().multiply(left).index_add_(0, rows, pairs.multiply(vectors)), None, None
+
+
+class _SumOfSquares(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, counts: Tensor) -> Tensor:
+        ctx.save_for_backward(vectors, counts)
+        return (torch.linalg.vector_norm(vectors, dim=1).square() * counts).sum()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        vectors, counts = ctx.saved_tensors
+        return vectors * (2 * gradient * counts)[:, None], None
