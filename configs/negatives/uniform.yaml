@@ -1,0 +1,3 @@
+# Any unseen item, all equally likely.
+model:
+  sampler: Uniform
