@@ -76,6 +76,11 @@ class SparseMatrix(nn.Module):
         rows = torch.repeat_interleave(self.offsets.diff(), output_size=len(order))
         return SparseMatrix(offsets, rows.index_select(0, order), self.values.index_select(0, order), self.shape[0])
 
+    def dense_transposed(self) -> Tensor:
+        """The transpose as a dense (columns, rows) tensor, for a few rows: the layout that `multiply` takes."""
+        rows, columns = self.entries()
+        return self.values.new_zeros(self.shape[::-1]).index_put_((columns, rows), self.values)
+
     def multiply(self, dense: Tensor) -> Tensor:
         """This matrix times `dense` (columns, d), in the matrix's own precision and without gradients."""
         with torch.autocast(dense.device.type, enabled=False):
