@@ -7,10 +7,12 @@ import lightning
 import polars as pl
 import pytest
 import torch
+from torch.testing import assert_close
 
 from lightrec import Embeddings, InteractionData, Negatives, Progress, Recommender, Request, Step
 from lightrec.encoders import LightGCN
 from lightrec.losses import BPR
+from lightrec.ops import SparseMatrix
 from lightrec.plugin import plugins_in
 from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
@@ -67,3 +69,15 @@ def step_with_scores(scores, triples, **negatives):
     users, positives, items = zip(*triples, strict=True)
     asked = request(users, positives, scores, torch.eye(scores.shape[1]))
     return Step(asked, Negatives(torch.tensor(items), **negatives))
+
+
+def sparse(dense):
+    rows, columns = dense.nonzero().T
+    return SparseMatrix.from_entries(rows, columns, dense.shape, dense[rows, columns])
+
+
+def assert_same_with_gradients(actual, expected, inputs, atol=1e-5):
+    assert_close(actual, expected, atol=atol, rtol=1e-4)
+    inputs, weights = list(inputs), torch.randn_like(expected)
+    gradients = [torch.autograd.grad(output, inputs, weights) for output in (actual, expected)]
+    assert_close(*gradients, atol=10 * atol, rtol=1e-3)

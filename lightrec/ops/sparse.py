@@ -76,6 +76,11 @@ class SparseMatrix(nn.Module):
         rows = torch.repeat_interleave(self.offsets.diff(), output_size=len(order))
         return SparseMatrix(offsets, rows.index_select(0, order), self.values.index_select(0, order), self.shape[0])
 
+    def dense(self) -> Tensor:
+        """For a few rows only."""
+        rows, columns = self.entries()
+        return self.values.new_zeros(self.shape).index_put_((rows, columns), self.values)
+
     def dense_transposed(self) -> Tensor:
         """The transpose as a dense (columns, rows) tensor, for a few rows: the layout that `multiply` takes."""
         rows, columns = self.entries()

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 from torch_geometric.nn import LightGCN as PyGLightGCN
 
-from helpers import given_split, set_up
+from helpers import assert_same_with_gradients, given_split, set_up
 from lightrec import LightrecError, Progress
 from lightrec.encoders import GNN, MF, NGCF, LightGCN, Popular
 from lightrec.testing import small_dataset
@@ -15,11 +15,8 @@ def graph():
     return small_dataset().graph
 
 
-def assert_same_with_gradients(encoder, expected):
-    actual, weights = encoder().vectors, torch.randn_like(expected)
-    assert_close(actual, expected, atol=1e-5, rtol=1e-4)
-    gradients = [torch.autograd.grad(out, list(encoder.parameters()), weights) for out in (actual, expected)]
-    assert_close(*gradients, atol=1e-4, rtol=1e-3)
+def assert_encodes(encoder, expected):
+    assert_same_with_gradients(encoder().vectors, expected, encoder.parameters())
 
 
 def dense_ngcf(encoder, averaging, combination, normalize):
@@ -41,7 +38,7 @@ def dense_averaging(graph):
 def test_lightgcn_agrees_with_pyg(graph, layers):
     encoder, reference = set_up(LightGCN(8, layers), graph), PyGLightGCN(graph.num_nodes, 8, layers)
     reference.embedding.weight = encoder.table
-    assert_same_with_gradients(encoder, reference.get_embedding(graph.edge_index()))
+    assert_encodes(encoder, reference.get_embedding(graph.edge_index()))
 
 
 def test_lazy_layers_carry_gradients_even_when_first_read_without(graph):
@@ -61,7 +58,7 @@ def test_mf_is_its_table(graph):
 def test_ngcf_agrees_with_a_dense_version(graph, combination, width, normalize):
     encoder = set_up(NGCF(8, 2, combination, normalize, dropout=0), graph)
     assert encoder().dim == width
-    assert_same_with_gradients(encoder, dense_ngcf(encoder, dense_averaging(graph), combination, normalize))
+    assert_encodes(encoder, dense_ngcf(encoder, dense_averaging(graph), combination, normalize))
 
 
 def test_ngcf_edge_dropout_thins_each_direction_and_keeps_gradients_right(graph):
@@ -71,7 +68,7 @@ def test_ngcf_edge_dropout_thins_each_direction_and_keeps_gradients_right(graph)
     kept = thinned != 0
     assert 0.35 < kept.sum() / dense_averaging(graph).count_nonzero() < 0.65 and not torch.equal(kept, kept.T)
     assert_close(thinned[kept], 2 * dense_averaging(graph)[kept])
-    assert_same_with_gradients(encoder, dense_ngcf(encoder, thinned, "concat", True))
+    assert_encodes(encoder, dense_ngcf(encoder, thinned, "concat", True))
 
 
 @pytest.mark.parametrize(
@@ -118,7 +115,7 @@ def test_gnn_stacks_the_pyg_layer(graph, conv, arguments):
     assert type(first).__name__ == conv
     hidden = first(encoder.table, graph.edge_index())
     expected = torch.cat([encoder.table, hidden, second(hidden.relu(), graph.edge_index())], dim=1)
-    assert_same_with_gradients(encoder, expected)
+    assert_encodes(encoder, expected)
 
 
 @pytest.mark.parametrize(

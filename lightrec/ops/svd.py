@@ -1,0 +1,75 @@
+"""The leading singular vectors of a sparse matrix, by Chebyshev-filtered subspace iteration."""
+
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from lightrec.errors import LightrecWarning
+from lightrec.ops.sparse import SparseMatrix
+
+_MOST_ROUNDS = 40
+_MOST_DEGREE = 24
+_MOST_GROWTH = 3e3  # of the largest direction over the damped ones, in one filter: more would drown them in float32
+_NEGLIGIBLE = 1e-6  # of the largest squared singular value, below which float32 cannot tell one from 0
+
+
+def truncated_svd(matrix: SparseMatrix, rank: int, tolerance: float = 1e-4) -> tuple[Tensor, Tensor]:
+    """The largest singular values of `matrix` (m, n), and their right vectors: (r) and (n, r).
+
+    r is `rank`, or the matrix's own rank if that is lower. `tolerance` bounds each vector's residual in the
+    Gram matrix, as a share of the largest eigenvalue.
+    """
+    transposed = matrix.transposed()
+    is_wide = matrix.shape[0] < matrix.shape[1]
+    inner, outer = (transposed, matrix) if is_wide else (matrix, transposed)  # work on the shorter side
+    squares, vectors = _leading_eigenvectors(
+        lambda block: outer.multiply(inner.multiply(block)), min(matrix.shape), rank, tolerance, matrix.values.device
+    )
+    kept = squares > _NEGLIGIBLE * squares[0]
+    values, vectors = squares[kept].sqrt(), vectors[:, kept]
+    return values, transposed.multiply(vectors).div_(values) if is_wide else vectors.contiguous()
+
+
+def _leading_eigenvectors(
+    gram: Callable[[Tensor], Tensor], size: int, rank: int, tolerance: float, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    width = rank + max(rank // 4, 32)  # the spare columns open a gap, on which convergence depends
+    if 3 * width >= size:
+        values, vectors = torch.linalg.eigh(gram(torch.eye(size, device=device)).double())
+        return values.flip(0)[:rank].float(), vectors.flip(1)[:, :rank].float()
+    block = gram(torch.randn(size, width, generator=torch.Generator().manual_seed(0)).to(device))
+    for _ in range(_MOST_ROUNDS):
+        basis = _orthonormal(block)
+        image = gram(basis)
+        values, rotation = torch.linalg.eigh((basis.T @ image).double())
+        values, rotation = values.flip(0).float(), rotation.flip(1).float()
+        vectors, image = basis @ rotation, image @ rotation
+        residual = (image[:, :rank] - vectors[:, :rank] * values[:rank]).norm(dim=0).max()
+        if residual <= tolerance * values[0]:
+            break
+        block = _filtered(gram, vectors, image, float(values[-1].clamp(min=1e-3 * values[0])), float(values[0]))
+    else:
+        message = f"The SVD stopped at a residual of {residual / values[0]:.1e}, short of {tolerance:.0e}."
+        warnings.warn(message, LightrecWarning, stacklevel=3)
+    return values[:rank], vectors[:, :rank]
+
+
+def _orthonormal(block: Tensor) -> Tensor:
+    """A basis of the block's columns, less any that depend on the others. Several times faster than a QR."""
+    block = block / block.norm(dim=0)
+    precise = block.double()
+    squares, rotation = torch.linalg.eigh(precise.T @ precise)
+    kept = squares > 1e-11 * squares[-1]
+    return (precise @ (rotation[:, kept] / squares[kept].sqrt())).float()
+
+
+def _filtered(gram: Callable[[Tensor], Tensor], block: Tensor, image: Tensor, cut: float, top: float) -> Tensor:
+    """A Chebyshev polynomial of the Gram matrix times `block`: within 1 on [0, cut], and growing fast above it."""
+    growth_per_degree = torch.tensor(max(2 * top / cut - 1, 1.001)).acosh()
+    degree = int((torch.tensor(_MOST_GROWTH).acosh() / growth_per_degree).clamp(1, _MOST_DEGREE))
+    earlier, block = block, image.mul_(2 / cut).sub_(block)
+    for _ in range(degree - 1):
+        earlier, block = block, gram(block).mul_(4 / cut).sub_(block, alpha=2).sub_(earlier)
+    return block
