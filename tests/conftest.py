@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import requests
 import torch
 
 from lightrec.cli import main
@@ -15,6 +16,17 @@ from lightrec.cli import main
 def seeded_in_a_scratch_folder(tmp_path, monkeypatch):
     torch.manual_seed(0)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_downloaded_from_outside(monkeypatch):
+    request = requests.Session.request
+
+    def on_loopback_only(session, method, url, **settings):
+        assert url.startswith("http://127.0.0.1:"), f"A test asked for {url}. Is LIGHTREC_DATA complete?"
+        return request(session, method, url, **settings)
+
+    monkeypatch.setattr(requests.Session, "request", on_loopback_only)
 
 
 @dataclass

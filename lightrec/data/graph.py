@@ -38,6 +38,11 @@ class Graph(nn.Module):
         forward = torch.stack([self.edges[0], self.edges[1] + self.num_users])
         return torch.cat([forward, forward.flip(0)], dim=1)
 
+    def normalized_matrix(self) -> SparseMatrix:
+        """`matrix`, with each entry divided by the root of its user's degree and of its item's."""
+        users, items = self.edges
+        return self.matrix.with_values((self.user_degrees[users] * self.item_degrees[items]).float().rsqrt())
+
     def normalized_adjacency(self) -> SparseMatrix:
         """D^-1/2 A D^-1/2, a symmetric (nodes, nodes) matrix."""
         rows, columns = self.edge_index()

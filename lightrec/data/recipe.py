@@ -47,7 +47,11 @@ class Reading:
         asked = {role: column for role, column in vars(self.columns).items() if column is not None}
         columns = dataclasses.replace(known.columns, **asked)
         reading = dataclasses.replace(self, format=known.format, columns=columns)
-        return reading.read({"train": named.locate(known.log), "test": known.test and named.locate(known.test)})
+        paths = {part: file.locate(known.credit) for part, file in known.files.items()}
+        parts = reading.read(paths)
+        for part, file in known.files.items():
+            file.check_edges(len(parts[part]), paths[part])
+        return parts
 
     def _read_one(self, source: Any) -> pl.DataFrame:
         if isinstance(source, str | Path):

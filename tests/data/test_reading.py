@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from helpers import named_edges, needs_data
+from helpers import named_edges
 from lightrec import InteractionData, LightrecError
 from lightrec.errors import LightrecWarning
 
@@ -153,23 +153,3 @@ def test_dates_in_a_frame():
     times = [datetime(2024, 3, day) for day in (9, 1)]
     frame = pd.DataFrame({"user": "a", "item": ["x", "y"], "date": pd.to_datetime(times, utc=True)})
     assert named_edges(InteractionData.from_frames(frame).dataset, "test") == [("a", "x")]
-
-
-@needs_data
-@pytest.mark.parametrize(
-    ("name", "counts"),
-    [
-        ("gowalla", (29_858, 40_981, 810_128, 217_242)),
-        ("lastfm", (1880, 4489, 42_135, 10_533)),
-        ("movielens-small", (671, 9066, 100_004, 0)),
-    ],
-)
-def test_named_sets_have_their_published_sizes(name, counts):
-    found = InteractionData(name=name, split="none").dataset.counts()
-    assert tuple(found[key] for key in ("users", "items", "train", "test")) == counts
-
-
-def test_a_named_set_says_where_it_looked(monkeypatch):
-    monkeypatch.setenv("LIGHTREC_DATA", "nowhere")
-    with pytest.raises(LightrecError, match=r"nowhere/gowalla/train.txt does not exist. Set LIGHTREC_DATA"):
-        InteractionData(name="gowalla").train_dataloader()

@@ -1,0 +1,70 @@
+"""A public data set's files: found under `LIGHTREC_DATA`, or downloaded once into the user's cache."""
+
+import hashlib
+import logging
+import os
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lightrec.errors import LightrecError, LightrecWarning, require
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PublicFile:
+    """One published file.
+
+    Attributes:
+        name: Its path under `LIGHTREC_DATA` and in the cache.
+        url: Where it is published.
+        blob_id: Its checksum, as git computes it.
+        edges: How many edges it holds. A copy in another order has the same number, but another checksum.
+    """
+
+    name: str
+    url: str
+    blob_id: str
+    edges: int
+
+    def locate(self, credit: str) -> Path:
+        """A path to the file, which is downloaded, with its `credit` shown, if need be."""
+        if (root := os.environ.get("LIGHTREC_DATA")) and (own := Path(root, self.name).expanduser()).is_file():
+            return own
+        import pooch  # slow to import
+
+        cached = pooch.os_cache("lightrec") / self.name
+        if not cached.is_file():
+            log.info("%s: %s", self.name, credit)
+            # pooch moves a file into place only after the downloader has returned, and so has checked it.
+            pooch.create(cached.parent, "", registry={cached.name: None}, urls={cached.name: self.url}).fetch(
+                cached.name, downloader=self._download
+            )
+        return cached
+
+    def check_edges(self, edges: int, path: Path) -> None:
+        if edges != self.edges:
+            message = (
+                f"{path} holds {edges:,} edges, but the published file has {self.edges:,}, so the figures will not "
+                "compare with others. Remove it to download that file."
+            )
+            warnings.warn(message, LightrecWarning, stacklevel=2)
+
+    def _download(self, url: str, target: str, fetcher: Any) -> None:
+        import pooch
+        import requests
+        from tqdm import tqdm
+
+        remedy = f"Try again, or save it yourself as {self.name} in a folder, and set LIGHTREC_DATA to that folder."
+        try:
+            with tqdm(total=1, unit="B", unit_scale=True) as bar:  # pooch's own would outlive a failure
+                pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16)(url, target, fetcher)
+        except requests.HTTPError as error:
+            raise LightrecError(f"{url} answered with status {error.response.status_code}. {remedy}") from error
+        except requests.RequestException as error:
+            raise LightrecError(f"{url} could not be downloaded. Are you offline? {remedy}") from error
+        contents = Path(target).read_bytes()
+        blob_id = hashlib.sha1(b"blob %d\0" % len(contents) + contents, usedforsecurity=False).hexdigest()
+        require(blob_id == self.blob_id, f"What came from {url} has the wrong checksum, and was not kept. {remedy}")

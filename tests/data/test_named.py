@@ -1,0 +1,118 @@
+import dataclasses
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pooch
+import pytest
+
+from helpers import needs_data
+from lightrec import InteractionData
+from lightrec.data import named
+
+LISTS = {"train": b"0 1 2\n1 0 2\n2 1\n", "test": b"0 0\n1\n2 2\n"}
+TABS = {"train": b"0\t1\t9\n0\t2\t9\n1\t0\t9\n1\t2\t9\n2\t1\t9\n", "test": b"0\t0\t9\n2\t2\t9\n"}
+RATINGS = {"train": b"userId,movieId,rating,timestamp\n0,1,5,1\n0,2,5,2\n1,0,5,3\n1,2,5,4\n2,1,5,5\n"}
+CONTENTS = {"lastfm": TABS, "movielens-small": RATINGS}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        body = self.server.files.get(self.path)
+        if body is None:
+            return self.send_error(404)
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body) + self.server.withheld))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+def blob_id(contents):
+    return subprocess.check_output(["git", "hash-object", "--stdin"], input=contents).decode().strip()
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    """Serves a tiny stand-in for every named set, whose addresses and checksums then point to it."""
+    server = HTTPServer(("127.0.0.1", 0), Handler)
+    server.files, server.asked, server.withheld = {}, [], 0
+    for name, known in named.SETS.items():
+        for part, file in known.files.items():
+            body = server.files[f"/{file.name}"] = CONTENTS.get(name, LISTS)[part]
+            url, edges = f"http://127.0.0.1:{server.server_port}/{file.name}", 5 if part == "train" else 2
+            monkeypatch.setitem(
+                known.files, part, dataclasses.replace(file, url=url, blob_id=blob_id(body), edges=edges)
+            )
+    monkeypatch.delenv("LIGHTREC_DATA", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(pooch, "os_cache", lambda project: tmp_path / "cache")
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def cached():
+    return sorted(path.name for path in Path("cache").rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("name", named.SETS)
+def test_a_set_is_downloaded_once_with_its_credit(lightrec, server, name):
+    first = lightrec(f"fit --config popular --data.name {name} --data.split none")
+    assert named.SETS[name].credit in first.err and "100%" in first.err and "published" not in first.err
+    results = lightrec.fit(f"--config popular --data.name {name} --data.split none")
+    assert (results["data"]["train"], results["data"]["test"]) == (5, 0 if name == "movielens-small" else 2)
+    assert len(server.asked) == len(named.SETS[name].files)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (lambda server: server.files.update({"/gowalla/train.txt": b"0 1\n"}), "wrong checksum"),
+        (lambda server: server.files.clear(), "status 404"),
+        (lambda server: setattr(server, "withheld", 9), "could not be downloaded"),
+        (lambda server: (server.shutdown(), server.server_close()), "Are you offline?"),
+    ],
+)
+def test_a_failed_download_is_explained_and_leaves_nothing(lightrec, server, fault, message):
+    fault(server)
+    refusal = lightrec.refusal("fit --config popular --data.name gowalla")
+    assert message in refusal and "LIGHTREC_DATA" in refusal
+    assert cached() == []
+
+
+def test_a_file_in_place_is_used_and_checked_by_its_count(lightrec, server, monkeypatch):
+    Path("mine/gowalla").mkdir(parents=True)
+    Path("mine/gowalla/train.txt").write_text("0 1 2\n1 2\n")
+    monkeypatch.setenv("LIGHTREC_DATA", "mine")
+    assert "holds 3 edges, but the published file has 5" in lightrec("fit --config popular --data.name gowalla").err
+    assert cached() == ["test.txt"]
+
+
+@needs_data
+@pytest.mark.filterwarnings("error::lightrec.errors.LightrecWarning")
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("gowalla", (29_858, 40_981, 810_128, 217_242)),
+        ("lastfm", (1880, 4489, 42_135, 10_533)),
+        ("movielens-small", (671, 9066, 100_004, 0)),
+    ],
+)
+def test_named_sets_have_their_published_sizes(name, counts):
+    found = InteractionData(name=name, split="none").dataset.counts()
+    assert tuple(found[key] for key in ("users", "items", "train", "test")) == counts
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "part"), [("gowalla", "test"), ("lastfm", "train"), ("lastfm", "test"), ("movielens-small", "train")]
+)
+def test_the_checksums_are_those_of_the_published_files(name, part):
+    file = named.SETS[name].files[part]
+    assert blob_id(file.locate("").read_bytes()) == file.blob_id
