@@ -49,7 +49,7 @@ def read(path: str | Path) -> dict[str, Any]:
     file = path / BEST if path.is_dir() else path
     require(file.exists(), f"{path} has no {BEST}. Give the folder that `lightrec fit` made.")
     try:
-        contents = torch.load(file, map_location="cpu", weights_only=True)
+        contents = torch.load(file, map_location="cpu", weights_only=True, mmap=True)
         version = contents[KEY]["format_version"]
     except Exception as error:
         raise LightrecError(f"{file} is damaged, or is not a lightrec checkpoint.") from error

@@ -124,9 +124,8 @@ class Recommender(LightningModule):
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(self._data.epoch_seed("plugins"))
         self._means = RunningMeans()
-        if self.parts.learns:
-            for plugin in self.parts.plugins():
-                plugin.start_epoch(self.progress)
+        for plugin in self.parts.plugins():
+            plugin.start_epoch(self.progress)
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor | None:
         if not self.parts.learns:

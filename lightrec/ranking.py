@@ -52,6 +52,16 @@ class DotRanker(VectorRanker):
         return (self.user_vectors[users, None] @ take(self.item_vectors, items).mT)[:, 0]
 
 
+class HistoryRanker(Ranker):
+    """Ranks by a function from users' training edges (m, items) to their scores (m, items)."""
+
+    def __init__(self, score: Callable[[SparseMatrix], Tensor]) -> None:
+        self.score = score
+
+    def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
+        return self.score(history)
+
+
 def popularity(graph: Graph) -> DotRanker:
     """Scores each item by its number of training edges."""
     degrees = graph.item_degrees.float()[:, None]

@@ -7,5 +7,6 @@ from lightrec.losses.bsl import BSL
 from lightrec.losses.margin import Margin
 from lightrec.losses.softmax import SampledSoftmax
 from lightrec.losses.triplet import Triplet
+from lightrec.losses.ultragcn import UltraGCN
 
-__all__ = ["BPR", "BSL", "Binary", "CosineLoss", "Loss", "Margin", "SampledSoftmax", "Triplet"]
+__all__ = ["BPR", "BSL", "Binary", "CosineLoss", "Loss", "Margin", "SampledSoftmax", "Triplet", "UltraGCN"]

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from lightrec.checkpoint import BEST, LAST
 from lightrec.errors import require, suggest
@@ -49,6 +51,7 @@ class Recorder(Checkpoint):
     def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
         monitor, names = self.stopping.monitor, metric_names(model.k)
         require(monitor in names, f"stopping.monitor {monitor} is not measured at model.k. {suggest(monitor, names)}")
+        trainer.strategy.checkpoint_io = _StraightToDisk()
 
     def on_train_start(self, trainer: Trainer, model: Any) -> None:
         trainer.should_stop = self._out_of_patience()
@@ -94,6 +97,14 @@ class Recorder(Checkpoint):
         write_text(self.folder / CONFIG, self.config)
         with replacing(self.folder / name) as partial:
             trainer.save_checkpoint(partial, weights_only=False)
+
+
+class _StraightToDisk(TorchCheckpointIO):
+    """Lightning's own writer builds the whole file in memory first, which would double a large model's peak."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+        with Path(path).open("wb") as file:
+            torch.save(checkpoint, file)
 
 
 def _figures(trainer: Trainer, validation: bool) -> dict[str, float]:

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from lightrec.cli.configs import presets
+from lightrec.data.named import SETS
 
 
 def printed(lightrec, arguments):
@@ -50,7 +51,8 @@ def test_flags_reach_the_plugins_inside_a_plugin(lightrec):
 @pytest.mark.parametrize("name", sorted(presets()))
 def test_every_preset_parses_and_only_recipes_name_data(lightrec, name):
     data = printed(lightrec, f"--config {name}")["data"]
-    assert data["path"] is None and (data["name"] is not None) == (name == "demo" or name.startswith("gowalla/"))
+    folder = name.split("/")[0]
+    assert data["path"] is None and data["name"] == (folder if folder in ("demo", *SETS) else None)
 
 
 @pytest.mark.parametrize(

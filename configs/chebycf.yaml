@@ -1,0 +1,2 @@
+model:
+  encoder: ChebyCF

@@ -1,0 +1,6 @@
+# MostPop, on the whole training file.
+model:
+  encoder: Popular
+data:
+  name: gowalla
+  split: none

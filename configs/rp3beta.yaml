@@ -1,0 +1,2 @@
+model:
+  encoder: RP3beta

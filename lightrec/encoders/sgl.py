@@ -1,0 +1,84 @@
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lightrec.data import Graph
+from lightrec.embeddings import combine, take
+from lightrec.encoders.lightgcn import LightGCN
+from lightrec.errors import require
+from lightrec.ops import SparseMatrix, layer_mean, mean_log_sum_exp, propagate
+from lightrec.plugin import Progress
+from lightrec.step import Step
+
+
+class SGL(LightGCN):
+    """LightGCN, plus a contrast between its outputs on two thinned graphs (Wu et al., 2021)."""
+
+    def __init__(
+        self,
+        dim: int = 64,
+        layers: int = 3,
+        augmentation: Literal["edge_drop", "node_drop", "random_walk"] = "edge_drop",
+        drop: float = 0.1,
+        temperature: float = 0.2,
+        weight: float = 0.1,
+        anchors: int | None = 2048,
+        init_std: float | None = None,
+        float16: bool = False,
+    ) -> None:
+        """
+        Args:
+            dim: The size of each vector.
+            layers: How many times the table is smoothed.
+            augmentation: How the graphs are thinned, once per epoch. random_walk drops other edges in each layer.
+            drop: The share of edges, or of users and of items, that is dropped.
+            temperature: Cosines are divided by this.
+            weight: The weight of the contrast.
+            anchors: The most rows of a batch to contrast, or null for all. Each is compared with every node.
+            init_std: The spread of the initial normal values, or null for Xavier's uniform ones.
+            float16: Smooth in half precision while training, which is faster. It spares random_walk's graphs.
+        """
+        super().__init__(dim, layers, init_std, float16)
+        require(0 <= drop < 1, f"drop must be from 0 to below 1, not {drop}.")
+        require(temperature > 0 and weight >= 0, "temperature must be above 0, and weight 0 or more.")
+        require(anchors is None or anchors > 0, f"anchors must be 1 or more, not {anchors}.")
+        self.augmentation, self.drop, self.temperature = augmentation, drop, temperature
+        self.weight, self.anchors = weight, anchors
+
+    def start_epoch(self, progress: Progress) -> None:
+        graphs_per_view = self.layers if self.augmentation == "random_walk" else 1
+        self.views = nn.ModuleList(nn.ModuleList(self._thinned() for _ in range(graphs_per_view)) for _ in range(2))
+
+    def penalties(self, step: Step) -> dict[str, Tensor]:
+        sizes = [self.graph.num_users, self.graph.num_items]
+        first, second = (F.normalize(self._encode(view), dim=1).split(sizes) for view in self.views)
+        # Batches are shuffled, so their first rows estimate the whole batch's mean without bias.
+        rows = (step.users[: self.anchors], step.positives[: self.anchors])
+        return {"contrast": self.weight * torch.stack(list(map(self._contrast, first, second, rows))).sum()}
+
+    def _contrast(self, first: Tensor, second: Tensor, rows: Tensor) -> Tensor:
+        anchors = take(first, rows) / self.temperature
+        return mean_log_sum_exp(anchors, second) - (anchors * take(second, rows)).sum(1).mean()
+
+    def _encode(self, view: nn.Module) -> Tensor:
+        matrices = [matrix for matrix in view.children() if isinstance(matrix, SparseMatrix)]
+        if self.augmentation != "random_walk":
+            return layer_mean(matrices[0], self.table, self.layers)
+        layers: list[Tensor] = [self.table]
+        for matrix in matrices:
+            layers.append(propagate(matrix, layers[-1]))
+        return combine(layers, "mean")
+
+    def _thinned(self) -> SparseMatrix:
+        graph = self.graph
+        if self.augmentation == "node_drop":
+            kept = self._kept(graph.num_users)[graph.edges[0]] & self._kept(graph.num_items)[graph.edges[1]]
+        else:
+            kept = self._kept(graph.num_edges)
+        matrix = Graph(graph.edges[:, kept], graph.users, graph.items).normalized_adjacency()
+        return matrix.in_float16() if self.float16 and self.augmentation != "random_walk" else matrix
+
+    def _kept(self, count: int) -> Tensor:
+        return torch.randperm(count, device=self.table.device) >= int(self.drop * count)
