@@ -1,0 +1,45 @@
+"""The published models on Gowalla's fixed split: published and measured figures, time and peak memory.
+
+LIGHTREC_DATA=... python benchmarks/gowalla.py [gfcf ease ...]
+
+Finished fits are kept and not repeated, and a fit that was cut off carries on.
+"""
+
+import argparse
+from pathlib import Path
+
+from runs import figure, fit, print_table
+
+# Each preset under gowalla/, with its published Recall@20 and nDCG@20. The sources are in docs/benchmarks.md.
+PUBLISHED: dict[str, tuple[float, float] | None] = {
+    "popular": (0.0416, 0.0316),
+    "gfcf": (0.1849, 0.1518),
+    "chebycf": (0.1941, 0.1616),
+    "userknn": (0.1685, 0.1370),
+    "itemknn": (0.1409, 0.1165),
+    "rp3beta": (0.1829, 0.1520),
+    "ease": (0.1765, 0.1467),
+}
+
+
+def row(name: str, folder: Path) -> list[str]:
+    fitted, published = fit([f"--config=gowalla/{name}"], folder / name), PUBLISHED[name]
+    measured = (fitted.results["test"][metric] for metric in ("recall@20", "ndcg@20"))
+    return [
+        f"`gowalla/{name}`",
+        " / ".join(map(figure, published)) if published else "none",
+        " / ".join(map(figure, measured)),
+        f"{fitted.results['seconds']['total'] / 60:.1f}",
+        f"{fitted.peak_bytes / 1e9:.1f}",
+    ]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(PUBLISHED)} (default: all)")
+    parser.add_argument("--folder", type=Path, default=Path("runs/gowalla"))
+    options = parser.parse_args()
+    if unknown := set(options.names) - PUBLISHED.keys():
+        parser.error(f"unknown: {', '.join(sorted(unknown))}")
+    rows = [row(name, options.folder) for name in options.names or PUBLISHED]
+    print_table(["Preset", "Published", "Measured", "Minutes", "Peak GB"], rows)
