@@ -1,4 +1,4 @@
-"""The ways to choose negatives, at equal steps, in the `curriculum` preset: a table and a plot of the curves.
+"""The ways to choose negatives, at equal steps, for LightGCN with BPR: a table and a plot of the curves.
 
 LIGHTREC_DATA=... python benchmarks/negatives.py [--sets lastfm ...]
 
@@ -16,26 +16,36 @@ from runs import Fitted, figure, fit, print_table
 
 SEEDS = {"movielens-small": 3, "lastfm": 3, "gowalla": 1}
 EPOCHS = 40
-METHODS = (
-    *("uniform", "constant", "semi-hard", "distance-weighted"),
-    *("cuco", "hacohen", "uniform-to-hard", "anti", "random"),
-)
 RECALL = "recall@20"
+# Each method's preset and its overlay in negatives/. The two presets differ in their L2: methods that end on uniform
+# negatives do best with the weak one of `lightgcn`, and those that end on hard ones with the strong one.
+METHODS = {
+    "uniform": ("lightgcn", "uniform"),
+    "cuco": ("lightgcn", "cuco"),
+    "hacohen": ("lightgcn", "hacohen"),
+    "anti": ("lightgcn", "anti"),
+    "random": ("lightgcn", "random"),
+    "uniform, strong L2": ("curriculum", "uniform"),
+    "semi-hard": ("curriculum", "semi-hard"),
+    "distance-weighted": ("curriculum", "distance-weighted"),
+    "uniform-to-hard": ("curriculum", "uniform-to-hard"),
+    "easing": ("curriculum", "easing"),
+    "constant": ("curriculum", "constant"),
+}
 
 
 def fits(name: str, method: str, folder: Path) -> list[Fitted]:
-    """One for each seed. `curriculum` is the preset as it stands, and any other method is an overlay on it."""
+    """One for each seed."""
+    preset, overlay = METHODS[method]
     fitted = []
     for seed in range(SEEDS[name]):
-        arguments = ["--config=curriculum", f"--data.name={name}", f"--seed_everything={seed}"]
-        arguments += [f"--trainer.max_epochs={EPOCHS}", "--stopping.patience=null"]
-        if method != "curriculum":
-            arguments.append(f"--config=negatives/{method}")
-        if method == "hacohen":  # self-taught, as in the paper
-            arguments.append(f"--model.sampler.teacher={folder / name / f'uniform-{seed}'}")
+        arguments = [f"--config={preset}", f"--config=negatives/{overlay}", f"--data.name={name}"]
+        arguments += [f"--seed_everything={seed}", f"--trainer.max_epochs={EPOCHS}", "--stopping.patience=null"]
+        if overlay == "hacohen":  # self-taught, as in the paper
+            arguments.append(f"--model.sampler.teacher={folder / name / f'lightgcn-uniform-{seed}'}")
         if name == "gowalla":
-            arguments.append("--trainer.check_val_every_n_epoch=4")
-        fitted.append(fit(arguments, folder / name / f"{method}-{seed}"))
+            arguments += ["--model.encoder.float16=true", "--trainer.check_val_every_n_epoch=4"]
+        fitted.append(fit(arguments, folder / name / f"{preset}-{overlay}-{seed}"))
     return fitted
 
 
@@ -51,10 +61,11 @@ def plot(sets: dict[str, dict[str, list[Fitted]]], path: Path) -> None:
         for method, seeds in methods.items():
             curves = pl.concat([fitted.curves.select("epoch", recall=f"validation/{RECALL}") for fitted in seeds])
             mean = curves.drop_nulls().group_by("epoch").mean().sort("epoch")
-            axes.plot(mean["epoch"], mean["recall"], label=method, linewidth=2.5 if method == "curriculum" else 1.2)
+            style = "--" if METHODS[method][0] == "lightgcn" else "-"
+            axes.plot(mean["epoch"], mean["recall"], style, label=method)
         axes.set(title=name, xlabel="Epoch", ylabel="Validation Recall@20")
         axes.set_ylim(bottom=0.5 * axes.get_ylim()[1])
-    page.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+    page.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
     page.savefig(path, dpi=90)
 
 
@@ -63,11 +74,10 @@ if __name__ == "__main__":
     parser.add_argument("--sets", nargs="+", choices=SEEDS, default=list(SEEDS))
     parser.add_argument("--folder", type=Path, default=Path("runs/negatives"))
     options = parser.parse_args()
-    methods = (*METHODS, "curriculum")
-    sets = {name: {method: fits(name, method, options.folder) for method in methods} for name in options.sets}
+    sets = {name: {method: fits(name, method, options.folder) for method in METHODS} for name in options.sets}
     columns = [(name, part) for part in ("validation", "test") for name in sets]
     print_table(
         ["Negatives", *(f"{name}, {part}" for name, part in columns)],
-        ([method, *(cell(sets[name][method], part) for name, part in columns)] for method in methods),
+        ([method, *(cell(sets[name][method], part) for name, part in columns)] for method in METHODS),
     )
     plot(sets, options.folder / "negatives.png")
