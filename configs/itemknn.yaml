@@ -1,2 +1,3 @@
+# Items like the user's own.
 model:
-  encoder: ItemKNN
+  encoder: {class_path: ItemKNN, init_args: {neighbours: 200, similarity: cosine}}

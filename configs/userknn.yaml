@@ -1,2 +1,3 @@
+# The items of users like this one.
 model:
-  encoder: UserKNN
+  encoder: {class_path: UserKNN, init_args: {neighbours: 200, similarity: cosine}}
