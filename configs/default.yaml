@@ -1,4 +1,4 @@
-# What `fit` uses when no config names an encoder: our best general recipe, which at present is that of `curriculum`.
+# What `fit` uses when nothing names an encoder: our best general recipe, which at present is that of `curriculum`.
 model:
   encoder: {class_path: LightGCN, init_args: {dim: 64, layers: 3}}
   sampler: DNS

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import torch
 from torch import Tensor
 
-from lightrec.ops import pair_products
+from lightrec.ops.pairs import pair_products
 
 Combination = Literal["mean", "concat", "last"]
 

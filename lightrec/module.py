@@ -1,5 +1,6 @@
 """The one LightningModule. It names no concrete plugin."""
 
+import inspect
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -89,7 +90,7 @@ class Recommender(LightningModule):
             self.dataset = dataset
         require(
             self.dataset is dataset or self.dataset.matches(dataset),
-            "This model was trained on other data: the ids or the split differ. Start a new run for new data.",
+            "This model was trained on other data: the ids, the split or the weights differ. Start a new run.",
         )
 
     def terms(self, step: Step) -> dict[str, Tensor]:
@@ -186,7 +187,7 @@ class Recommender(LightningModule):
 
     def on_save_checkpoint(self, contents: dict[str, Any]) -> None:
         assert self.dataset is not None
-        names = ("l2", "l2_kind", "optimizer", "lr", "lr_schedule", "weight_decay", "k")
+        names = [name for name in inspect.signature(Recommender).parameters if name not in vars(self.parts)]
         settings = {name: getattr(self, name) for name in names}
         contents[checkpoint.KEY] = checkpoint.section(self.parts, self.dataset, settings)
 

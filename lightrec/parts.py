@@ -50,6 +50,12 @@ class Parts:
         if self.learns:
             missing = " and a ".join(name for name in ("scorer", "loss", "sampler") if getattr(self, name) is None)
             require(not missing, f"To train {type(self.encoder).__name__}, the model needs a {missing}.")
+        elif self.scorer is not None:
+            require(
+                not list(self.scorer.parameters()),
+                f"{type(self.scorer).__name__} has weights, which train only beside an encoder that learns. "
+                f"{type(self.encoder).__name__} does not: use --model.scorer Dot, or another encoder.",
+            )
         for plugin in self.plugins():
             plugin.connect(self)
         if self.ranking_scorer is not None and self.ranking_scorer is not self.scorer:

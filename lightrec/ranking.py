@@ -8,7 +8,8 @@ from torch import Tensor
 
 from lightrec.data import Graph
 from lightrec.embeddings import take
-from lightrec.ops import SparseMatrix, inner_products, top_k
+from lightrec.ops import SparseMatrix
+from lightrec.ops.topk import inner_products, top_k
 
 # Small enough for a CPU's cache; a GPU wants more at once.
 _SCORES_PER_CHUNK = {"cpu": 5 * 2**20}

@@ -64,7 +64,7 @@ class Negatives:
         """`scores` (B, n), with `MASKED_SCORE` where a negative is not valid."""
         return scores if self.valid is None else scores.where(self.valid, MASKED_SCORE)
 
-    def check_shape(self, batch_size: int) -> None:
+    def _check_shape(self, batch_size: int) -> None:
         given, dimensions = (self.items, 2) if self.vectors is None else (self.vectors, 3)
         groups = math.ceil(batch_size / self.group_size)
         if given is None or given.dim() != dimensions or len(given) != groups:
@@ -125,7 +125,7 @@ class Step:
     """
 
     def __init__(self, request: Request, negatives: Negatives) -> None:
-        negatives.check_shape(len(request.users))
+        negatives._check_shape(len(request.users))
         self.users, self.positives, self.negatives = request.users, request.positives, negatives
         self.embeddings, self.scorer, self.progress = request.embeddings, request.scorer, request.progress
         self._drawn = self.positives[:0, None] if negatives.items is None else negatives.items

@@ -1,4 +1,4 @@
-"""The examples in docs/plugins.md, as a reader would save and run them."""
+"""The examples in the manual, as a reader would save and run them."""
 
 import importlib
 import os
@@ -24,6 +24,12 @@ EXAMPLES = {
     "my_pacing.Smooth": "--model.sampler Curriculum --model.sampler.pacing",
 }
 LOSS_PACKAGE = ("my_loss.py", "pyproject.toml", "test_my_loss.py")
+
+
+def test_the_manuals_python_example_runs():
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/runs.md").read_text(encoding="utf-8"), re.DOTALL)[1], names)
+    assert names["lists"]["user"].to_list() == ["jazz-fan-1"] * 10
 
 
 def test_no_example_goes_untested():

@@ -57,9 +57,25 @@ def test_nodes_without_training_edges_break_nothing(encoder):
     model, data = recommender(encoder()), given_split("ax ay bx", test="by cx az")
     trainer(max_epochs=2).fit(model, data)
     assert model.encoder().vectors.isfinite().all()
-    assert trainer().test(model, data, verbose=False)[0]["test/recall@10"] == 1
     counts = data.dataset.counts()
     assert (counts["users_without_training"], counts["items_without_training"]) == (1, 1)
+
+
+def test_a_user_without_training_edges_gets_popular_items_and_stays_in_the_mean():
+    model, data = recommender(MF(2), k=[1]), given_split("ax ay bx", test="az cx dy")
+    # Only z is left for a, a hit. c and d get x: a hit and a miss.
+    assert trainer().test(model, data, verbose=False)[0]["test/recall@1"] == pytest.approx(2 / 3)
+
+
+def test_the_seed_may_be_set_after_the_data_is_made(log):
+    def draws(data, seed):
+        seed_everything(seed)
+        model = recommender(MF(2), sampler=Recording())
+        trainer(max_epochs=1).fit(model, data)
+        return model.sampler.draws
+
+    reused = InteractionData(log)
+    assert draws(reused, 1) == draws(InteractionData(log), 1) != draws(reused, 2)
 
 
 def test_each_epoch_draws_anew_and_a_seed_repeats_them_all():

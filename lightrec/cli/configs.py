@@ -16,17 +16,17 @@ from lightrec import checkpoint, registry
 from lightrec.errors import LightrecError, LightrecWarning, require, suggest
 
 
-def config_arguments(names: Sequence[str]) -> list[str]:
-    """Arguments that apply these configs from left to right, on top of `default` if none names an encoder."""
+def config_arguments(names: Sequence[str], flags: Sequence[str] = ()) -> list[str]:
+    """Arguments that apply these configs and then the flags, on top of `default` if nothing names an encoder."""
     configs = [_load(name) for name in names]
-    if not any(map(_names_encoder, configs)):
+    if not any(map(_names_encoder, configs)) and "--model.encoder" not in (flag.split("=")[0] for flag in flags):
         configs.insert(0, _load("default"))
     arguments = []
     for config in configs:
         # Inside a config, a dotted key can silently put a plugin back to its default class. As a flag it is safe.
-        flags = [f"--{key}={_as_text(value)}" for key, value in _pop_dotted_keys(config)]
-        arguments += [f"--config={_as_text(config)}", *flags]
-    return arguments
+        dotted = [f"--{key}={_as_text(value)}" for key, value in _pop_dotted_keys(config)]
+        arguments += [f"--config={_as_text(config)}", *dotted]
+    return [*arguments, *flags]
 
 
 @cache

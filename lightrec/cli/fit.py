@@ -33,6 +33,11 @@ _DEFAULTS = {
     "trainer.enable_model_summary": False,
 }
 _PATH_KEYS = ("data.path", "data.validation_path", "data.test_path")
+# These would change what a step, an epoch or the best score means. The data itself is checked against the checkpoint.
+_FIXED_ON_RESUME = (
+    *("seed_everything", "model", "data.batch_size", "data.sampling", "stopping.monitor"),
+    *("trainer.accumulate_grad_batches", "trainer.limit_train_batches"),
+)
 
 
 def main(arguments: list[str]) -> None:
@@ -41,7 +46,7 @@ def main(arguments: list[str]) -> None:
         results = fitting.fit(cli.trainer, cli.model, cli.datamodule, cli.recorder, resume=bool(cli.resume))
     except MisconfigurationException as error:
         raise LightrecError(str(error)) from error
-    print_results(results, type(cli.model.encoder).__name__, cli.recorder.folder)
+    print_results(results, type(cli.model.encoder).__name__, cli.recorder.stopping.monitor, cli.recorder.folder)
 
 
 def build(arguments: list[str]) -> "FitCLI":
@@ -61,7 +66,7 @@ def build(arguments: list[str]) -> "FitCLI":
         saved = options.resume / folder.CONFIG
         require(saved.is_file(), f"{options.resume} has no {folder.CONFIG}. Give a folder that `lightrec fit` made.")
         configs = [str(saved), *configs]
-    return FitCLI([*config_arguments(configs), *flags], options.out, options.resume)
+    return FitCLI(config_arguments(configs, flags), options.out, options.resume)
 
 
 def _add_folder_arguments(parser: argparse.ArgumentParser) -> None:
@@ -110,12 +115,13 @@ class FitCLI(LightningCLI):
             raise LightrecError(explain(error, parser)) from error
         for key in ("out", "resume"):
             require(self.config.pop(key) is None, f"{key} is no config key. Give it as the flag --{key}.")
+        for key, value in self.config.items():  # so that the saved config works from any folder
+            if value is not None and (key in _PATH_KEYS or isinstance(value, Path)):
+                self.config[key] = type(value)(Path(value).expanduser().absolute())
         if self.resume:
             saved = parser.parse_args(config_arguments([str(self.resume / folder.CONFIG)]))
-            require(saved.model == self.config.model, "--resume cannot change the model. Start a new run for that.")
-        for key in _PATH_KEYS:  # so that the saved config works from any folder
-            if self.config[key] is not None:
-                self.config[key] = str(Path(self.config[key]).expanduser().absolute())
+            for key in _FIXED_ON_RESUME:
+                require(saved[key] == self.config[key], f"--resume cannot change {key}. Start a new run for that.")
 
     def instantiate_classes(self) -> None:
         try:
@@ -125,8 +131,6 @@ class FitCLI(LightningCLI):
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         run = self.resume or self.out or folder.new_path(type(self.model.encoder).__name__.lower())
-        if not self.resume:
-            folder.check_unused(run)
         config = f"format_version: {checkpoint.FORMAT_VERSION}\n{self.parser.dump(self.config, skip_none=False)}"
         self.recorder = Recorder(run, config, self.config_init.stopping)
         callbacks = [self.recorder.clock, self.recorder]

@@ -23,10 +23,13 @@ def print_figures(columns: dict[str, dict[str, float]]) -> None:
     Console(markup=False, highlight=False).print(table)
 
 
-def print_results(results: dict[str, Any], model: str, run: Path) -> None:
+def print_results(results: dict[str, Any], model: str, metric: str, run: Path) -> None:
     """The close of a fit."""
     rankers = {model: results, "popularity": results["popular"]}
     print_figures({f"{part}\n{name}": of[part] for part in ("validation", "test") for name, of in rankers.items()})
+    part = "test" if results["test"] else "validation"
+    if baseline := results["popular"][part].get(metric):
+        print(f"{model}'s {part} {metric} is {results[part][metric] / baseline:.2f} times popularity's.")
     epochs, seconds = results["epochs"], results["seconds"]
     print(
         f"Kept epoch {epochs['best']} of {epochs['trained']}; "

@@ -11,8 +11,11 @@ from lightning.pytorch import LightningDataModule
 from lightrec.data.batches import EdgeBatches, Sampling, UserBatches, default_batch_size
 from lightrec.data.columns import Columns
 from lightrec.data.dataset import Dataset, Part
+from lightrec.data.filters import Filters
 from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
-from lightrec.data.recipe import Filters, Format, Reading, Split, Splitting, numbered
+from lightrec.data.numbering import numbered
+from lightrec.data.reading import Format, Reading
+from lightrec.data.splits import Split, Splitting
 from lightrec.errors import require
 
 
@@ -28,6 +31,7 @@ class InteractionData(LightningDataModule):
         test_path: str | Path | None = None,
         format: Format = "table",
         encoding: str | None = None,
+        separator: str | None = None,
         user_column: int | str | None = None,
         item_column: int | str | None = None,
         time_column: int | str | None = None,
@@ -53,6 +57,7 @@ class InteractionData(LightningDataModule):
             test_path: Given test edges.
             format: table (CSV, TSV, Parquet, xlsx, gzipped text) or lists (lines of "user item item ...").
             encoding: The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+            separator: What stands between the cells, if it is unusual or the first row leaves a doubt.
             user_column: A header name, or a 0-based position if there is no header. Usual names are found.
             item_column: As user_column, for the items.
             time_column: As user_column, for the times.
@@ -80,7 +85,7 @@ class InteractionData(LightningDataModule):
         self.name = name
         self.sources: dict[Part, Any] = {"train": path, "validation": validation_path, "test": test_path}
         columns = Columns(user_column, item_column, time_column, weight_column)
-        self.reading = Reading(format, columns, time_format, encoding)
+        self.reading = Reading(format, columns, time_format, encoding, separator)
         self.filters = Filters(min_weight, min_user_edges, min_item_edges)
         self.splitting = Splitting(split, validation_share, test_share, validation_from, test_from, split_seed)
         self.batch_size = batch_size
@@ -112,6 +117,10 @@ class InteractionData(LightningDataModule):
         )
         given = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
         return numbered(self.splitting.apply(self.filters.apply(given)), test_is_given="test" in given)
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit":  # `seed_everything` may come after the constructor
+            self.seed = torch.initial_seed()
 
     def train_dataloader(self) -> EdgeBatches:
         batch_size = self.batch_size or default_batch_size(self.dataset.graph.num_edges)

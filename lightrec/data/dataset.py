@@ -63,9 +63,10 @@ class Dataset:
         }
 
     def matches(self, other: Dataset) -> bool:
-        """Whether both have the same ids and the same split."""
+        """Whether both have the same ids, the same split and the same weights."""
         same_edges = all(torch.equal(self.edges[part], other.edges[part]) for part in PARTS)
-        return same_edges and self.users == other.users and self.items == other.items
+        weights = [torch.empty(0) if side.weights is None else side.weights.cpu() for side in (self, other)]
+        return same_edges and torch.equal(*weights) and self.users == other.users and self.items == other.items
 
     def to_state(self) -> dict[str, Any]:
         """Tensors and plain values, for a checkpoint."""

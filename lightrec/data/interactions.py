@@ -1,4 +1,4 @@
-"""From a table of text to distinct interactions, and the filters on them.
+"""From a table of text to distinct interactions.
 
 An interaction frame has the text columns `user` and `item`, and may have `time` and `weight`.
 """
@@ -8,6 +8,7 @@ import warnings
 
 import polars as pl
 
+from lightrec.data.dataset import Part
 from lightrec.data.tables import Table
 from lightrec.data.values import parse_times, parse_weights
 from lightrec.errors import LightrecWarning, counted, require
@@ -15,6 +16,7 @@ from lightrec.errors import LightrecWarning, counted, require
 log = logging.getLogger(__name__)
 
 PAIR = ["user", "item"]
+Frames = dict[Part, pl.DataFrame]
 
 
 def interactions(table: Table, time_format: str | None = None) -> pl.DataFrame:
@@ -33,17 +35,6 @@ def interactions(table: Table, time_format: str | None = None) -> pl.DataFrame:
     repeats = f"; {counted(len(rows) - len(edges), 'repeat')} merged" if len(edges) < len(rows) else ""
     log.info("%s: %s%s%s.", table.source, counted(len(rows), "row"), chosen, repeats)
     return edges
-
-
-def k_core(edges: pl.DataFrame, min_user_edges: int, min_item_edges: int) -> pl.DataFrame:
-    """Drop users and items with too few edges, again and again until none is left to drop."""
-    if min_user_edges <= 1 and min_item_edges <= 1:
-        return edges
-    while True:
-        kept = edges.filter(pl.len().over("user") >= min_user_edges, pl.len().over("item") >= min_item_edges)
-        if len(kept) == len(edges):
-            return kept
-        edges = kept
 
 
 def _complete_rows(table: Table) -> Table:

@@ -1,26 +1,93 @@
 """Ways to deal a log's interactions into training, validation and test parts."""
 
+import logging
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
 import numpy as np
 import polars as pl
 
 from lightrec.data.dataset import PARTS, Part
-from lightrec.data.interactions import PAIR
+from lightrec.data.interactions import PAIR, Frames
+from lightrec.data.values import parse_times
+from lightrec.errors import LightrecError, LightrecWarning, counted, require
 
-Parts = dict[Part, pl.DataFrame]
+log = logging.getLogger(__name__)
+
+Split = Literal["latest", "random", "date", "none"]
 
 
-def split_latest(edges: pl.DataFrame, validation_share: float, test_share: float) -> Parts:
+@dataclass(frozen=True)
+class Splitting:
+    """How to cut the held-out parts that were not given."""
+
+    split: Split | None
+    validation_share: float
+    test_share: float
+    validation_from: str | int | None
+    test_from: str | int | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        shares = (self.validation_share, self.test_share)
+        require(
+            min(shares) >= 0 and sum(shares) < 1,
+            "data.validation_share and data.test_share must be 0 or more, and add up to less than 1.",
+        )
+        has_dates = self.validation_from is not None or self.test_from is not None
+        require(
+            has_dates == (self.split == "date"),
+            "--data.split date goes with --data.validation_from, --data.test_from or both.",
+        )
+
+    def apply(self, given: Frames) -> Frames:
+        given = _without_overlap(given)
+        edges = given["train"]
+        split = self.split or ("latest" if "time" in edges else "random")
+        require(
+            "time" in edges or split in ("random", "none"),
+            f"The {split} split needs times. Name them with --data.time_column, or use --data.split random.",
+        )
+        validation_share = 0 if "validation" in given else self.validation_share
+        test_share = 0 if "test" in given else self.test_share
+        if split == "date":
+            cut = self._by_date(given)
+        elif split == "latest":
+            cut = split_latest(edges, validation_share, test_share)
+        elif split == "random":
+            cut = split_random(edges, validation_share, test_share, self.seed)
+        else:
+            cut = split_date(edges, None, None)
+        parts: Frames = {**cut, **given, "train": cut["train"]}
+        origins = {part: " (given)" if part in given else f" ({split})" for part in PARTS[1:]}
+        sizes = [f"{len(parts[part]):,} {part}{origins.get(part, '')}" for part in PARTS if len(parts[part])]
+        log.info("Edges: %s.", ", ".join(sizes))
+        return parts
+
+    def _by_date(self, given: Frames) -> Frames:
+        starts: dict[Part, str | int | None] = {"validation": self.validation_from, "test": self.test_from}
+        parts = split_date(given["train"], *(_moment(part, start) for part, start in starts.items()))
+        require(len(parts["train"]), "No edge is earlier than the date split's start: nothing is left to train on.")
+        for part, start in starts.items():
+            if start is not None:
+                require(part not in given, f"The {part} edges are given, so data.{part}_from has no use.")
+                require(len(parts[part]), f"data.{part}_from {start} leaves no {part} edges. Check the dates.")
+        return parts
+
+
+def split_latest(edges: pl.DataFrame, validation_share: float, test_share: float) -> Frames:
     """Hold out each user's most recent edges. Of equal times, the later row counts as more recent."""
     return _hold_out_last(edges.sort("time", maintain_order=True), validation_share, test_share)
 
 
-def split_random(edges: pl.DataFrame, validation_share: float, test_share: float, seed: int) -> Parts:
+def split_random(edges: pl.DataFrame, validation_share: float, test_share: float, seed: int) -> Frames:
     """Hold out a random share of each user's edges. The order of the rows does not matter."""
     shuffled = edges.sort(PAIR)[np.random.default_rng(seed).permutation(len(edges))]
     return _hold_out_last(shuffled, validation_share, test_share)
 
 
-def split_date(edges: pl.DataFrame, validation_from: int | None, test_from: int | None) -> Parts:
+def split_date(edges: pl.DataFrame, validation_from: int | None, test_from: int | None) -> Frames:
     """Cut the log at two moments, either of which may be missing."""
     validation, test = (
         pl.lit(False) if start is None else pl.col("time") >= start for start in (validation_from, test_from)
@@ -28,7 +95,7 @@ def split_date(edges: pl.DataFrame, validation_from: int | None, test_from: int 
     return _deal(edges, validation, test)
 
 
-def _hold_out_last(edges: pl.DataFrame, validation_share: float, test_share: float) -> Parts:
+def _hold_out_last(edges: pl.DataFrame, validation_share: float, test_share: float) -> Frames:
     size = pl.len().cast(pl.Int64)
 
     def count(share: float, spare: pl.Expr) -> pl.Expr:
@@ -42,6 +109,27 @@ def _hold_out_last(edges: pl.DataFrame, validation_share: float, test_share: flo
     return _deal(edges, (from_end <= test + validation).over("user"), (from_end <= test).over("user"))
 
 
-def _deal(edges: pl.DataFrame, held_out: pl.Expr, test: pl.Expr) -> Parts:
+def _deal(edges: pl.DataFrame, held_out: pl.Expr, test: pl.Expr) -> Frames:
     part = edges.with_columns(part=pl.when(test).then(2).when(held_out).then(1).otherwise(0))["part"]
     return {name: edges.filter(part == index) for index, name in enumerate(PARTS)}
+
+
+def _without_overlap(given: Frames) -> Frames:
+    """A pair stays in the earliest given part that has it: later it would be hidden, and could never be a hit."""
+    parts: Frames = {}
+    for part in (part for part in PARTS if part in given):
+        edges = given[part]
+        for earlier in parts.values():
+            edges = edges.join(earlier, on=PAIR, how="anti", maintain_order="left")
+        if len(edges) < len(given[part]):
+            repeated = counted(len(given[part]) - len(edges), f"{part} edge")
+            warnings.warn(f"{repeated} left out, being in an earlier part too.", LightrecWarning, stacklevel=2)
+        parts[part] = edges
+    return parts
+
+
+def _moment(part: Part, start: str | int | None) -> int | None:
+    def fault(row: int, problem: str) -> LightrecError:
+        return LightrecError(f"data.{part}_from {start!r} is not a clear date. Write it like 2024-03-31.")
+
+    return None if start is None else parse_times(pl.Series([str(start)]), None, fault)[0]

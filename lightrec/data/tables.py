@@ -40,7 +40,7 @@ class Table:
         return LightrecError(f"{self.source}, line {self.cells['line'][row]}: {problem}")
 
 
-def read_file(path: Path, format: str, columns: Columns, encoding: str | None) -> Table:
+def read_file(path: Path, format: str, columns: Columns, encoding: str | None, separator: str | None) -> Table:
     """Read a `table` (delimited text, Parquet or xlsx) or `lists` file. Text may be gzipped."""
     require(path.exists(), f"{path} does not exist. Check the path; it is relative to {Path.cwd()}.")
     try:
@@ -50,7 +50,7 @@ def read_file(path: Path, format: str, columns: Columns, encoding: str | None) -
             return from_frame(pl.read_parquet(path, glob=False), columns, str(path))
         if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             return _from_sheet(path, columns)
-        return _from_text(_read_text(path, encoding), columns, str(path))
+        return _from_text(_read_text(path, encoding), columns, str(path), separator)
     except _READ_ERRORS as error:
         raise LightrecError(f"{path} cannot be read: {str(error).splitlines()[0][:300]}") from error
 
@@ -92,15 +92,15 @@ def _from_lists(text: str, source: str) -> Table:
 
 def _from_sheet(path: Path, columns: Columns) -> Table:
     sheet = fastexcel.read_excel(path).load_sheet(0, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    return _from_text(sheet.write_csv(include_header=False), columns, str(path))
+    return _from_text(sheet.write_csv(include_header=False), columns, str(path), ",")
 
 
-def _from_text(text: str, columns: Columns, source: str) -> Table:
+def _from_text(text: str, columns: Columns, source: str, separator: str | None) -> Table:
     require(text.strip(), f"{source} is empty.")
-    skipped, separator, first_row = _find_first_row(text, columns)
+    skipped, separator, first_row = _find_first_row(text, columns, source, separator)
     places = columns.locate(first_row, source)
     has_header = columns.is_header(first_row)
-    if len(separator) > 1:  # polars splits on one byte
+    if len(separator.encode()) > 1:  # polars splits on one byte
         text, separator = text.replace(separator, _UNIT_SEPARATOR), _UNIT_SEPARATOR
     # The first row, widened by one cell, sets the width: what lands in that cell belongs to no column.
     width = len(first_row)
@@ -116,7 +116,7 @@ def _from_text(text: str, columns: Columns, source: str) -> Table:
     return table
 
 
-def _find_first_row(text: str, columns: Columns) -> tuple[int, str, list[str]]:
+def _find_first_row(text: str, columns: Columns, source: str, given: str | None) -> tuple[int, str, list[str]]:
     """The first line that shows the wanted columns: its index, the separator that shows them, and its cells.
 
     Failing that, the first line as it splits best, so that the error can say what the file does have.
@@ -126,11 +126,14 @@ def _find_first_row(text: str, columns: Columns) -> tuple[int, str, list[str]]:
         (index, separator, _split(line.rstrip("\n"), separator))
         for index, line in enumerate(lines)
         if line.strip()
-        for separator in [mark for mark in _SEPARATORS if mark in line] or [" "]
+        for separator in ([given] if given else [mark for mark in _SEPARATORS if mark in line] or [" "])
     ]
     found = [split for split in splits if columns.is_first_row(split[2])]
     if not columns.by_position:  # a title may well hold the words "user" and "item"
         found.sort(key=lambda split: split[1] == " ")
+    elif found and found[0][1] != "\t":  # positions fit any separator, and cells may hold any but a tab
+        fitting = [repr(separator) for index, separator, _ in found if index == found[0][0]]
+        require(len(fitting) == 1, f"{source}: the separator may be {' or '.join(fitting)}. Set --data.separator.")
     first_line = (split for split in splits if split[0] == splits[0][0])
     return found[0] if found else max(first_line, key=lambda split: len(split[2]))
 

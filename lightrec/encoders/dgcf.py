@@ -8,7 +8,8 @@ from lightrec.data import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.encoders.base import TableEncoder
 from lightrec.errors import require
-from lightrec.ops import SymmetricEdges, propagate
+from lightrec.ops import propagate
+from lightrec.ops.edges import SymmetricEdges
 from lightrec.step import Step
 
 _UNDER_ROOTS = 1e-8

@@ -3,7 +3,7 @@ import torch
 
 from lightrec.encoders.closed_form import ClosedForm, Solution
 from lightrec.errors import require
-from lightrec.ops import row_chunks, sparse_product
+from lightrec.ops.similarity import row_chunks, sparse_product
 from lightrec.ranking import HistoryRanker, Ranker
 
 _WORKSPACE_BYTES = 2**29

@@ -6,7 +6,8 @@ from lightrec.data import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.encoders.base import TableEncoder
 from lightrec.errors import require
-from lightrec.ops import layer_mean, propagate
+from lightrec.ops import propagate
+from lightrec.ops.propagation import layer_mean
 
 
 class LightGCN(TableEncoder):

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from lightrec.encoders.closed_form import ClosedForm, Solution
 from lightrec.errors import require
-from lightrec.ops import SparseMatrix, largest_in_rows, sparse_product
+from lightrec.ops import SparseMatrix
+from lightrec.ops.similarity import largest_in_rows, sparse_product
 from lightrec.ranking import HistoryRanker, Ranker
 
 Similarity = Literal["cosine", "dot"]

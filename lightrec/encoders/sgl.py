@@ -8,7 +8,9 @@ from lightrec.data import Graph
 from lightrec.embeddings import combine, take
 from lightrec.encoders.lightgcn import LightGCN
 from lightrec.errors import require
-from lightrec.ops import SparseMatrix, layer_mean, mean_log_sum_exp, propagate
+from lightrec.ops import SparseMatrix, propagate
+from lightrec.ops.propagation import layer_mean
+from lightrec.ops.softmax import mean_log_sum_exp
 from lightrec.plugin import Progress
 from lightrec.step import Step
 

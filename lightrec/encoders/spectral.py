@@ -8,7 +8,9 @@ from torch import Tensor
 
 from lightrec.encoders.closed_form import ClosedForm, Solution
 from lightrec.errors import require
-from lightrec.ops import SparseMatrix, inner_products, truncated_svd
+from lightrec.ops import SparseMatrix
+from lightrec.ops.svd import truncated_svd
+from lightrec.ops.topk import inner_products
 from lightrec.ranking import HistoryRanker, Ranker
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from lightrec.embeddings import take
-from lightrec.ops import sum_of_squares
+from lightrec.ops.pairs import sum_of_squares
 from lightrec.step import Step
 
 L2Kind = Literal["table", "output", "unsquared"]

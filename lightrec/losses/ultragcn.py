@@ -5,7 +5,7 @@ from torch import Tensor
 from lightrec.data import Graph
 from lightrec.errors import require
 from lightrec.losses.base import Loss
-from lightrec.ops import largest_in_rows, sparse_product
+from lightrec.ops.similarity import largest_in_rows, sparse_product
 from lightrec.step import Step
 
 

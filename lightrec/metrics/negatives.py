@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from lightrec.data import Dataset
-from lightrec.ops import EntrySet, contains_shared
+from lightrec.ops.membership import EntrySet, contains_shared
 from lightrec.step import Step
 
 _STEPS_PER_EPOCH = 4

@@ -13,7 +13,7 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from lightrec.errors import require
-from lightrec.ops import EntrySet
+from lightrec.ops.membership import EntrySet
 
 
 class _AtK(Metric):

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from lightrec.ops.sparse import SparseMatrix
 
 _WEIGHT_UNITS = 2**34
+_PLACES_AT_ONCE = 2**23
 
 
 class EntrySet(nn.Module):
@@ -36,6 +37,12 @@ def contains_shared(matrix: SparseMatrix, rows: Tensor, columns: Tensor, group_s
 
     Row b is in group b // group_size. This walks the rows' entries once, instead of searching B x n times.
     """
+    groups = max(_PLACES_AT_ONCE // matrix.shape[1], 1)
+    chunks = zip(rows.split(groups * group_size), columns.split(groups), strict=True)
+    return torch.cat([_contains_shared(matrix, *chunk, group_size) for chunk in chunks])
+
+
+def _contains_shared(matrix: SparseMatrix, rows: Tensor, columns: Tensor, group_size: int) -> Tensor:
     num_groups, n = columns.shape
     # A column may repeat within a group: one of its places stands for all. Place n takes the misses.
     place_of = columns.new_full((num_groups, matrix.shape[1]), n, dtype=torch.int32)

@@ -1,5 +1,7 @@
 """Miners whose window over difficulty ranks moves as training goes on."""
 
+from pathlib import Path
+
 from torch import Tensor
 
 from lightrec.data import Graph
@@ -83,7 +85,7 @@ class Hacohen(Curriculum):
 
     def __init__(
         self,
-        teacher: Encoder | str | None = None,
+        teacher: Encoder | Path | None = None,
         pool: Sampler = Default.of(Uniform, count=25),
         pacing: Pacing = Default.of(FixedExponential),
         count: int = 1,

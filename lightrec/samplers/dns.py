@@ -27,7 +27,10 @@ class DNS(Miner):
         scores = request.scores(pool)
         size = scores.shape[1]
         self.window = (max(1 - self.hardest / size, 0.0), 1.0)
-        return draw_in_window(scores, pool.valid, self.window, self.count)
+        if pool.valid is None:
+            return draw_in_window(scores, None, self.window, self.count)
+        low = (1 - self.hardest / pool.valid.sum(1, keepdim=True)).clamp(min=0)
+        return draw_in_window(scores, pool.valid, (low, 1.0), self.count)
 
     def report(self, progress: Progress) -> dict[str, float]:
         return {"window_low": self.window[0], "window_high": self.window[1]}

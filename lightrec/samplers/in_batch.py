@@ -3,7 +3,7 @@ import math
 import torch
 
 from lightrec.errors import require
-from lightrec.ops import contains_shared
+from lightrec.ops.membership import contains_shared
 from lightrec.samplers.base import Sampler
 from lightrec.step import Negatives, Request
 

@@ -8,7 +8,7 @@ from lightrec import checkpoint
 from lightrec.data import Graph
 from lightrec.encoders.base import Encoder
 from lightrec.errors import LightrecError, counted, require
-from lightrec.ops import EntrySet
+from lightrec.ops.membership import EntrySet
 from lightrec.ranking import Ranker
 
 

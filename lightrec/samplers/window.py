@@ -8,11 +8,13 @@ Window = tuple[float, float]
 _ROUNDING = 1e-4  # so that 15/16 of 16 is rank 15, whatever floats make of it
 
 
-def draw_in_window(difficulty: Tensor, valid: Tensor | None, window: Window, count: int) -> Tensor:
+def draw_in_window(
+    difficulty: Tensor, valid: Tensor | None, window: tuple[float | Tensor, float], count: int
+) -> Tensor:
     """Places in the pool, (B, count), drawn uniformly from a window over each row's `difficulty` (B, M).
 
     Among a row's m valid candidates, rank 0 is the easiest. The window (low, high) holds the ranks from
-    floor(low m) to ceil(high m) - 1, and always at least one.
+    floor(low m) to ceil(high m) - 1, and always at least one. Each row may have its own low, (B, 1).
     """
     rows, size = difficulty.shape
     if valid is None and window[0] * size + _ROUNDING >= size - 1:  # the hardest alone needs no sort

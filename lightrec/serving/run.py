@@ -12,7 +12,7 @@ from lightrec import checkpoint
 from lightrec.data.dataset import HeldOutPart
 from lightrec.errors import LightrecWarning, counted, require
 from lightrec.metrics.evaluation import evaluate
-from lightrec.ops import top_k
+from lightrec.ops.topk import top_k
 from lightrec.ranking import top_items
 
 _ROWS_PER_FRAME = 2**18

@@ -6,7 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from lightrec.embeddings import Embeddings
-from lightrec.ops import EntrySet
+from lightrec.ops.membership import EntrySet
 from lightrec.plugin import Plugin
 from lightrec.samplers import SharedUniform
 from lightrec.scorers import Cosine
@@ -89,10 +89,13 @@ class LossSuite(Suite):
         model = self.model()
         model.sampler = SharedUniform(count=2, group_size=5)  # some rows are left with no valid negative
         model.sampler.setup(model.encoder.graph)
-        loss = self.loss(model)
-        gradients = torch.autograd.grad(loss, list(model.encoder.parameters()))
+        step = self.step(model)
+        assert step.negatives.valid is not None
+        inputs = [step.negative_scores, *model.encoder.parameters()]
+        gradients = torch.autograd.grad(model.terms(step)["ranking"], inputs, materialize_grads=True)
         assert all(gradient.isfinite().all() for gradient in gradients), "Masked negatives break the gradient."
-        assert loss.abs() < 1e3, "Masked negatives count in the loss. Use step.mean_over_negatives."
+        at_masked = gradients[0][~step.negatives.valid]
+        assert (at_masked.abs() < 1e-6).all(), "Masked negatives count in the loss. Use step.mean_over_negatives."
 
 
 class SamplerSuite(Suite):

@@ -1,6 +1,7 @@
 """One whole fit: train, take the best epoch, score it once on the test edges, and write the results."""
 
 import json
+from contextlib import nullcontext
 from typing import Any
 
 from lightning.pytorch import Trainer
@@ -11,7 +12,7 @@ from lightrec.errors import require
 from lightrec.metrics.evaluation import evaluate
 from lightrec.module import Recommender
 from lightrec.ranking import Ranker, popularity
-from lightrec.tracking.folder import RESULTS, write_text
+from lightrec.tracking.folder import RESULTS, claimed, has_checkpoints, write_text
 from lightrec.tracking.recorder import Recorder
 
 
@@ -19,10 +20,12 @@ def fit(
     trainer: Trainer, model: Recommender, data: InteractionData, recorder: Recorder, resume: bool = False
 ) -> dict[str, Any]:
     """Returns what it wrote to results.json. The trainer's callbacks must hold `recorder` and its clock."""
-    last = recorder.folder / checkpoint.LAST
-    if resume:
+    # A fit that was killed within its first epoch has only its config, and starts again.
+    last = recorder.folder / checkpoint.LAST if resume and has_checkpoints(recorder.folder) else None
+    if last:
         checkpoint.read(last)  # for its clear refusals, which Lightning's own loading lacks
-    trainer.fit(model, datamodule=data, ckpt_path=last if resume else None, weights_only=True)
+    with nullcontext() if resume else claimed(recorder.folder, recorder.config):
+        trainer.fit(model, datamodule=data, ckpt_path=last, weights_only=True)
     require(recorder.curves, "No epoch was trained. Set --trainer.max_epochs to 1 or more.")
     model.load_state_dict(checkpoint.read(recorder.folder)["state_dict"])
     model.to(trainer.strategy.root_device).eval()

@@ -3,10 +3,10 @@
 import itertools
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lightrec.errors import require
+from lightrec.errors import LightrecError, require
 
 CONFIG, METRICS, RESULTS = "config.yaml", "metrics.csv", "results.json"
 
@@ -18,11 +18,30 @@ def new_path(label: str) -> Path:
     return next(path for name in names if not (path := Path("runs", name)).exists())
 
 
-def check_unused(folder: Path) -> None:
-    require(
-        not folder.exists() or (folder.is_dir() and not any(folder.iterdir())),
-        f"{folder} already exists, and is never overwritten. Choose another --out, or use --resume {folder}.",
-    )
+@contextmanager
+def claimed(folder: Path, config: str) -> Iterator[None]:
+    """Take a new or empty folder for one fit. If that fails with nothing to keep, leave no trace."""
+    taken = f"{folder} already exists, and is never overwritten. Choose another --out, or use --resume {folder}."
+    require(not folder.exists() or (folder.is_dir() and not any(folder.iterdir())), taken)
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with (folder / CONFIG).open("x", encoding="utf-8") as file:  # of two fits at once, only one can
+            file.write(config)
+    except FileExistsError:
+        raise LightrecError(taken) from None
+    try:
+        yield
+    finally:
+        if not has_checkpoints(folder):
+            (folder / CONFIG).unlink()
+            for path in made:
+                with suppress(OSError):  # it has since been put to other use
+                    path.rmdir()
+
+
+def has_checkpoints(folder: Path) -> bool:
+    return any(folder.glob("*.ckpt"))
 
 
 @contextmanager

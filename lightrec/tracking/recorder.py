@@ -92,9 +92,7 @@ class Recorder(Checkpoint):
         self._save(trainer, BEST)
 
     def _save(self, trainer: Trainer, name: str) -> None:
-        # Nothing is written before there is something to keep, so a fit that fails early leaves no folder.
-        self.folder.mkdir(parents=True, exist_ok=True)
-        write_text(self.folder / CONFIG, self.config)
+        write_text(self.folder / CONFIG, self.config)  # a resumed fit's new settings count once it has got this far
         with replacing(self.folder / name) as partial:
             trainer.save_checkpoint(partial, weights_only=False)
 

@@ -35,6 +35,12 @@ def test_a_dotted_key_keeps_the_class(lightrec, text):
     assert (encoder["class_path"], encoder["init_args"]["layers"]) == ("lightrec.encoders.NGCF", 2)
 
 
+@pytest.mark.parametrize("flag", ["--model.encoder NGCF", "--model.encoder=NGCF"])
+def test_naming_an_encoder_means_the_same_in_a_flag_and_in_a_file(lightrec, flag):
+    Path("a.yaml").write_text("model: {encoder: NGCF}")
+    assert printed(lightrec, flag) == printed(lightrec, "--config a.yaml")
+
+
 def test_without_an_encoder_the_default_recipe_lies_underneath(lightrec):
     Path("a.yaml").write_text("data: {path: x.csv}")
     default = printed(lightrec, "--config default")["model"]

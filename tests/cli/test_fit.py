@@ -11,6 +11,7 @@ import yaml
 
 from helpers import needs_data
 from lightrec.cli.configs import presets
+from lightrec.tracking.folder import claimed
 
 QUICK = "--config lightgcn --data.path log.csv --model.encoder.dim 8 --data.batch_size 64"
 MODEL_PRESETS = [name for name in sorted(presets()) if "/" not in name and name != "demo"]
@@ -36,6 +37,7 @@ def test_the_demo_beats_popularity_and_leaves_a_whole_run(lightrec):
     ours, popular = results["test"]["recall@20"], results["popular"]["test"]["recall@20"]
     assert ours > 1.5 * popular > 0
     assert f"{ours:.4f}" in outcome.out and f"{popular:.4f}" in outcome.out and "synthetic" in outcome.err
+    assert f"LightGCN's test recall@20 is {ours / popular:.2f} times popularity's." in outcome.out
     assert f"{ours:.4f}" in lightrec(f"test {run}").out
     assert results["data"].keys() >= {"users", "items", "train", "validation", "test"}
     assert 0 < results["seconds"]["train"] < results["seconds"]["total"]
@@ -84,10 +86,27 @@ def test_an_existing_run_is_never_damaged(lightrec, log):
     lightrec.fit(f"{QUICK} --trainer.max_epochs 1")
     before = contents("run")
     assert "never overwritten" in lightrec.refusal(f"fit {QUICK} --out run")
-    assert "cannot change the model" in lightrec.refusal("fit --resume run --model.encoder.layers 1")
+    assert "cannot change model" in lightrec.refusal("fit --resume run --model.encoder.layers 1")
+    for key, value in {"seed_everything": 1, "data.batch_size": 32, "stopping.monitor": "ndcg@20"}.items():
+        assert f"cannot change {key}" in lightrec.refusal(f"fit --resume run --{key} {value}")
+    assert "other data" in lightrec.refusal("fit --resume run --data.weight_column time")
     log.write_text(log.read_text().replace("u7,", "u77,"))
     assert "other data" in lightrec.refusal("fit --resume run --trainer.max_epochs 2")
     assert contents("run") == before
+
+
+def test_a_running_fit_holds_its_folder(lightrec, log):
+    with claimed(Path("run"), "another: fit"):
+        assert "never overwritten" in lightrec.refusal(f"fit {QUICK} --out run")
+        assert contents("run") == {"config.yaml": b"another: fit"}
+
+
+def test_a_fit_killed_in_its_first_epoch_starts_again(lightrec, log):
+    straight = lightrec.fit(f"{QUICK} --trainer.max_epochs 2", out="straight")
+    Path("killed").mkdir()
+    shutil.copy("straight/config.yaml", "killed")
+    lightrec("fit --resume killed")
+    assert json.loads(Path("killed/results.json").read_text())["test"] == straight["test"]
 
 
 def test_without_validation_the_last_epoch_is_kept(lightrec, log):
@@ -139,6 +158,9 @@ def test_an_earlier_run_teaches_unless_it_saw_held_out_edges(lightrec, log):
     lightrec.fit(f"{student} teacher")
     lightrec.fit(f"{student} Popular", out="other")
     assert curves("run")[-1]["train/loss"] != curves("other")[-1]["train/loss"]
+    sampler = yaml.safe_load(Path("run/config.yaml").read_text())["model"]["sampler"]
+    assert sampler["init_args"]["teacher"] == str(Path("teacher").absolute())
+    lightrec("fit --resume run --trainer.max_epochs 3")
     shutil.rmtree("teacher")
     assert len(lightrec("recommend run --user u1").rows) == 10
 

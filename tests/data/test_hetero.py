@@ -27,4 +27,5 @@ def test_a_plain_graph_is_split_by_its_times():
     graph["person", "follows", "person"].edge_index = torch.tensor([[0], [1]])
     with pytest.raises(LightrecError, match="Say which edge_type"):
         InteractionData.from_hetero_data(graph)
-    assert InteractionData.from_hetero_data(graph, ("person", "rates", "film")).dataset.matches(dataset)
+    chosen = InteractionData.from_hetero_data(graph, ("person", "rates", "film"), weight_column="edge_weight")
+    assert chosen.dataset.matches(dataset)

@@ -69,6 +69,18 @@ def test_positions_name_the_columns_of_a_file_without_a_header():
         assert_clean(read(content, **positions))
 
 
+@pytest.mark.parametrize(("content", "separator"), [("1;2;4,5\n", ";"), ("1,2,a|b\n", ","), ("1::2::a,b\n", "::")])
+def test_a_doubtful_separator_must_be_named(content, separator):
+    positions = {"user_column": 0, "item_column": 1}
+    with pytest.raises(LightrecError, match="the separator may be"):
+        read(content, **positions)
+    assert named_edges(read(content, separator=separator, **positions), "train") == [("1", "2")]
+
+
+def test_an_unusual_separator():
+    assert_clean(read(CLEAN.replace(",", "¦"), separator="¦"))
+
+
 def test_lists():
     dataset = read("a x  y\r\n\nb\nc\ty\n", format="lists", split="none")
     assert named_edges(dataset, "train") == [("a", "x"), ("a", "y"), ("c", "y")]

@@ -8,7 +8,7 @@ from helpers import request, step_with_scores
 from lightrec import Embeddings, Negatives, RecallAtK, Step
 from lightrec.losses import BPR, BSL, Binary, Margin, SampledSoftmax, Triplet
 from lightrec.losses.l2 import l2_penalty
-from lightrec.ops import top_k
+from lightrec.ops.topk import top_k
 
 TRIPLES = [(0, 0, [2, 3, 4]), (0, 1, [3, 4, 4]), (1, 2, [0, 1, 3]), (2, 4, [1, 2, 0])]
 VALID = [[True, True, True], [False, True, False], [True, False, True], [False, False, False]]

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from lightrec.ops import AbsentColumns, EntrySet, SparseMatrix, contains_shared
+from lightrec.ops import AbsentColumns, SparseMatrix
+from lightrec.ops.membership import EntrySet, contains_shared
 
 
 @pytest.fixture
@@ -23,7 +24,9 @@ def test_entry_set_is_a_dense_lookup(held):
     assert not EntrySet(torch.empty(2, 0, dtype=torch.long)).contains(rows, rows).any()
 
 
-def test_contains_shared_is_a_dense_lookup(held):
+@pytest.mark.parametrize("places_at_once", [1, 24, 1000])
+def test_contains_shared_is_a_dense_lookup(held, places_at_once, monkeypatch):
+    monkeypatch.setattr("lightrec.ops.membership._PLACES_AT_ONCE", places_at_once)
     rows, columns = torch.randint(9, (23,)), torch.randint(12, (5, 20))
     expected = held[rows[:, None], columns[torch.arange(23) // 5]]
     assert torch.equal(contains_shared(matrix_of(held), rows, columns, 5), expected)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from lightrec.ops import pair_products, sum_of_squares
+from lightrec.ops.pairs import pair_products, sum_of_squares
 
 
 def assert_same_with_gradients(fast, slow, vectors):

@@ -2,7 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from lightrec.ops import SparseMatrix, layer_mean, propagate
+from lightrec.ops import SparseMatrix, propagate
+from lightrec.ops.propagation import layer_mean
 from lightrec.testing import small_dataset
 
 

@@ -3,7 +3,8 @@ import torch
 from torch.testing import assert_close
 
 from helpers import sparse
-from lightrec.ops import largest_in_rows, similarity, sparse_product
+from lightrec.ops import similarity
+from lightrec.ops.similarity import largest_in_rows, sparse_product
 
 
 @pytest.fixture(params=[7, 2**21], autouse=True)

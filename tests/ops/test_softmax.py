@@ -1,7 +1,8 @@
 import torch
 
 from helpers import assert_same_with_gradients
-from lightrec.ops import mean_log_sum_exp, softmax
+from lightrec.ops import softmax
+from lightrec.ops.softmax import mean_log_sum_exp
 
 
 def test_it_agrees_with_torch_over_several_chunks_and_at_large_scores(monkeypatch):

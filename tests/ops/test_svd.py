@@ -7,7 +7,7 @@ from torch.testing import assert_close
 from helpers import needs_data, sparse
 from lightrec import InteractionData
 from lightrec.errors import LightrecWarning
-from lightrec.ops import truncated_svd
+from lightrec.ops.svd import truncated_svd
 
 
 def assert_agrees_with_lanczos(matrix, rank):

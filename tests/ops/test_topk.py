@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from lightrec import LightrecError
-from lightrec.ops import inner_products, top_k
+from lightrec.ops.topk import inner_products, top_k
 
 
 @pytest.mark.parametrize("column_major", [False, True])

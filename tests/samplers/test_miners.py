@@ -143,6 +143,11 @@ def test_miners_pass_over_masked_candidates(group_size):
     assert shares(SemiHard(pool), torch.cat([SCORES[:8], torch.tensor([[-1.0]])])) == even_over(1)
 
 
+@pytest.mark.parametrize(("masked", "hardest"), [([4, 5, 6, 7], [2, 3]), ([2, 3, 4, 5, 6, 7], [0, 1]), (range(7), [7])])
+def test_dns_counts_its_hardest_among_the_valid_candidates(masked, hardest):
+    assert shares(DNS(Everything(masked), hardest=2)) == even_over(*hardest)
+
+
 def test_a_curriculum_reports_its_window():
     report = Curriculum(pacing=Linear(4), end=(0.5, 0.9)).report(Progress(20, 10))
     assert report == pytest.approx({"window_low": 0.25, "window_high": 0.95})

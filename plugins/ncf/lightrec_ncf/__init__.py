@@ -28,7 +28,7 @@ class MLP(Scorer):
             self.tower.extend([nn.ReLU(), nn.Linear(inputs, outputs)])
 
     def connect(self, parts: Parts) -> None:
-        if parts.learns and not hasattr(self, "from_user"):
+        if not hasattr(self, "from_user"):
             dim = parts.encoder().dim
             # The first layer in two halves, so that a user or an item passes it once, not once per pair.
             self.from_user = nn.Linear(dim, self.widths[0])

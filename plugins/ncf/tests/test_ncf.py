@@ -1,6 +1,9 @@
+import pytest
 import torch
 from lightrec_ncf import MLP
 
+from lightrec import InteractionData, LightrecError, Recommender
+from lightrec.encoders import Popular
 from lightrec.testing import ScorerSuite
 
 
@@ -24,3 +27,8 @@ class TestMLP(ScorerSuite):
         scores = scorer.matrix(users, items)
         assert max(sizes) <= 2**21 < sum(sizes) / 10
         torch.testing.assert_close(scores[3], scorer(users[3].expand_as(items), items))
+
+
+def test_it_refuses_an_encoder_that_does_not_learn():
+    with pytest.raises(LightrecError, match="train only beside an encoder that learns"):
+        Recommender(Popular(), MLP()).bind(InteractionData(name="demo").dataset)

@@ -1,0 +1,52 @@
+"""From files, frames or a named set to each part's interactions."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+
+from lightrec.data import named
+from lightrec.data.columns import Columns
+from lightrec.data.dataset import Part
+from lightrec.data.demo import demo_log
+from lightrec.data.interactions import Frames, interactions
+from lightrec.data.tables import from_frame, read_file
+
+Format = Literal["table", "lists"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a log's files or frames."""
+
+    format: str
+    columns: Columns
+    time_format: str | None
+    encoding: str | None
+    separator: str | None
+
+    def read(self, sources: dict[Part, Any]) -> Frames:
+        """The interactions of each source: a path, or a polars or pandas frame."""
+        return {part: self._read_one(source) for part, source in sources.items() if source is not None}
+
+    def read_named(self, name: str) -> Frames:
+        if name == named.DEMO:
+            return {"train": interactions(from_frame(demo_log(), self.columns, "The synthetic demo log"))}
+        known = named.named_set(name)
+        asked = {role: column for role, column in vars(self.columns).items() if column is not None}
+        columns = dataclasses.replace(known.columns, **asked)
+        reading = dataclasses.replace(self, format=known.format, columns=columns)
+        paths = {part: file.locate(known.credit) for part, file in known.files.items()}
+        parts = reading.read(paths)
+        for part, file in known.files.items():
+            file.check_edges(len(parts[part]), paths[part])
+        return parts
+
+    def _read_one(self, source: Any) -> pl.DataFrame:
+        if isinstance(source, str | Path):
+            table = read_file(Path(source).expanduser(), self.format, self.columns, self.encoding, self.separator)
+        else:
+            table = from_frame(source, self.columns)
+        return interactions(table, self.time_format)
