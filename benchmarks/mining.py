@@ -9,9 +9,9 @@ SAMPLERS = ("Uniform", "DNS", "Curriculum", "SemiHard", "DistanceWeighted")
 
 if __name__ == "__main__":
     timers = {
-        name: lightrec_step(["--config=gowalla/lightgcn-paper", f"--model.sampler={name}"], steps=60)
+        name: lightrec_step(["--config=gowalla/lightgcn-paper", f"--model.sampler={name}"], steps=30)
         for name in SAMPLERS
     }
-    seconds = medians(timers, rounds=3)
+    seconds = medians(timers, rounds=9)
     for name, value in seconds.items():
         print(f"{name:18}{value * 1000:6.0f} ms {value / seconds['Uniform'] - 1:+6.0%}")
