@@ -76,6 +76,8 @@ def test_an_installed_class_works_in_flags_help_the_list_and_a_checkpoint(lightr
     assert "Did you mean MyLoss?" in lightrec.refusal("fit --model.loss MyLos")
     lightrec.fit(f"--config mf {BRIEFLY} --model.loss MyLoss --model.loss.margin 0.5")
     assert Recommender.load_from_checkpoint("run").loss.margin == 0.5
+    closing = lightrec(f"fit --config mf {BRIEFLY} --model.loss MyLoss").out
+    assert "Parts: encoder MF, scorer Dot, loss MyLoss, sampler Uniform." in closing
 
     site.uninstall_all()
     assert "the loss MyLoss, which is missing. Install the package my-losses" in lightrec.refusal("recommend run")

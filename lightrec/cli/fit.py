@@ -46,7 +46,7 @@ def main(arguments: list[str]) -> None:
         results = fitting.fit(cli.trainer, cli.model, cli.datamodule, cli.recorder, resume=bool(cli.resume))
     except MisconfigurationException as error:
         raise LightrecError(str(error)) from error
-    print_results(results, type(cli.model.encoder).__name__, cli.recorder.stopping.monitor, cli.recorder.folder)
+    print_results(results, cli.model.parts, cli.recorder.stopping.monitor, cli.recorder.folder)
 
 
 def build(arguments: list[str]) -> "FitCLI":

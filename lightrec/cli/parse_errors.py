@@ -56,8 +56,10 @@ def _about_plugin_setting(class_path: str, setting: str) -> str:
 def _about_key(typed: str, parser: ArgumentParser) -> str:
     typed = typed.lstrip("-").partition("=")[0]
     known = defaults_of(parser)
-    elsewhere = [key for key in known if key.rpartition(".")[2] == typed.rpartition(".")[2]]
-    close = elsewhere or difflib.get_close_matches(typed, known, n=1)
+    name = typed.rpartition(".")[2]
+    short = "".join(word[:1] for word in name.split("_")) if "_" in name else name  # learning_rate is lr
+    same_name = [key for key in known if key.rpartition(".")[2] in (name, short)]
+    close = same_name or difflib.get_close_matches(typed, known, n=1, cutoff=0.75)
     hint = f"Did you mean {close[0]}?" if close else "A log is given as --data.path FILE; --help lists the rest."
     return f"There is no setting {typed}. {hint}"
 

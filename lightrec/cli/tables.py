@@ -8,6 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from lightrec.parts import Parts
+
 
 def print_figures(columns: dict[str, dict[str, float]]) -> None:
     """A row per metric and a column per heading. Columns without figures are left out."""
@@ -23,13 +25,16 @@ def print_figures(columns: dict[str, dict[str, float]]) -> None:
     Console(markup=False, highlight=False).print(table)
 
 
-def print_results(results: dict[str, Any], model: str, metric: str, run: Path) -> None:
+def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path) -> None:
     """The close of a fit."""
+    model = type(parts.encoder).__name__
     rankers = {model: results, "popularity": results["popular"]}
     print_figures({f"{part}\n{name}": of[part] for part in ("validation", "test") for name, of in rankers.items()})
     part = "test" if results["test"] else "validation"
     if baseline := results["popular"][part].get(metric):
         print(f"{model}'s {part} {metric} is {results[part][metric] / baseline:.2f} times popularity's.")
+    if parts.learns:
+        print("Parts:", ", ".join(f"{kind} {type(part).__name__}" for kind, part in parts.modules().items()) + ".")
     epochs, seconds = results["epochs"], results["seconds"]
     print(
         f"Kept epoch {epochs['best']} of {epochs['trained']}; "

@@ -9,17 +9,16 @@ from lightrec.errors import LightrecError, require
 Column = int | str | None
 
 
-def _with_id_suffixes(*nouns: str) -> tuple[str, ...]:
-    return tuple(noun + suffix for suffix in ("id", "") for noun in nouns)
+def _usual(nouns: str, others: str) -> tuple[str, ...]:
+    """`productid` before `product`, then the others, and last `productname`: a name may not be unique."""
+    ids, bare, names = ([noun + suffix for noun in nouns.split()] for suffix in ("id", "", "name"))
+    return (*ids, *bare, *others.split(), *names)
 
 
 # In order of preference, as `_plain` spells them. A weight is used only when named.
 _USUAL_NAMES = {
-    "user": (*_with_id_suffixes("user", "customer", "visitor", "member", "client", "reviewer"), "uid", "username"),
-    "item": (
-        *_with_id_suffixes("item", "product", "movie", "article", "book", "track", "song", "artist", "game"),
-        *("iid", "sku", "asin", "isbn", "stockcode", "businessid"),
-    ),
+    "user": _usual("user customer visitor member client reviewer", "uid"),
+    "item": _usual("item product movie article book track song artist game", "iid sku asin isbn stockcode businessid"),
     "time": ("timestamp", "time", "datetime", "date", "eventtime", "createdat", "orderdate", "invoicedate", "ts"),
     "weight": (),
 }

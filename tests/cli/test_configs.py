@@ -86,6 +86,8 @@ def test_a_mistake_in_a_file_is_named(lightrec, text, message):
     [
         ("--config lightgnc", "neither a config file nor a preset. Did you mean lightgcn?"),
         ("--data.pth x", "no setting data.pth. Did you mean data.path?"),
+        ("--model.learning_rate 0.1", "Did you mean model.lr?"),
+        ("--model.dropout 0.1", "no setting model.dropout. A log is given as"),
         ("--model.encoder lightgcn", "Did you mean LightGCN?"),
         ("--model.encoder.layres 2", "LightGCN has no setting 'layres'. Did you mean layers?"),
         ("--model.encoder no.such.Class", "No module named 'no'"),

@@ -33,6 +33,8 @@ def assert_clean(dataset):
         CLEAN.replace("user,item,time", " User ID ,MOVIEID,Timestamp"),
         CLEAN.replace("user,item,time", "user_id:token,item_id:token,timestamp:float"),
         CLEAN.replace("user,item,time", '"customer","product_id","date"').replace("Zoë", '"Zoë"'),
+        CLEAN.replace("user,item,time", "Customer Name,Product Name,Order Date"),
+        "product name,time,sku,user\nc,30,café,Zoë\nc,10,007,Zoë\nc,20,y,Zoë\nc,5,y,b",
         "Export of user item pairs\n\n" + CLEAN,
         'note,time,item,user\n"a,\nb",30,café,Zoë\n,10,007,Zoë\n,20,y,Zoë\n,5,y,b',
     ],
