@@ -76,8 +76,8 @@ def sparse(dense):
     return SparseMatrix.from_entries(rows, columns, dense.shape, dense[rows, columns])
 
 
-def assert_same_with_gradients(actual, expected, inputs, atol=1e-5):
-    assert_close(actual, expected, atol=atol, rtol=1e-4)
+def assert_same_with_gradients(actual, expected, inputs, atol=1e-5, rtol=1e-4, gradient_slack=10):
+    assert_close(actual, expected, atol=atol, rtol=rtol)
     inputs, weights = list(inputs), torch.randn_like(expected)
     gradients = [torch.autograd.grad(output, inputs, weights) for output in (actual, expected)]
-    assert_close(*gradients, atol=10 * atol, rtol=1e-3)
+    assert_close(*gradients, atol=gradient_slack * atol, rtol=gradient_slack * rtol)

@@ -74,9 +74,8 @@ def test_an_installed_class_works_in_flags_help_the_list_and_a_checkpoint(lightr
     assert "--model.loss.margin" in lightrec("fit --model.loss.help MyLoss").out.replace("init_args.", "")
     assert "MyLoss (my-losses) A plain hinge. margin=1.0" in " ".join(lightrec("plugins").out.split())
     assert "Did you mean MyLoss?" in lightrec.refusal("fit --model.loss MyLos")
-    lightrec.fit(f"--config mf {BRIEFLY} --model.loss MyLoss --model.loss.margin 0.5")
+    closing = lightrec(f"fit --config mf {BRIEFLY} --model.loss MyLoss --model.loss.margin 0.5 --out run").out
     assert Recommender.load_from_checkpoint("run").loss.margin == 0.5
-    closing = lightrec(f"fit --config mf {BRIEFLY} --model.loss MyLoss").out
     assert "Parts: encoder MF, scorer Dot, loss MyLoss, sampler Uniform." in closing
 
     site.uninstall_all()

@@ -2,9 +2,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from helpers import assert_same_with_gradients
 from lightrec.ops import SparseMatrix, propagate
 from lightrec.ops.propagation import layer_mean
 from lightrec.testing import small_dataset
+
+TOLERANCE = {"atol": 1e-4, "gradient_slack": 1}
 
 
 def sparse_and_dense(rows, columns, symmetric=False):
@@ -15,19 +18,12 @@ def sparse_and_dense(rows, columns, symmetric=False):
     return SparseMatrix.from_entries(*entries, (rows, columns), dense[*entries], symmetric), dense
 
 
-def assert_same_with_gradients(actual, expected, vectors):
-    assert_close(actual, expected, atol=1e-4, rtol=1e-4)
-    weights = torch.randn_like(expected)
-    gradients = [torch.autograd.grad(output, vectors, weights) for output in (actual, expected)]
-    assert_close(*gradients, atol=1e-4, rtol=1e-4)
-
-
 @pytest.mark.parametrize("give_transpose", [False, True])
 def test_propagate_is_the_dense_product(give_transpose):
     matrix, dense = sparse_and_dense(7, 11)
     vectors = torch.randn(11, 5, requires_grad=True)
     product = propagate(matrix, vectors, matrix.transposed() if give_transpose else None)
-    assert_same_with_gradients(product, dense @ vectors, vectors)
+    assert_same_with_gradients(product, dense @ vectors, [vectors], **TOLERANCE)
 
 
 @pytest.mark.parametrize("symmetric", [False, True])
@@ -36,7 +32,7 @@ def test_layer_mean_is_the_mean_of_powers(layers, symmetric):
     matrix, dense = sparse_and_dense(9, 9, symmetric)
     vectors = torch.randn(9, 4, requires_grad=True)
     expected = sum(dense.matrix_power(power) @ vectors for power in range(layers + 1)) / (layers + 1)
-    assert_same_with_gradients(layer_mean(matrix, vectors, layers), expected, vectors)
+    assert_same_with_gradients(layer_mean(matrix, vectors, layers), expected, [vectors], **TOLERANCE)
 
 
 def test_take_rows_may_repeat_and_meet_empty_rows():
