@@ -3,7 +3,6 @@
 import statistics
 import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 from lightrec.cli.fit import build
 from lightrec.cli.messages import plain_messages
@@ -15,7 +14,7 @@ def lightrec_step(arguments: list[str], steps: int) -> Callable[[], float]:
     def seconds_per_step() -> float:
         limits = [f"--trainer.max_steps={steps}", "--trainer.enable_progress_bar=false"]
         with tempfile.TemporaryDirectory() as folder, plain_messages(notes=False):
-            cli = build([*arguments, *limits, f"--out={Path(folder, 'run')}"])
+            cli = build([*arguments, *limits, f"--out={folder}"])
             cli.trainer.fit(cli.model, datamodule=cli.datamodule)
         return cli.recorder.clock.train / steps
 

@@ -1,0 +1,33 @@
+"""The benchmarks are too long for CI, so these run their parts on a small log."""
+
+import json
+from pathlib import Path
+
+import negatives
+import runs
+import timing
+from lightrec.cli import main
+
+
+def test_the_step_timer_trains(log):
+    assert timing.lightrec_step(["--config=lightgcn", f"--data.path={log}"], steps=2)() > 0
+
+
+def test_a_fit_that_was_cut_off_carries_on_and_is_then_kept(log):
+    main(["fit", "--config=mf", f"--data.path={log}", "--trainer.max_epochs=1", "--out=run"])
+    config = Path("run/config.yaml")
+    config.write_text(config.read_text().replace("max_epochs: 1\n", "max_epochs: 2\n"))
+    Path("run/results.json").unlink()
+
+    fitted = runs.fit(["--never-read"], Path("run"))
+    assert fitted.curves["epoch"].to_list() == [1, 2]
+    assert fitted.results == json.loads(Path("run/results.json").read_text())
+
+    config.unlink()  # another fit would now fail
+    assert runs.fit(["--never-read"], Path("run")).results == fitted.results
+
+
+def test_a_cell_holds_the_mean_and_the_spread_over_seeds():
+    seeds = [runs.Fitted({"test": {"recall@20": recall}}, None, 0) for recall in (0.1, 0.2, 0.3)]
+    assert negatives.cell(seeds, "test") == ".2000 ± .1000"
+    assert negatives.cell(seeds[:1], "test") == ".1000"
