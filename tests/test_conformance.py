@@ -95,11 +95,22 @@ class StopsShort(Pacing):
         return min(progress.epochs, 0.9)
 
 
+class LosesItsHelp(MF):
+    """Documented."""
+
+    def __init__(self, dim: int = 8):
+        """Args:
+        dim: The size of each vector.
+        """
+        super().__init__(dim)
+
+
 @pytest.mark.parametrize(
     ("plugin", "check", "message"),
     [
         (AlwaysDrops, "evaluation_is_not_random", "dropout"),
         (AlwaysDrops, "is_documented_and_typed", "docstring"),
+        (LosesItsHelp, "is_documented_and_typed", "line below"),
         (MiscountsUsers, "gives_a_vector_for_every_node", "user vectors' shape"),
         (DividesByDegree, "scores_every_item", "not finite"),
         (StartsAfresh, "setup_twice_keeps_the_weights", "replaced weights"),

@@ -78,6 +78,9 @@ class Suite:
 
     def test_is_documented_and_typed(self) -> None:
         assert self.plugin.__doc__, "Give the class a docstring: `lightrec plugins` shows its first line."
+        assert not (self.plugin.__init__.__doc__ or "").startswith("Args:"), (
+            "Put Args: on the line below the docstring's opening quotes, or --help will lose the settings' help."
+        )
         settings_of(self.plugin, typed=True)
 
     def test_gives_finite_gradients(self) -> None:
