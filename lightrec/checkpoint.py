@@ -13,7 +13,7 @@ from lightrec.parts import Parts
 
 FORMAT_VERSION = 1
 KEY = "lightrec"
-BEST, LAST = "best.ckpt", "last.ckpt"
+BEST, LAST, REFIT = "best.ckpt", "last.ckpt", "refit.ckpt"
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ def check_version(version: int, source: Path | str) -> None:
         version <= FORMAT_VERSION,
         f"{source} has format version {version}, but this lightrec reads up to {FORMAT_VERSION}. Upgrade lightrec.",
     )
+
+
+def serving_file(path: Path) -> Path:
+    """What to restore for recommendations: a run folder's refit, if it has one."""
+    return path / REFIT if (path / REFIT).is_file() else path
 
 
 def read(path: str | Path) -> dict[str, Any]:

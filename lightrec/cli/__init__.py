@@ -14,6 +14,8 @@ _COMMANDS = {
     "fit": "train a model on an interaction log, and save the run",
     "test": "score a saved run on its test edges",
     "recommend": "write each user's top items from a saved run",
+    "similar": "write the items most like a given one",
+    "export": "write a run's ids and vectors, for an inner-product search",
     "plugins": "list the installed encoders, scorers, losses, samplers and pacings",
 }
 

@@ -44,7 +44,7 @@ class EdgeBatches:
         usable = _has_negatives(degrees, len(dataset.items))[edges[0]]
         self.edges = edges[:, usable]
         if sampling == "weight":
-            chances = _checked_weights(dataset.weights)[usable]
+            chances = _checked_weights(dataset.weights.get("train"))[usable]
         elif sampling == "user":
             chances = 1 / degrees[self.edges[0]].double()
         else:

@@ -1,7 +1,7 @@
 """Which column of a table holds what."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from lightrec.errors import LightrecError, require
@@ -16,7 +16,7 @@ def _usual(nouns: str, others: str) -> tuple[str, ...]:
 
 
 # In order of preference, as `_plain` spells them. A weight is used only when named.
-_USUAL_NAMES = {
+USUAL_NAMES = {
     "user": _usual("user customer visitor member client reviewer", "uid"),
     "item": _usual("item product movie article book track song artist game", "iid sku asin isbn stockcode businessid"),
     "time": ("timestamp", "time", "datetime", "date", "eventtime", "createdat", "orderdate", "invoicedate", "ts"),
@@ -27,6 +27,20 @@ _USUAL_NAMES = {
 def _plain(name: str) -> str:
     """A header name without case, blanks, punctuation or RecBole's type suffix."""
     return re.sub(r":(token|float)$|[\W_]", "", name.strip().casefold())
+
+
+def place_of(names: Iterable[str], header: Sequence[str]) -> int | None:
+    """Where the header has the first of these names that it has at all."""
+    cells = [_plain(cell) for cell in header]
+    return next((cells.index(name) for name in map(_plain, names) if name and name in cells), None)
+
+
+class MissingColumn(LightrecError):
+    """A table lacks a column that was asked for."""
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        super().__init__(f"{problem} {remedy}")
+        self.problem = problem
 
 
 @dataclass(frozen=True)
@@ -54,7 +68,7 @@ class Columns:
     def locate(self, first_row: Sequence[str], source: str) -> dict[str, int]:
         """The position of `user`, `item` and, where present, `time` and `weight`."""
         places = {}
-        for role in _USUAL_NAMES:
+        for role in USUAL_NAMES:
             place, wanted = self._find(role, first_row), getattr(self, role)
             if place is not None:
                 places[role] = place
@@ -72,14 +86,12 @@ class Columns:
             return wanted if 0 <= wanted < len(cells) else None
         if wanted in cells:
             return cells.index(wanted)
-        names = [_plain(cell) for cell in cells]
-        choices = _USUAL_NAMES[role] if wanted is None else (_plain(wanted),)
-        return next((names.index(name) for name in choices if name and name in names), None)
+        return place_of(USUAL_NAMES[role] if wanted is None else [wanted], cells)
 
-    def _missing(self, role: str, cells: Sequence[str], source: str) -> LightrecError:
+    def _missing(self, role: str, cells: Sequence[str], source: str) -> MissingColumn:
         wanted = getattr(self, role)
         what = f"no {role} column" if wanted is None else f"no column {wanted!r}"
-        return LightrecError(
-            f"{source} has {what}. It starts with: {', '.join(cells)[:200]}. Name the column with "
-            f"--data.{role}_column, or give 0-based positions if there is no header."
+        return MissingColumn(
+            f"{source} has {what}. It starts with: {', '.join(cells)[:200]}.",
+            f"Name the column with --data.{role}_column, or give 0-based positions if there is no header.",
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -27,14 +27,16 @@ class Dataset:
         items: The items' raw ids.
         edges: Each part's user rows and item rows, (2, edges), sorted by user and then by item.
         test_is_given: Whether the test edges came from a file of their own, which is no part of the log.
-        weights: The weight of each training edge, if the log has a weight column.
+        weights: The weight of each part's edges, if the log has a weight column.
+        layout: The `data` settings that say how to read another log of this kind.
     """
 
     users: Ids
     items: Ids
     edges: dict[Part, Tensor]
     test_is_given: bool = False
-    weights: Tensor | None = None
+    weights: dict[Part, Tensor] = field(default_factory=dict)
+    layout: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def graph(self) -> Graph:
@@ -53,6 +55,24 @@ class Dataset:
         """The edges to hide when recommending: all that the log held."""
         return self.seen_before("test") if self.test_is_given else self.matrix(*PARTS)
 
+    def whole(self) -> Dataset:
+        """The same, with all that the log held as training edges."""
+        parts: list[HeldOutPart] = ["validation"] if self.test_is_given else ["validation", "test"]
+        return self.with_training({part: torch.ones(self.edges[part].shape[1], dtype=torch.bool) for part in parts})
+
+    def with_training(self, moved: dict[HeldOutPart, Tensor]) -> Dataset:
+        """The same, with the held-out edges that these masks mark moved into training."""
+
+        def move(parts: dict[Part, Tensor]) -> dict[Part, Tensor]:
+            train = torch.cat([parts["train"], *(parts[part][..., mask] for part, mask in moved.items())], dim=-1)
+            return {**parts, "train": train, **{part: parts[part][..., ~mask] for part, mask in moved.items()}}
+
+        edges, weights = move(self.edges), move(self.weights) if self.weights else {}
+        order = (edges["train"][0] * len(self.items) + edges["train"][1]).argsort()
+        for parts in filter(None, (edges, weights)):
+            parts["train"] = parts["train"][..., order]
+        return replace(self, edges=edges, weights=weights)
+
     def counts(self) -> dict[str, int]:
         return {
             "users": len(self.users),
@@ -65,7 +85,7 @@ class Dataset:
     def matches(self, other: Dataset) -> bool:
         """Whether both have the same ids, the same split and the same weights."""
         same_edges = all(torch.equal(self.edges[part], other.edges[part]) for part in PARTS)
-        weights = [torch.empty(0) if side.weights is None else side.weights.cpu() for side in (self, other)]
+        weights = [side.weights.get("train", torch.empty(0)) for side in (self, other)]
         return same_edges and torch.equal(*weights) and self.users == other.users and self.items == other.items
 
     def to_state(self) -> dict[str, Any]:
@@ -76,9 +96,11 @@ class Dataset:
             "edges": {part: edges.int() for part, edges in self.edges.items()},
             "test_is_given": self.test_is_given,
             "weights": self.weights,
+            "layout": self.layout,
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Dataset:
         edges = {part: state["edges"][part].long().cpu() for part in PARTS}
-        return cls(Ids(state["users"]), Ids(state["items"]), edges, state["test_is_given"], state["weights"])
+        weights = {part: values.cpu() for part, values in state["weights"].items()}
+        return cls(Ids(state["users"]), Ids(state["items"]), edges, state["test_is_given"], weights, state["layout"])

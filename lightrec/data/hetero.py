@@ -21,8 +21,8 @@ def to_hetero_data(dataset: Dataset) -> Any:
     edges.edge_index, reverse.edge_index = dataset.edges["train"].clone(), dataset.edges["train"].flip(0)
     edges.validation_edge_index = dataset.edges["validation"].clone()
     edges.test_edge_index = dataset.edges["test"].clone()
-    if dataset.weights is not None:
-        edges.edge_weight = dataset.weights.float()
+    if dataset.weights:
+        edges.edge_weight = dataset.weights["train"].float()
     return graph
 
 

@@ -1,6 +1,7 @@
 """From interactions in raw ids to a `Dataset` in rows."""
 
 import logging
+from typing import Any
 
 import polars as pl
 import torch
@@ -13,16 +14,16 @@ from lightrec.errors import counted
 log = logging.getLogger(__name__)
 
 
-def numbered(parts: Frames, test_is_given: bool) -> Dataset:
+def numbered(parts: Frames, test_is_given: bool, layout: dict[str, Any]) -> Dataset:
     """Replace ids by rows."""
     users, items = (Ids.of(pl.concat([edges[role] for edges in parts.values()])) for role in PAIR)
-    dataset = Dataset(users, items, {}, test_is_given)
+    dataset = Dataset(users, items, {}, test_is_given, layout=layout)
     for part, frame in parts.items():
         edges = torch.stack([users.rows(frame["user"]), items.rows(frame["item"])])
         order = (edges[0] * len(items) + edges[1]).argsort()
         dataset.edges[part] = edges[:, order]
-        if part == "train" and "weight" in frame:
-            dataset.weights = torch.tensor(frame["weight"].to_numpy())[order]
+        if "weight" in frame:
+            dataset.weights[part] = torch.tensor(frame["weight"].to_numpy())[order]
     counts = dataset.counts()
     cold_users, cold_items = counts["users_without_training"], counts["items_without_training"]
     cold = f"; {counted(cold_users, 'user')} and {counted(cold_items, 'item')} have no training edges"

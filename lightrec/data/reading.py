@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import polars as pl
-
 from lightrec.data import named
 from lightrec.data.columns import Columns
 from lightrec.data.dataset import Part
 from lightrec.data.demo import demo_log
 from lightrec.data.interactions import Frames, interactions
-from lightrec.data.tables import from_frame, read_file
+from lightrec.data.tables import Table, from_frame, read_file
 
 Format = Literal["table", "lists"]
 
@@ -29,7 +27,11 @@ class Reading:
 
     def read(self, sources: dict[Part, Any]) -> Frames:
         """The interactions of each source: a path, or a polars or pandas frame."""
-        return {part: self._read_one(source) for part, source in sources.items() if source is not None}
+        return {
+            part: interactions(self.table(source), self.time_format)
+            for part, source in sources.items()
+            if source is not None
+        }
 
     def read_named(self, name: str) -> Frames:
         if name == named.DEMO:
@@ -44,9 +46,7 @@ class Reading:
             file.check_edges(len(parts[part]), paths[part])
         return parts
 
-    def _read_one(self, source: Any) -> pl.DataFrame:
+    def table(self, source: Any) -> Table:
         if isinstance(source, str | Path):
-            table = read_file(Path(source).expanduser(), self.format, self.columns, self.encoding, self.separator)
-        else:
-            table = from_frame(source, self.columns)
-        return interactions(table, self.time_format)
+            return read_file(Path(source).expanduser(), self.format, self.columns, self.encoding, self.separator)
+        return from_frame(source, self.columns)

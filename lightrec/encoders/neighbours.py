@@ -1,12 +1,16 @@
 """Neighbourhood models, pruned as in Elliot, the framework behind their published figures."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
+import torch
 from torch import Tensor
 
+from lightrec.data import Graph
 from lightrec.encoders.closed_form import ClosedForm, Solution
 from lightrec.errors import require
+from lightrec.newcomers import NearestUsers
 from lightrec.ops import SparseMatrix
 from lightrec.ops.similarity import largest_in_rows, sparse_product
 from lightrec.ranking import HistoryRanker, Ranker
@@ -69,15 +73,28 @@ class UserKNN(_KNN):
         return self.nearest(self.graph.matrix)
 
     def ranker(self) -> Ranker:
-        return _ByUsers(self.weights(), self.graph.matrix)
+        return _ByUsers(self.weights(), self.graph.matrix, self.neighbours)
 
 
 class _ByUsers(Ranker):
-    def __init__(self, weights: SparseMatrix, matrix: SparseMatrix) -> None:
-        self.weights, self.matrix = weights, matrix
+    def __init__(self, weights: SparseMatrix, matrix: SparseMatrix, neighbours: int) -> None:
+        self.weights, self.matrix, self.neighbours = weights, matrix, neighbours
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         return sparse_product(self.weights.take_rows(users), self.matrix)
+
+    def for_histories(self, graph: Graph) -> Callable[[SparseMatrix], Tensor]:
+        """Nobody has a new user among their nearest, so that user's own nearest count instead."""
+        nearest = NearestUsers(graph, self.neighbours)
+
+        def scores(history: SparseMatrix) -> Tensor:
+            users, weights = nearest(history)
+            offsets = torch.arange(len(users) + 1, device=users.device) * users.shape[1]
+            return sparse_product(
+                SparseMatrix(offsets, users.flatten(), weights.flatten(), graph.num_users), self.matrix
+            )
+
+        return scores
 
 
 class RP3beta(_Neighbours):

@@ -1,4 +1,3 @@
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -43,7 +42,5 @@ class CosineDegree(Cosine):
         self.temperature = temperature
 
     def ranker(self, embeddings: Embeddings) -> Ranker:
-        # One more dimension carries the degree, so the score is still an inner product.
-        users = F.pad(unit(embeddings.users()) / self.temperature, (0, 1), value=1.0)
-        log_degrees = self.graph.item_degrees.clamp(min=1).to(users.dtype).log()
-        return DotRanker(users, torch.cat([unit(embeddings.items()), log_degrees[:, None]], dim=1))
+        log_degrees = self.graph.item_degrees.clamp(min=1).to(embeddings.vectors.dtype).log()
+        return DotRanker(unit(embeddings.users()) / self.temperature, unit(embeddings.items()), bias=log_degrees)

@@ -1,8 +1,9 @@
 """A saved run, ready to recommend in the log's own ids."""
 
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import torch
@@ -10,71 +11,138 @@ from torch import Tensor
 
 from lightrec import checkpoint
 from lightrec.data.dataset import HeldOutPart
-from lightrec.errors import LightrecWarning, counted, require
+from lightrec.errors import require
 from lightrec.metrics.evaluation import evaluate
 from lightrec.ops.topk import top_k
-from lightrec.ranking import top_items
+from lightrec.ranking import HistoryRanker, chunk_size, top_items
+from lightrec.serving.export import export_vectors
+from lightrec.serving.query import IdList, Query
 
 _ROWS_PER_FRAME = 2**18
+_SOURCES = pl.Series(["popular", "model", "history"])
+
+# From places among the users asked for (m) to their items (m, k), scores (m, k) and places in `_SOURCES` (m).
+Lists = Callable[[slice], tuple[Tensor, Tensor, Tensor]]
 
 
 class Run:
-    """A fitted model with its ids and edges. It needs no other file."""
+    """A fitted model with its ids and edges. It needs no other file.
 
-    def __init__(self, saved: checkpoint.Saved) -> None:
-        self._dataset, self._ks = saved.dataset, saved.settings["k"]
-        self._ranker = saved.parts.ranker()
-        self._logged = saved.dataset.logged()
+    Wherever ids are asked for, give one, several, or the `Path` of a file that lists them.
+    """
 
-    def recommend(self, users: Iterable[str | int] | str | None = None, k: int = 10) -> pl.DataFrame:
-        """The top k items that the log did not hold for each of these users, or for all users.
+    def __init__(self, path: str | Path) -> None:
+        self._path, self._file = Path(path), checkpoint.serving_file(Path(path))
+        self._saved = checkpoint.restore(self._file)
+        self._dataset, self._graph = self._saved.dataset, self._saved.dataset.graph
+        self._ranker, self._logged = self._saved.parts.ranker(), self._dataset.logged()
 
-        The columns are user, item, rank (from 1), score and source, which is `popular` for a user about whom
-        the model knows nothing, and `model` otherwise. A list is short when fewer than k items are left.
+    def recommend(self, users: IdList | None = None, k: int = 10, **options: Any) -> pl.DataFrame:
+        """The top k unseen items for each of these users, or for all users. `options` are those of `stream`.
+
+        The columns are user, item, rank (from 1), score and source. A list is short when fewer than k items are left.
         """
-        return pl.concat(self.stream(users, k))
+        return pl.concat(self.stream(users, k, **options))
 
-    def stream(self, users: Iterable[str | int] | str | None = None, k: int = 10) -> Iterator[pl.DataFrame]:
-        """The rows of `recommend`, a few users at a time."""
-        require(k > 0, f"k must be 1 or more, not {k}.")
-        k = min(k, len(self._dataset.items))
-        if users is None:
-            ids = self._dataset.users.at(torch.arange(len(self._dataset.users)))
+    def stream(
+        self,
+        users: IdList | None = None,
+        k: int = 10,
+        *,
+        history: Any = None,
+        only_items: IdList | None = None,
+        exclude_items: IdList | None = None,
+        include_seen: bool = False,
+        item_names: str | Path | None = None,
+    ) -> Iterator[pl.DataFrame]:
+        """The rows of `recommend`, a few users at a time.
+
+        Args:
+            history: In place of `users`: a log's path, or a polars or pandas frame. Its users get lists from its
+                items, together with those that the run's own log held for them.
+            only_items: Recommend nothing else.
+            exclude_items: Never recommend these.
+            include_seen: Whether a user's own items may be recommended.
+            item_names: A file of ids and titles, for a `title` column.
+        """
+        require(users is None or history is None, "Give users or a history, not both.")
+        query = Query(self._dataset, k, only_items, exclude_items, item_names)
+        if history is None:
+            ids, lists = self._of_users(query, users, include_seen)
         else:
-            given = [users] if isinstance(users, str | int) else users
-            ids = pl.Series([str(user).strip() for user in given], dtype=pl.String).unique(maintain_order=True)
-        rows = self._dataset.users.rows(ids)
-        if len(unknown := ids.filter((rows < 0).numpy())):
-            message = f"{counted(len(unknown), 'unknown user')}, such as {unknown[0]!r}, got the popular items."
-            warnings.warn(message, LightrecWarning, stacklevel=2)
-        size = max(_ROWS_PER_FRAME // k, 1)
+            ids, lists = self._of_histories(query, history, include_seen)
+        query.warn_of_unknown_ids()
+        size = max(_ROWS_PER_FRAME // query.k, 1)
         for start in range(0, max(len(ids), 1), size):
-            yield self._frame(ids[start : start + size], rows[start : start + size], k)
+            items, scores, sources = lists(chunk := slice(start, start + size))
+            yield query.frame(("user", "item"), ids[chunk], items, scores, source=_SOURCES.gather(sources.numpy()))
+
+    def similar(
+        self,
+        items: IdList,
+        k: int = 10,
+        *,
+        only_items: IdList | None = None,
+        exclude_items: IdList | None = None,
+        item_names: str | Path | None = None,
+    ) -> pl.DataFrame:
+        """The k items most like each of these. The columns are item, similar, rank and score."""
+        query = Query(self._dataset, k, only_items, exclude_items, item_names)
+        ids, rows = query.trained_items(items)
+        query.warn_of_unknown_ids()
+        barred = self._graph.item_degrees == 0  # their vectors are noise
+        barred = barred if query.barred is None else barred | query.barred
+        likeness = self._ranker.for_items(self._graph)
+        with torch.no_grad():
+            lists = [
+                top_k(likeness(chunk).masked_fill_(barred, -torch.inf).scatter_(1, chunk[:, None], -torch.inf), query.k)
+                for chunk in rows.split(chunk_size(self._graph))
+            ]
+        return query.frame(("item", "similar"), ids, *map(torch.cat, zip(*lists, strict=True)))
+
+    def export(self, folder: str | Path) -> None:
+        """Write ids and vectors, such that an inner-product search reproduces `recommend`."""
+        export_vectors(self._saved, self._ranker, Path(folder))
 
     def evaluate(self, part: HeldOutPart = "test") -> dict[str, float]:
-        """The metrics on the run's test or validation edges. Empty if it has none."""
-        return evaluate(self._ranker, self._dataset, part, self._ks)
+        """The metrics on the run's test or validation edges, from before any refit. Empty if it has no such edges."""
+        saved = self._saved if self._file == self._path else checkpoint.restore(self._path)
+        return evaluate(saved.parts.ranker(), saved.dataset, part, saved.settings["k"])
 
-    def _frame(self, ids: pl.Series, rows: Tensor, k: int) -> pl.DataFrame:
-        graph, known = self._dataset.graph, rows >= 0
-        items, scores = torch.empty(len(rows), k, dtype=torch.long), torch.empty(len(rows), k)
-        if known.any():
-            items[known], scores[known] = top_items(self._ranker, graph, rows[known], self._logged, k)
-        if not known.all():
-            items[~known], scores[~known] = top_k(graph.item_degrees[None], k)
-        is_personal = known & (graph.user_degrees[rows] > 0)
-        user, place = (items >= 0).nonzero().T
-        return pl.DataFrame(
-            {
-                "user": ids.gather(user.numpy()),
-                "item": self._dataset.items.at(items[user, place]),
-                "rank": (place + 1).numpy(),
-                "score": scores[user, place].numpy(),
-                "source": pl.Series(["popular", "model"]).gather(is_personal[user].long().numpy()),
-            }
-        )
+    def _of_users(self, query: Query, users: IdList | None, include_seen: bool) -> tuple[pl.Series, Lists]:
+        ids, rows = query.users(users)
+        graph, hidden = self._graph, None if include_seen else self._logged
+
+        def lists(chunk: slice) -> tuple[Tensor, Tensor, Tensor]:
+            users = rows[chunk]
+            items, scores = top_items(self._ranker, graph, users.clamp(min=0), hidden, query.k, barred=query.barred)
+            is_personal = graph.user_degrees[users] > 0
+            if (unknown := users < 0).any():
+                degrees = graph.item_degrees[None].float()
+                popular = degrees if query.barred is None else degrees.masked_fill(query.barred, -torch.inf)
+                (items[unknown], scores[unknown]), is_personal[unknown] = top_k(popular, query.k), False
+            return items, scores, is_personal.long()
+
+        return ids, lists
+
+    def _of_histories(self, query: Query, history: Any, include_seen: bool) -> tuple[pl.Series, Lists]:
+        ids, seen, histories = query.histories(history, self._logged)
+        hidden = None if include_seen else seen
+
+        def lists(chunk: slice) -> tuple[Tensor, Tensor, Tensor]:
+            users = torch.arange(len(ids))[chunk]
+            items, scores = top_items(
+                self._history_ranker, self._graph, users, hidden, query.k, histories=histories, barred=query.barred
+            )
+            return items, scores, 2 * (histories.row_lengths()[chunk] > 0)
+
+        return ids, lists
+
+    @cached_property
+    def _history_ranker(self) -> HistoryRanker:
+        return HistoryRanker(self._ranker.for_histories(self._graph))
 
 
 def load(run: str | Path) -> Run:
-    """Open a run folder, at its best epoch, or one checkpoint file."""
-    return Run(checkpoint.restore(run))
+    """Open a run folder, at its best epoch or its refit, or one checkpoint file."""
+    return Run(run)

@@ -9,10 +9,11 @@ from lightning.pytorch import Trainer
 from lightrec import checkpoint
 from lightrec.data import InteractionData
 from lightrec.errors import require
+from lightrec.files import write_text
 from lightrec.metrics.evaluation import evaluate
 from lightrec.module import Recommender
 from lightrec.ranking import Ranker, popularity
-from lightrec.tracking.folder import RESULTS, claimed, has_checkpoints, write_text
+from lightrec.tracking.folder import RESULTS, claimed, has_checkpoints
 from lightrec.tracking.recorder import Recorder
 
 

@@ -42,19 +42,3 @@ def claimed(folder: Path, config: str) -> Iterator[None]:
 
 def has_checkpoints(folder: Path) -> bool:
     return any(folder.glob("*.ckpt"))
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only once it is complete."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8")

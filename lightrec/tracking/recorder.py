@@ -13,9 +13,10 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from lightrec.checkpoint import BEST, LAST
 from lightrec.errors import require, suggest
+from lightrec.files import replacing, write_text
 from lightrec.metrics.evaluation import metric_names
 from lightrec.tracking.clock import Clock
-from lightrec.tracking.folder import CONFIG, METRICS, replacing, write_text
+from lightrec.tracking.folder import CONFIG, METRICS
 
 
 @dataclass

@@ -22,7 +22,7 @@ def test_a_plain_graph_is_split_by_its_times():
     rates.edge_weight = torch.tensor([2.5, 1, 3])
     dataset = InteractionData.from_hetero_data(graph, weight_column="edge_weight").dataset
     assert named_edges(dataset, "test") == [("0", "2")]
-    assert dataset.weights.tolist() == [2.5, 3]
+    assert dataset.weights["train"].tolist() == [2.5, 3]
 
     graph["person", "follows", "person"].edge_index = torch.tensor([[0], [1]])
     with pytest.raises(LightrecError, match="Say which edge_type"):

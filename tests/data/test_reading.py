@@ -138,7 +138,7 @@ def test_an_ambiguous_date_needs_its_format():
 
 
 def test_weights_may_have_decimal_commas():
-    assert read("user;item;w\na;x;1,5\na;y;2\n", weight_column="w", split="none").weights.tolist() == [1.5, 2]
+    assert read("user;item;w\na;x;1,5\na;y;2\n", weight_column="w", split="none").weights["train"].tolist() == [1.5, 2]
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def split(log, **settings):
 def test_a_repeated_pair_keeps_its_earliest_time_and_summed_weight():
     dataset = InteractionData.from_frames(REPEATS, weight_column="w").dataset
     assert (named_edges(dataset, "train"), named_edges(dataset, "test")) == ([("a", "x")], [("a", "y")])
-    assert dataset.weights.tolist() == [3]
+    assert dataset.weights["train"].tolist() == [3]
 
 
 def test_under_any_seed_an_edge_is_in_one_part_with_its_own_weight():
@@ -28,7 +28,7 @@ def test_under_any_seed_an_edge_is_in_one_part_with_its_own_weight():
     for seed in range(8):
         dataset = InteractionData.from_frames(REPEATS, weight_column="w", split="random", split_seed=seed).dataset
         ((_, trained),), ((_, tested),) = named_edges(dataset, "train"), named_edges(dataset, "test")
-        outcomes.add((trained, dataset.weights.item(), tested))
+        outcomes.add((trained, dataset.weights["train"].item(), tested))
     assert outcomes == {("x", 3, "y"), ("y", 5, "x")}
 
 

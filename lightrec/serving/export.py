@@ -1,0 +1,44 @@
+"""A model's vectors, for a search engine. See docs/serving.md for the files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+
+from lightrec.checkpoint import Saved
+from lightrec.errors import LightrecError, require
+from lightrec.files import replacing
+from lightrec.ranking import DotRanker, Ranker, VectorRanker
+
+FORMAT_VERSION = 1
+
+
+def export_vectors(saved: Saved, ranker: Ranker, folder: Path) -> None:
+    if not isinstance(ranker, DotRanker):
+        if isinstance(ranker, VectorRanker):
+            cause = (
+                f"The scores of {type(saved.parts.ranking_scorer or saved.parts.scorer).__name__} are no inner products"
+            )
+        else:
+            cause = f"{type(saved.parts.encoder).__name__} has no vectors"
+        raise LightrecError(f"{cause}, so there is nothing to export. Write its lists with `lightrec recommend`.")
+    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    require(is_free, f"{folder} already exists, and is never overwritten. Choose a new folder.")
+    dataset = saved.dataset
+    trained = dataset.graph.user_degrees.nonzero()[:, 0]  # the others get popular items, whatever their vectors
+    users, items = ranker.user_vectors[trained].float().numpy(), ranker.item_vectors.float().numpy()
+    seen_by, seen = dataset.logged().entries()
+    tables: dict[str, dict[str, Any]] = {
+        "users": {"user": dataset.users.at(trained), "vector": users},
+        "items": {"item": dataset.items.at(torch.arange(len(items))), "vector": items},
+        "seen": {"user": dataset.users.at(seen_by), "item": dataset.items.at(seen)},
+    }
+    with replacing(folder.absolute()) as partial:
+        partial.mkdir()
+        np.save(partial / "users.npy", users)
+        np.save(partial / "items.npy", items)
+        for name, columns in tables.items():
+            metadata = {"format_version": str(FORMAT_VERSION)}
+            pl.DataFrame(columns).write_parquet(partial / f"{name}.parquet", metadata=metadata)

@@ -1,0 +1,140 @@
+"""Whose lists, from which items, and into which file."""
+
+import gzip
+from pathlib import Path
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from lightrec import load
+from lightrec.serving import run as serving
+
+BRIEFLY = "--config lightgcn --data.path log.csv --trainer.max_epochs 2"
+
+
+def pairs(outcome):
+    return [(row["user"], row["item"]) for row in outcome.rows]
+
+
+@pytest.fixture
+def run(lightrec, log):
+    lightrec.fit(BRIEFLY)
+    log.unlink()
+
+
+def test_filters_keep_the_order_of_the_whole_list(lightrec, run):
+    Path("stock.txt").write_text("i0\ni13\ni14\ni30\ni35\ngone\n")
+    Path("banned.txt").write_text("i14\nlost\nmissing\n")
+    whole = pairs(lightrec("recommend run -k 99 --user u1 nobody"))
+    outcome = lightrec("recommend run --user u1 nobody --only-items stock.txt --exclude-items banned.txt")
+    assert pairs(outcome) == [pair for pair in whole if pair[1] in ("i0", "i13", "i30", "i35")]
+    (warning,) = outcome.err.splitlines()
+    assert all(part in warning for part in ("1 unknown user", "2 unknown items, such as 'lost'", "such as 'gone'"))
+
+
+def test_seen_items_can_be_let_in(lightrec, run):
+    unseen, everything = (pairs(lightrec(f"recommend run -k 99 --user u1 {flag}")) for flag in ("", "--include-seen"))
+    assert (len(unseen), len(everything)) == (28, 36)
+    assert [pair for pair in everything if pair in unseen] == unseen
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"u2\nu1\n",
+        b"\xef\xbb\xbfu2\r\n\r\n u1 \r\nu2",
+        b'"u2"\n"u1"\n',
+        b"User ID\nu2\nu1\n",
+        b"id,name\nu2,Bo\nu1,Al\n",
+        b"Mailing list\n\nname;customer\nBo, Jr.;u2\nAl;u1\n;\n",
+        "user\tcity\nu2\tKöln\nu1\tGenève\n".encode("utf-16"),
+    ],
+)
+def test_a_list_of_ids_as_people_save_it(lightrec, run, content):
+    Path("users.txt").write_bytes(content)
+    outcome = lightrec("recommend run --users users.txt")
+    assert (outcome.out, outcome.err) == (lightrec("recommend run --user u2 u1").out, "")
+
+
+def test_a_list_of_ids_in_a_sheet_parquet_or_gzip(lightrec, run):
+    users = pl.DataFrame({"age": [3, 4], "user_id": ["u2", "u1"]})
+    users.write_excel("users.xlsx"), users.write_parquet("users.parquet")
+    Path("users.txt.gz").write_bytes(gzip.compress(b"u2\nu1\n"))
+    with xlsxwriter.Workbook("bare.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["u2", "u1"])
+    expected = lightrec("recommend run --user u2 u1").out
+    for name in ("users.xlsx", "users.parquet", "users.txt.gz", "bare.xlsx"):
+        assert lightrec(f"recommend run --users {name}").out == expected
+
+
+def test_ids_that_look_like_headers_or_hold_separators(lightrec):
+    Path("log.csv").write_text('who,what\nuser,x\n"Lee, A",y\nid,z\n007,x\n')
+    lightrec.fit("--config popular --data.path log.csv --data.user_column who --data.item_column what")
+    for content in ("user\nLee, A\nid\n007\n", 'who\nuser\n"Lee, A"\nid\n007\n'):
+        Path("users.txt").write_text(content)
+        assert load("run").recommend(Path("users.txt"), k=1)["user"].to_list() == ["user", "Lee, A", "id", "007"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'movieId,title,genres\ni0,"Up, Up",a|b\ni1,Café,c\n',
+        "price;Name;id\n1,5;Up, Up;i0\n2;Café;i1\n3;Again;i1\n",
+        "i0::Up, Up::a|b\ni1::Café::c\n",
+        "i0\tUp, Up\ni1\tCafé\n",
+    ],
+)
+def test_titles(lightrec, run, content):
+    Path("titles.txt").write_text(content, encoding="cp1252")
+    rows = lightrec("recommend run -k 99 --user u1 --item-names titles.txt").rows
+    assert {row["item"]: row["title"] for row in rows if row["title"]} == {"i0": "Up, Up", "i1": "Café"}
+    assert [row["item"] for row in rows] == [row["item"] for row in lightrec("recommend run -k 99 --user u1").rows]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "read"),
+    [("csv", pl.read_csv), ("parquet", pl.read_parquet), ("jsonl", pl.read_ndjson), ("xlsx", pl.read_excel)],
+)
+def test_every_format_holds_all_the_chunks(lightrec, run, monkeypatch, suffix, read):
+    expected = load("run").recommend(k=5)
+    monkeypatch.setattr(serving, "_ROWS_PER_FRAME", 35)
+    assert len(list(load("run").stream(k=5))) == 5
+    assert lightrec(f"recommend run -k 5 --output new/lists.{suffix}").out == ""
+    written = read(f"new/lists.{suffix}")
+    assert written.drop("score").equals(expected.drop("score"))
+    assert written["score"].to_list() == pytest.approx(expected["score"].to_list(), abs=1e-5)
+
+
+def test_text_stays_text_in_a_spreadsheet(lightrec):
+    Path("log.csv").write_text("user,item\na,=1+1\na,007\na,{=2}\nb,-5\n")
+    Path("titles.csv").write_text("item,title\n007,=HYPERLINK(1)\n-5,-5\n")
+    lightrec.fit("--config popular --data.path log.csv --data.split none")
+    outcome = lightrec("recommend run --user b --include-seen --item-names titles.csv")
+    assert {row["item"]: row["title"] for row in outcome.rows} == {
+        **{"=1+1": "", "{=2}": ""},
+        **{"007": "'=HYPERLINK(1)", "-5": "-5"},
+    }
+    assert "write an .xlsx" in outcome.err and lightrec("recommend run --user a").err == ""
+    lightrec("recommend run --user b --item-names titles.csv --output lists.xlsx")
+    assert dict(pl.read_excel("lists.xlsx")["item", "title"].rows()) == {
+        "007": "=HYPERLINK(1)",
+        "=1+1": None,
+        "{=2}": None,
+    }
+
+
+def test_bad_input_names_the_cause_and_loses_nothing(lightrec, run):
+    Path("lists.csv").write_text("gone\n")
+    Path("empty.txt").write_text("\n")
+    for flags, message in {
+        "--output lists.json": "must end in one of .csv",
+        "--users lists.csv --output lists.csv": "is an input too",
+        "--users absent.txt --output lists.csv": "absent.txt does not exist",
+        "--users empty.txt": "empty.txt is empty",
+        "--only-items lists.csv": "knows none of the items to choose from. Its item ids look like 'i",
+        "--item-names lists.csv": "has one column",
+        "--item-names run/metrics.csv": "names none of the run's items",
+    }.items():
+        assert message in lightrec.refusal(f"recommend run {flags}")
+    assert Path("lists.csv").read_text() == "gone\n" and not list(Path().glob(".*"))
