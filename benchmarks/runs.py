@@ -39,6 +39,26 @@ def fit(arguments: Sequence[str], folder: Path) -> Fitted:
     return Fitted(results, pl.read_csv(folder / "metrics.csv", infer_schema_length=None), int(peak.read_text()))
 
 
+def edge_frames(name: str) -> dict[str, pl.DataFrame]:
+    """The user and item ids of each part of a named set, as it is split by default."""
+    from lightrec import InteractionData
+
+    dataset = InteractionData(name=name).dataset
+    return {
+        part: pl.DataFrame({"user": dataset.users.at(users), "item": dataset.items.at(items)})
+        for part, (users, items) in dataset.edges.items()
+    }
+
+
+def as_arguments(parts: dict[str, pl.DataFrame], folder: Path) -> list[str]:
+    """Save these parts, and return the flags that fit on them as a given split."""
+    folder.mkdir(parents=True, exist_ok=True)
+    keys = {"train": "path", "validation": "validation_path", "test": "test_path"}
+    for part, edges in parts.items():
+        edges.write_parquet(folder / f"{part}.parquet")
+    return ["--data.split=none", *(f"--data.{keys[part]}={folder / part}.parquet" for part in parts)]
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """As Markdown."""
     for cells in (header, ["---"] * len(header), *rows):

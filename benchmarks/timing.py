@@ -4,7 +4,7 @@ import statistics
 import tempfile
 from collections.abc import Callable
 
-from lightrec.cli.fit import build
+from lightrec.cli.building import build
 from lightrec.cli.messages import plain_messages
 
 
@@ -16,7 +16,7 @@ def lightrec_step(arguments: list[str], steps: int) -> Callable[[], float]:
         with tempfile.TemporaryDirectory() as folder, plain_messages(notes=False):
             cli = build([*arguments, *limits, f"--out={folder}"])
             cli.trainer.fit(cli.model, datamodule=cli.datamodule)
-        return cli.recorder.clock.train / steps
+        return cli.fit.recorder.clock.train / steps
 
     return seconds_per_step
 

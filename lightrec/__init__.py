@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from lightrec.samplers import Miner as Miner
     from lightrec.samplers import Sampler as Sampler
     from lightrec.scorers import Scorer as Scorer
+    from lightrec.serving import compare as compare
     from lightrec.serving import load as load
     from lightrec.step import Negatives as Negatives
     from lightrec.step import Request as Request
@@ -44,7 +45,7 @@ _EXPORTS = {
     "ranking": ("Ranker",),
     "samplers": ("Miner", "Sampler"),
     "scorers": ("Scorer",),
-    "serving": ("load",),
+    "serving": ("compare", "load"),
     "step": ("Negatives", "Request", "Step"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -82,6 +82,11 @@ class Recommender(LightningModule):
         steps_per_epoch = math.ceil(self.trainer.num_training_batches / self.trainer.accumulate_grad_batches)
         return Progress(self.global_step, steps_per_epoch)
 
+    @property
+    def hardness_counts(self) -> Tensor:
+        """A histogram, over 0 to 1, of the hardness of a sample of this epoch's negatives."""
+        return self._diagnostics.hardness_counts
+
     def bind(self, dataset: Dataset) -> None:
         """Build the model for this data. A model that is already built accepts only the same data."""
         if self.dataset is None:
@@ -125,6 +130,7 @@ class Recommender(LightningModule):
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(self._data.epoch_seed("plugins"))
         self._means = RunningMeans()
+        self.hardness_counts.zero_()
         for plugin in self.parts.plugins():
             plugin.start_epoch(self.progress)
 

@@ -43,6 +43,10 @@ class Parts:
         """Whether there is anything to train. Known only after `setup`."""
         return any(parameter.requires_grad for parameter in self.encoder.parameters())
 
+    def is_settled(self, progress: Progress) -> bool:
+        """Whether every plugin's schedule has run its course."""
+        return all(plugin.is_settled(progress) for plugin in self.plugins())
+
     def setup(self, graph: Graph) -> None:
         """Give every plugin the graph, and refuse parts that cannot work together."""
         for plugin in self.plugins():

@@ -60,8 +60,8 @@ class CommandLine:
         return outcome
 
     def fit(self, arguments, out="run"):
-        self(f"fit {arguments} --out {out}")
-        return json.loads(Path(out, "results.json").read_text())
+        self(f"fit --report false {arguments} --out {out}")  # drawing takes longer than most of these fits
+        return json.loads(Path(*shlex.split(out), "results.json").read_text())
 
     def refusal(self, command):
         """The error message of a command that must fail."""

@@ -16,6 +16,10 @@ _COMMANDS = {
     "recommend": "write each user's top items from a saved run",
     "similar": "write the items most like a given one",
     "export": "write a run's ids and vectors, for an inner-product search",
+    "compare": "test whether runs on one split really differ",
+    "tune": "search for the best settings, on validation edges",
+    "report": "write a run's report.html again, with titles if you like",
+    "dashboard": "save a ready workspace in a W&B project",
     "plugins": "list the installed encoders, scorers, losses, samplers and pacings",
 }
 

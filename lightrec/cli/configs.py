@@ -57,13 +57,13 @@ def _yaml_files(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, Tr
 
 def _load(name: str) -> dict[str, Any]:
     if Path(name).is_file():
-        return _parse(Path(name).read_bytes(), name)
+        return parse_yaml(Path(name).read_bytes(), name)
     shipped = presets()
     require(name in shipped, f"{name} is neither a config file nor a preset. {suggest(name, shipped)}")
-    return _with_built_in_paths(_parse(shipped[name].read_bytes(), name))
+    return _with_built_in_paths(parse_yaml(shipped[name].read_bytes(), name))
 
 
-def _parse(raw: bytes, name: str) -> dict[str, Any]:
+def parse_yaml(raw: bytes, name: str) -> dict[str, Any]:
     try:
         config = yaml.load(raw, _StrictLoader) or {}
     except yaml.YAMLError as error:

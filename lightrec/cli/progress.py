@@ -14,7 +14,7 @@ class EpochProgress(ProgressBar):
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
         self.recorder = recorder
-        recorder.on_row = self._show  # a bar's own hook runs before the epoch's figures are logged
+        recorder.listeners.append(self._show)  # a bar's own hook runs before the epoch's figures are logged
         self.console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         columns = (TextColumn("{task.description}"), BarColumn(20), TimeElapsedColumn())
         self.bar = Progress(
@@ -61,6 +61,5 @@ class EpochProgress(ProgressBar):
         if self.bar.live.is_started:
             self.bar.stop()
 
-    @staticmethod
-    def _epoch(trainer: Trainer) -> str:
-        return f"Epoch {trainer.current_epoch + 1}/{trainer.max_epochs}"
+    def _epoch(self, trainer: Trainer) -> str:
+        return f"Epoch {trainer.current_epoch + 1}/{self.recorder.last_epoch or trainer.max_epochs}"

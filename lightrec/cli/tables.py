@@ -29,7 +29,8 @@ def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path)
     """The close of a fit."""
     model = type(parts.encoder).__name__
     rankers = {model: results, "popularity": results["popular"]}
-    print_figures({f"{part}\n{name}": of[part] for part in ("validation", "test") for name, of in rankers.items()})
+    columns = {f"{part}\n{name}": of[part] for part in ("validation", "test") for name, of in rankers.items()}
+    print_figures({**columns, "test\nrefitted": results.get("refit", {}).get("test", {})})
     part = "test" if results["test"] else "validation"
     if baseline := results["popular"][part].get(metric):
         print(f"{model}'s {part} {metric} is {results[part][metric] / baseline:.2f} times popularity's.")
@@ -40,4 +41,6 @@ def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path)
         f"Kept epoch {epochs['best']} of {epochs['trained']}; "
         f"{seconds['train']:.1f} s of training, {seconds['total']:.1f} s in all."
     )
+    if "refit" in results:
+        print(f"Refitted on the whole log, {results['refit']['train']:,} edges, which recommendations will use.")
     print(f"Saved in {run}. Next: lightrec recommend {shlex.quote(str(run))}")

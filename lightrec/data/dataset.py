@@ -16,6 +16,7 @@ from lightrec.ops import SparseMatrix
 Part = Literal["train", "validation", "test"]
 HeldOutPart = Literal["validation", "test"]
 PARTS: tuple[Part, ...] = ("train", "validation", "test")
+HELD_OUT: tuple[HeldOutPart, ...] = ("validation", "test")
 
 
 @dataclass(eq=False)
@@ -57,7 +58,7 @@ class Dataset:
 
     def whole(self) -> Dataset:
         """The same, with all that the log held as training edges."""
-        parts: list[HeldOutPart] = ["validation"] if self.test_is_given else ["validation", "test"]
+        parts = HELD_OUT[:1] if self.test_is_given else HELD_OUT
         return self.with_training({part: torch.ones(self.edges[part].shape[1], dtype=torch.bool) for part in parts})
 
     def with_training(self, moved: dict[HeldOutPart, Tensor]) -> Dataset:

@@ -1,8 +1,9 @@
 """The evaluation protocol: rank every item, hide what was seen, and look for the held-out edges."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
+import torch
 from torch import Tensor
 
 from lightrec.data import Dataset
@@ -10,6 +11,8 @@ from lightrec.data.batches import UserBatches
 from lightrec.data.dataset import HeldOutPart
 from lightrec.metrics.topk import CoverageAtK, HitRateAtK, MRRAtK, NDCGAtK, PrecisionAtK, RecallAtK
 from lightrec.ranking import Ranker, top_items
+
+USER_MEANS: dict[str, Any] = {metric.label: metric for metric in (RecallAtK, NDCGAtK, PrecisionAtK, HitRateAtK, MRRAtK)}
 
 
 class Evaluation:
@@ -20,26 +23,42 @@ class Evaluation:
         device = self.graph.edges.device
         self.hidden, self.held_out = dataset.seen_before(part).to(device), dataset.matrix(part).to(device)
         self.metrics = [metric.to(device) for metric in _metrics(len(dataset.items), ks)]
+        self._batches: list[tuple[Tensor, Tensor]] = []
+
+    @classmethod
+    def of(cls, ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int]) -> Self:
+        """A finished evaluation, of every user who has edges in the part."""
+        evaluation = cls(ranker, dataset, part, ks)
+        for users in UserBatches(dataset, part):
+            evaluation.update(users.to(dataset.graph.edges.device))
+        return evaluation
 
     def update(self, users: Tensor) -> None:
         lists, _ = top_items(self.ranker, self.graph, users, self.hidden, self.k)
         held_out = self.held_out.take_rows(users).entries()
         for metric in self.metrics:
             metric.update(lists, held_out)
+        self._batches.append((users, lists))
 
     def compute(self) -> dict[str, float]:
-        return {name: float(value) for metric in self.metrics for name, value in metric.compute().items()}
+        """Every metric at every K, or nothing if no user was evaluated."""
+        metrics = self.metrics if self._batches else ()
+        return {name: float(value) for metric in metrics for name, value in metric.compute().items()}
+
+    def lists(self) -> tuple[Tensor, Tensor]:
+        """The users so far (m), and their items (m, K)."""
+        users, lists = zip(*self._batches, strict=True)
+        return torch.cat(users), torch.cat(lists)
+
+    def by_user(self, label: str, k: int) -> Tensor:
+        """One of the `USER_MEANS`, for each of those users: (m)."""
+        users, lists = self.lists()
+        return USER_MEANS[label](k).by_user(lists[:, :k], self.held_out.take_rows(users).entries())[:, 0]
 
 
 def evaluate(ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int]) -> dict[str, float]:
     """Every metric at every K, or nothing if the part has no edges."""
-    batches = UserBatches(dataset, part)
-    if not len(batches):
-        return {}
-    evaluation = Evaluation(ranker, dataset, part, ks)
-    for users in batches:
-        evaluation.update(users.to(dataset.graph.edges.device))
-    return evaluation.compute()
+    return Evaluation.of(ranker, dataset, part, ks).compute()
 
 
 def metric_names(ks: Sequence[int]) -> list[str]:
@@ -47,5 +66,4 @@ def metric_names(ks: Sequence[int]) -> list[str]:
 
 
 def _metrics(num_items: int, ks: Sequence[int]) -> list[Any]:
-    means = [metric(ks) for metric in (RecallAtK, NDCGAtK, PrecisionAtK, HitRateAtK, MRRAtK)]
-    return [*means, CoverageAtK(num_items, ks)]
+    return [*(metric(ks) for metric in USER_MEANS.values()), CoverageAtK(num_items, ks)]

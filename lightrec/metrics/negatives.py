@@ -7,6 +7,8 @@ from lightrec.data import Dataset
 from lightrec.ops.membership import EntrySet, contains_shared
 from lightrec.step import Step
 
+HARDNESS_BINS = 20
+
 _STEPS_PER_EPOCH = 4
 _ROWS = 1024
 _NEGATIVES_PER_ROW = 16
@@ -20,6 +22,8 @@ class NegativeDiagnostics(nn.Module):
     - `sampler/hardness`: the share of the user's unseen items that a negative outscores; 0.5 for uniform ones.
     - `sampler/no_gradient`: the share whose gradient, undoing the loss's mean, is below 0.001.
     - `sampler/validation_positives`: the share that are validation edges of their user.
+
+    `hardness_counts` adds up how many negatives fell in each of `HARDNESS_BINS` equal bins of hardness.
     """
 
     def __init__(self, dataset: Dataset) -> None:
@@ -27,6 +31,7 @@ class NegativeDiagnostics(nn.Module):
         self.graph = dataset.graph
         validation = dataset.edges["validation"]
         self.validation = EntrySet(validation) if validation.numel() else None
+        self.hardness_counts = torch.zeros(HARDNESS_BINS)
 
     def forward(self, step: Step, loss: Tensor, batch_index: int) -> dict[str, Tensor]:
         if batch_index % max(step.progress.steps_per_epoch // _STEPS_PER_EPOCH, 1):
@@ -43,6 +48,7 @@ class NegativeDiagnostics(nn.Module):
         valid = (
             torch.ones_like(_sample(scores), dtype=torch.bool) if negatives.valid is None else _sample(negatives.valid)
         )
+        self.hardness_counts += figures["hardness"][valid].float().cpu().histc(HARDNESS_BINS, 0, 1)
         return {f"sampler/{name}": values[valid].float().mean() for name, values in figures.items() if valid.any()}
 
     @torch.no_grad()

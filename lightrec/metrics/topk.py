@@ -57,13 +57,18 @@ class UserMeanAtK(_AtK):
             lists: Each user's items, best first, (m, K or more). -1 marks an empty slot.
             held_out: The distinct pairs to be found, (2, n): a row of `lists`, and an item.
         """
+        figures = self.by_user(lists, held_out)
+        self.total += figures.sum(0)
+        self.users += len(figures)
+
+    def by_user(self, lists: Tensor, held_out: Tensor) -> Tensor:
+        """As `update`, but returns the figures of the users who have held-out items: (those users, Ks)."""
         rows = torch.arange(len(lists), device=lists.device)[:, None]
         hits = EntrySet(held_out).contains(rows, lists)
         relevant = torch.bincount(held_out[0], minlength=len(lists))
         hits, relevant = hits[relevant > 0].double(), relevant[relevant > 0]
         hits = F.pad(hits, (0, max(self.ks) - hits.shape[1]))
-        self.total += torch.stack([self.per_user(hits[:, :k], relevant).sum() for k in self.ks])
-        self.users += len(relevant)
+        return torch.stack([self.per_user(hits[:, :k], relevant) for k in self.ks], dim=1)
 
     def compute(self) -> Tensor | dict[str, Tensor]:
         return self._named(self.total / self.users.clamp(min=1))

@@ -1,5 +1,6 @@
-"""Using a saved run."""
+"""Using saved runs."""
 
+from lightrec.serving.comparison import compare
 from lightrec.serving.run import Run, load
 
-__all__ = ["Run", "load"]
+__all__ = ["Run", "compare", "load"]

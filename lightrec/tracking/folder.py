@@ -1,14 +1,17 @@
 """A run's folder."""
 
 import itertools
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from lightrec.checkpoint import REFIT
 from lightrec.errors import LightrecError, require
 
-CONFIG, METRICS, RESULTS = "config.yaml", "metrics.csv", "results.json"
+CONFIG, METRICS, RESULTS, REPORT = "config.yaml", "metrics.csv", "results.json", "report.html"
+REFITTING = "refitting"  # the run folder of a refit that is under way
 
 
 def new_path(label: str) -> Path:
@@ -42,3 +45,8 @@ def claimed(folder: Path, config: str) -> Iterator[None]:
 
 def has_checkpoints(folder: Path) -> bool:
     return any(folder.glob("*.ckpt"))
+
+
+def discard_refit(folder: Path) -> None:
+    (folder / REFIT).unlink(missing_ok=True)
+    shutil.rmtree(folder / REFITTING, ignore_errors=True)

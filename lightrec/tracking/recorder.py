@@ -16,7 +16,7 @@ from lightrec.errors import require, suggest
 from lightrec.files import replacing, write_text
 from lightrec.metrics.evaluation import metric_names
 from lightrec.tracking.clock import Clock
-from lightrec.tracking.folder import CONFIG, METRICS
+from lightrec.tracking.folder import CONFIG, METRICS, discard_refit
 
 
 @dataclass
@@ -46,7 +46,8 @@ class Recorder(Checkpoint):
         self.best_epoch = 0
         self.checks_without_gain = 0
         self.curves: list[dict[str, float]] = []
-        self.on_row: Callable[[dict[str, float]], None] = lambda row: None
+        self.listeners: list[Callable[[dict[str, float]], None]] = []  # each gets an epoch's row once it is saved
+        self.last_epoch: int | None = None  # ends the fit, yet leaves the schedules as they are
         self._validation: dict[str, float] = {}
 
     def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
@@ -55,7 +56,7 @@ class Recorder(Checkpoint):
         trainer.strategy.checkpoint_io = _StraightToDisk()
 
     def on_train_start(self, trainer: Trainer, model: Any) -> None:
-        trainer.should_stop = self._out_of_patience()
+        trainer.should_stop = self._is_done()
 
     def on_validation_end(self, trainer: Trainer, model: Any) -> None:
         if trainer.sanity_checking:
@@ -65,9 +66,8 @@ class Recorder(Checkpoint):
         if self.best_score is None or score > self.best_score:
             self.best_score, self.checks_without_gain = score, 0
             self._save_best(trainer)
-        elif all(plugin.is_settled(model.progress) for plugin in model.parts.plugins()):
+        elif model.parts.is_settled(model.progress):
             self.checks_without_gain += 1
-        trainer.should_stop |= self._out_of_patience()
 
     def on_train_epoch_end(self, trainer: Trainer, model: Any) -> None:
         place = {"epoch": trainer.current_epoch + 1, "step": trainer.global_step, "seconds": self.clock.train}
@@ -77,7 +77,18 @@ class Recorder(Checkpoint):
             self._save_best(trainer)
         self._save(trainer, LAST)
         write_text(self.folder / METRICS, pl.DataFrame(self.curves, infer_schema_length=None).write_csv())
-        self.on_row(self.curves[-1])
+        trainer.should_stop |= self._is_done()
+        for listener in self.listeners:
+            listener(self.curves[-1])
+
+    def summary(self) -> dict[str, Any]:
+        """What the results hold that needs no further scoring."""
+        best = self.curves[self.best_epoch - 1]
+        return {
+            "epochs": {"best": self.best_epoch, "trained": len(self.curves)},
+            "validation": {name.partition("/")[2]: best[name] for name in best if name.startswith("validation/")},
+            "seconds": self.clock.state_dict(),
+        }
 
     def state_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("best_score", "best_epoch", "checks_without_gain", "curves")}
@@ -85,11 +96,14 @@ class Recorder(Checkpoint):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         vars(self).update(state_dict)
 
-    def _out_of_patience(self) -> bool:
-        return self.stopping.patience is not None and self.checks_without_gain >= max(self.stopping.patience, 1)
+    def _is_done(self) -> bool:
+        patience = self.stopping.patience
+        out_of_patience = patience is not None and self.checks_without_gain >= max(patience, 1)
+        return out_of_patience or len(self.curves) == self.last_epoch
 
     def _save_best(self, trainer: Trainer) -> None:
         self.best_epoch = trainer.current_epoch + 1
+        discard_refit(self.folder)  # it was for another number of epochs
         self._save(trainer, BEST)
 
     def _save(self, trainer: Trainer, name: str) -> None:

@@ -14,7 +14,7 @@ from lightrec.cli.configs import presets
 from lightrec.tracking.folder import claimed
 
 QUICK = "--config lightgcn --data.path log.csv --model.encoder.dim 8 --data.batch_size 64"
-MODEL_PRESETS = [name for name in sorted(presets()) if "/" not in name and name != "demo"]
+MODEL_PRESETS = [name for name in sorted(presets()) if "/" not in name and name not in ("demo", "wandb")]
 
 
 def weights(path):
@@ -32,7 +32,7 @@ def contents(folder):
 def test_the_demo_beats_popularity_and_leaves_a_whole_run(lightrec):
     outcome = lightrec("fit --config demo")
     (run,) = Path("runs").iterdir()
-    assert set(contents(run)) == {"config.yaml", "best.ckpt", "last.ckpt", "metrics.csv", "results.json"}
+    assert set(contents(run)) == {"config.yaml", "best.ckpt", "last.ckpt", "metrics.csv", "results.json", "report.html"}
     results = json.loads((run / "results.json").read_text())
     ours, popular = results["test"]["recall@20"], results["popular"]["test"]["recall@20"]
     assert ours > 1.5 * popular > 0

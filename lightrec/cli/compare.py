@@ -1,0 +1,47 @@
+"""`lightrec compare`."""
+
+import argparse
+import re
+import sys
+from typing import Any
+
+import polars as pl
+from tabulate import tabulate
+
+from lightrec.data.dataset import HELD_OUT
+from lightrec.serving import compare
+from lightrec.serving.output import as_plain_text
+
+_STYLES = {"table": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
+_HEADER = ("Metric", "Run", "Model", "Value", "Difference", "95% interval", "p (Holm)", "Verdict")
+_LEVEL = 0.05
+
+
+def main(arguments: list[str]) -> None:
+    description = "Compare each run with the first, paired by user, with confidence intervals and corrected p-values."
+    parser = argparse.ArgumentParser(prog="lightrec compare", description=description, allow_abbrev=False)
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="run folders on one split; the first is the baseline")
+    parser.add_argument("--metric", action="append", metavar="NAME@K", help="repeatable (default: recall@20, ndcg@20)")
+    parser.add_argument("--part", choices=HELD_OUT, default="test", help="the edges to score on (default: test)")
+    parser.add_argument("--format", choices=[*_STYLES, "csv"], default="table", help="(default: table)")
+    options = parser.parse_intermixed_args(arguments)
+    table = compare(options.runs, part=options.part, **({"metrics": options.metric} if options.metric else {}))
+    if options.format == "csv":
+        sys.stdout.buffer.write(table.with_columns(as_plain_text("run")).write_csv().encode())
+        return
+    if options.format == "markdown":
+        table = table.with_columns(
+            run=pl.Series([re.sub(r"([\\`*_|<>\[\]~&$])", r"\\\1", run) for run in table["run"]])
+        )
+    rows = list(map(_cells, table.iter_rows(named=True)))
+    print(tabulate(rows, _HEADER, _STYLES[options.format], disable_numparse=True))
+    print(f"Paired t-tests over {table['users'][0]:,} users, on the {options.part} edges.", file=sys.stderr)
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    cells = [row["metric"], row["run"], row["model"], f"{row['value']:.4f}"]
+    if row["p"] is None:
+        return [*cells, "", "", "", "baseline"]
+    verdict = "unclear" if row["p"] >= _LEVEL else "better" if row["difference"] > 0 else "worse"
+    p = "< 0.001" if row["p"] < 0.001 else f"{row['p']:.3f}"
+    return [*cells, f"{row['difference']:+.4f}", f"{row['low']:+.4f} to {row['high']:+.4f}", p, verdict]

@@ -1,0 +1,24 @@
+"""`lightrec report`."""
+
+import argparse
+from pathlib import Path
+
+from lightrec import checkpoint
+from lightrec.data.lookups import read_titles
+from lightrec.errors import require
+from lightrec.report import write_report
+from lightrec.tracking.findings import Findings
+from lightrec.tracking.folder import REPORT, RESULTS
+
+
+def main(arguments: list[str]) -> None:
+    description = f"Write a run's {REPORT} again."
+    parser = argparse.ArgumentParser(prog="lightrec report", description=description, allow_abbrev=False)
+    parser.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+    parser.add_argument("--item-names", type=Path, metavar="FILE", help="a table of item ids and titles")
+    options = parser.parse_args(arguments)
+    run, saved = options.run, checkpoint.restore(options.run)
+    require((run / RESULTS).is_file(), f"{run} is no finished run. If it was cut off: lightrec fit --resume {run}")
+    titles = dict(read_titles(options.item_names, saved.dataset).drop_nulls().rows()) if options.item_names else {}
+    write_report(run, saved.parts, Findings(saved.parts.ranker(), saved.dataset, saved.settings["k"]), titles)
+    print(run / REPORT)

@@ -1,0 +1,91 @@
+"""`lightrec tune`."""
+
+import argparse
+import shlex
+import warnings
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from lightrec.cli.building import FitCLI, build
+from lightrec.cli.configs import parse_yaml
+from lightrec.errors import LightrecWarning, require
+from lightrec.tracking import folder
+from lightrec.tracking.fitting import Fit
+from lightrec.tuning.search import BEST, TRIALS, Search
+from lightrec.tuning.space import Space
+
+_DEFAULT_TRIALS = 20
+
+
+def main(arguments: list[str]) -> None:
+    options, fit_arguments = _parser().parse_known_args(arguments)
+    require(options.trials is None or options.trials > 0, "--trials must be 1 or more.")
+    if options.resume:
+        require(not (fit_arguments or options.space or options.out), "--resume takes only --trials.")
+        out, search = options.resume, Search.open(options.resume)
+        with chdir(search.plan["directory"]):
+            base = _checked(search.plan["arguments"])
+    else:
+        require(options.space, "Name the keys to search in a file, and give it as --space FILE.")
+        space = parse_yaml(options.space.read_bytes(), str(options.space))
+        require(Space.parse(space).keys, f"{options.space} names no key to search.")
+        base, out = _checked(fit_arguments), options.out or folder.new_path("tune")
+        plan = {"arguments": fit_arguments, "directory": str(Path.cwd()), "space": space, "trials": _DEFAULT_TRIALS}
+        search = Search.create(out, plan)
+
+    @contextmanager
+    def make_fit(settings: dict[str, str], trial: Path) -> Iterator[Fit]:
+        cli = build([*search.plan["arguments"], *map("--{0[0]}={0[1]}".format, settings.items()), f"--out={trial}"])
+        _share_data(base, cli)
+        if bar := cli.trainer.progress_bar_callback:
+            bar.disable()
+        cli.wandb.settings = replace(
+            cli.wandb.settings, name=None, group=cli.wandb.settings.group or out.resolve().name
+        )
+        with cli.wandb.session():
+            yield cli.fit
+            cli.wandb.summarise(cli.fit.recorder.summary())
+
+    with chdir(search.plan["directory"]):  # where the arguments' relative paths start
+        best = search.run(make_fit, int(base.config.seed_everything), options.trials)
+    print(f"Trial {best.number + 1} is the best, with a validation {base.config.stopping.monitor} of {best.value:.4f}:")
+    for key, value in best.user_attrs["settings"].items():
+        print(f"  {key}: {value}")
+    print(f"All are in {out / TRIALS}. Next: lightrec fit --config {shlex.quote(str(out / BEST))}")
+
+
+def _checked(arguments: list[str]) -> FitCLI:
+    """What would fail every trial should fail once, and before the first."""
+    base = build(arguments)
+    base.wandb.check_login()
+    require(
+        base.datamodule.dataset.edges["validation"].numel(), "Tuning needs validation edges, and this split has none."
+    )
+    return base
+
+
+def _share_data(base: FitCLI, trial: FitCLI) -> None:
+    keys = (key for key in base.config.data.keys() if key not in ("batch_size", "sampling"))  # noqa: SIM118
+    if all(trial.config.data[key] == base.config.data[key] for key in keys):
+        trial.datamodule.dataset = base.datamodule.dataset
+    else:
+        message = "This trial's data settings may change the validation edges, and then its score does not compare."
+        warnings.warn(message, LightrecWarning, stacklevel=2)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="lightrec tune",
+        usage="lightrec tune --config ... --space FILE [--trials N] [--out DIR] [--any.config.key VALUE]\n"
+        "       lightrec tune --resume DIR [--trials N]",
+        description="Search for the settings that do best on validation edges. Other arguments are those of `fit`.",
+        epilog="A line of a space: `model.lr: {low: 0.001, high: 0.1, log: true}` or `model.sampler: [Uniform, DNS]`.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--space", type=Path, metavar="FILE", help="the config keys to search, and their values")
+    parser.add_argument("--trials", type=int, metavar="N", help=f"how many in all (default: {_DEFAULT_TRIALS})")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="the search's folder (default: a new one in runs/)")
+    parser.add_argument("--resume", type=Path, metavar="DIR", help="carry on with this search")
+    return parser

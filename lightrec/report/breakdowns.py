@@ -1,0 +1,57 @@
+"""Where a model's hits come from, and which items its lists are made of."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightrec.metrics.evaluation import Evaluation
+from lightrec.ops.membership import EntrySet
+
+_GROUPS = 5
+
+
+class Breakdown(NamedTuple):
+    """For groups of about equal size: each one's range of degrees, and each evaluation's figure."""
+
+    labels: list[str]
+    figures: dict[str, list[float]]
+
+
+def by_user_activity(evaluations: dict[str, Evaluation]) -> Breakdown:
+    """Recall, by the user's number of training edges."""
+    first = next(iter(evaluations.values()))
+    recalls = {name: evaluation.by_user("recall", evaluation.k) for name, evaluation in evaluations.items()}
+    return _grouped(first.graph.user_degrees[first.lists()[0]], recalls)
+
+
+def by_item_popularity(evaluations: dict[str, Evaluation]) -> Breakdown:
+    """The share of the held-out edges that the lists found, by the item's number of training edges."""
+    first = next(iter(evaluations.values()))
+    held_out = first.held_out.entries()
+    found = {}
+    for name, evaluation in evaluations.items():
+        users, lists = evaluation.lists()
+        listed = torch.stack([users[:, None].expand_as(lists)[lists >= 0], lists[lists >= 0]])
+        found[name] = EntrySet(listed).contains(*held_out)
+    return _grouped(first.graph.item_degrees[held_out[1]], found)
+
+
+def exposure(evaluation: Evaluation) -> Tensor:
+    """The share of all list places that the n most listed items fill, for n from 1: (items)."""
+    _, lists = evaluation.lists()
+    counts = lists[lists >= 0].bincount(minlength=evaluation.graph.num_items).sort(descending=True).values
+    return counts.cumsum(0).cpu() / max(int(counts.sum()), 1)
+
+
+def _grouped(degrees: Tensor, values: dict[str, Tensor]) -> Breakdown:
+    """Equal degrees stay in one group, so there may be fewer groups."""
+    sizes = degrees.cpu().numpy()
+    tops = np.unique(np.quantile(sizes, np.linspace(0, 1, _GROUPS + 1)[1:], method="inverted_cdf"))
+    members = [np.searchsorted(tops, sizes) == group for group in range(len(tops))]
+    spans = [(sizes[inside].min(), sizes[inside].max()) for inside in members]
+    return Breakdown(
+        [f"{low:,}" if low == high else f"{low:,} to {high:,}" for low, high in spans],
+        {name: [float(each.cpu().numpy()[inside].mean()) for inside in members] for name, each in values.items()},
+    )

@@ -1,0 +1,86 @@
+"""What the report says, and its plots."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import polars as pl
+
+from lightrec.files import write_text
+from lightrec.metrics.evaluation import Evaluation
+from lightrec.metrics.paired import paired_difference
+from lightrec.parts import Parts
+from lightrec.report import breakdowns, plots
+from lightrec.tracking.findings import Findings
+from lightrec.tracking.flat import flat_config
+from lightrec.tracking.folder import CONFIG, METRICS, REPORT, RESULTS
+
+_SAMPLE_USERS = 4
+
+
+class Plot(NamedTuple):
+    title: str
+    caption: str
+    image: str
+
+
+def write_report(run: Path, parts: Parts, findings: Findings, titles: dict[str, str] | None = None) -> None:
+    """From a finished run's files, and the findings of its best epoch. `titles` stand in for item ids."""
+    results, config = json.loads((run / RESULTS).read_text()), flat_config((run / CONFIG).read_text(encoding="utf-8"))
+    curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
+    page: dict[str, Any] = {
+        "run": run.resolve().name,
+        "model": type(parts.encoder).__name__,
+        "source": config["data.name"] or Path(config["data.path"]).name,
+        "parts": {kind: type(part).__name__ for kind, part in parts.modules().items() if parts.learns},
+        "results": results,
+        "settings": _settings(config, parts.learns),
+        "part": findings.part,
+        "k": findings.k,
+        "training": list(_training(curves, results, config["stopping.monitor"])) if parts.learns else [],
+        "samples": findings.samples(_SAMPLE_USERS),
+        "titles": titles or {},
+    }
+    if findings.part:
+        model, popular = findings.model[findings.part], findings.popular[findings.part]
+        recalls = [evaluation.by_user("recall", findings.k) for evaluation in (model, popular)]
+        page |= {"lead": paired_difference(*recalls), "users": len(recalls[0])}
+        page["breakdowns"] = list(_breakdowns({"model": model, "popularity": popular}, findings.k))
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    write_text(run / REPORT, templates.get_template("page.html.jinja").render(page))
+
+
+def _settings(config: dict[str, Any], learns: bool) -> dict[str, Any]:
+    """Files go by their names alone, since the page may be sent on."""
+    shown = (
+        ("seed_everything", "model", "data", "stopping", "trainer.max_epochs") if learns else ("model.encoder", "data")
+    )
+    settings = {key: value for key, value in config.items() if key.startswith(shown) and value is not None}
+    return {key: Path(value).name if Path(str(value)).is_absolute() else value for key, value in settings.items()}
+
+
+def _training(curves: pl.DataFrame, results: dict[str, Any], monitor: str) -> Iterator[Plot]:
+    if f"validation/{monitor}" in curves:
+        image = plots.validation(curves, monitor, results["epochs"]["best"], results["popular"]["validation"][monitor])
+        yield Plot("Accuracy by epoch", "The best epoch on the validation edges is the one that was kept.", image)
+    yield Plot("Loss", "What training minimises. Harder negatives raise it, so judge by accuracy.", plots.loss(curves))
+    if "sampler/hardness" in curves:
+        caption = "Hardness is the share of a user's unseen items that a negative example outscores."
+        yield Plot("How hard the negatives were", caption, plots.hardness(curves))
+        caption = "Negatives that are too easy waste time. Those that the user really likes mislead the model."
+        yield Plot("Negatives that did not help", caption, plots.wasted_negatives(curves))
+
+
+def _breakdowns(evaluations: dict[str, Evaluation], k: int) -> Iterator[Plot]:
+    image = plots.bars(breakdowns.by_user_activity(evaluations), "The user's training interactions", f"Recall@{k}")
+    yield Plot("Recall by user activity", "Each group has about as many users.", image)
+    image = plots.bars(breakdowns.by_item_popularity(evaluations), "The item's training interactions", "Share found")
+    yield Plot("Recall by item popularity", "Each group has about as many held-out interactions.", image)
+    image = plots.exposure({name: breakdowns.exposure(evaluation) for name, evaluation in evaluations.items()})
+    covered = (evaluation.compute()[f"coverage@{k}"] for evaluation in evaluations.values())
+    caption = "The model's lists hold {:.1%} of the catalogue, and popularity's {:.1%}.".format(*covered)
+    yield Plot("Coverage", f"{caption} A curve further right means more varied lists.", image)

@@ -1,0 +1,86 @@
+"""Runs on one split, side by side."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import torch
+
+from lightrec import checkpoint
+from lightrec.data import Dataset
+from lightrec.data.dataset import HELD_OUT, PARTS, HeldOutPart
+from lightrec.errors import LightrecError, require
+from lightrec.metrics.evaluation import USER_MEANS, Evaluation
+
+
+def compare(
+    runs: Sequence[str | Path], metrics: Sequence[str] = ("recall@20", "ndcg@20"), part: HeldOutPart = "test"
+) -> pl.DataFrame:
+    """Each run against the first, paired by user, with a row for each metric and run.
+
+    The columns are metric, run, model, users, value, difference, its 95% interval from low to high, and p, which is
+    corrected by Holm's method for all the rows together. The first run has no difference.
+    """
+    from lightrec.metrics.paired import holm, paired_difference  # slow to import
+
+    require(not isinstance(runs, str) and len(runs) > 1, "Give two or more runs to compare.")
+    require(part in HELD_OUT, f"The part must be validation or test, not {part}.")
+    wanted = {name.lower(): _label_and_k(name.lower()) for name in metrics}
+    require(wanted, "Give one or more metrics.")
+    _require_one_split(runs, part)
+    scored = [_scored(run, wanted, part) for run in runs]
+    rows: list[dict[str, Any]] = []
+    for name in wanted:
+        for place, (run, (model, figures)) in enumerate(zip(runs, scored, strict=True)):
+            users = figures[name]
+            rows.append({"metric": name, "run": str(run), "model": model, "users": len(users)})
+            test = paired_difference(users, scored[0][1][name]) if place else [None] * 4
+            rows[-1] |= {
+                "value": float(users.mean()),
+                **dict(zip(("difference", "low", "high", "p"), test, strict=True)),
+            }
+    tested = [row for row in rows if row["p"] is not None]
+    for row, p in zip(tested, holm([row["p"] for row in tested]), strict=True):
+        row["p"] = p
+    return pl.DataFrame(rows, infer_schema_length=None)
+
+
+def _label_and_k(name: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(\w+)@([1-9]\d*)", name)
+    if match is None or match[1] not in USER_MEANS:
+        raise LightrecError(f"{name} is no mean over users. Use {', '.join(USER_MEANS)}, with a K, as in recall@20.")
+    return match[1], int(match[2])
+
+
+def _scored(
+    run: str | Path, metrics: dict[str, tuple[str, int]], part: HeldOutPart
+) -> tuple[str, dict[str, torch.Tensor]]:
+    saved = checkpoint.restore(run)
+    evaluation = Evaluation.of(saved.parts.ranker(), saved.dataset, part, [max(k for _, k in metrics.values())])
+    figures = {name: evaluation.by_user(*metric) for name, metric in metrics.items()}
+    return type(saved.parts.encoder).__name__, figures
+
+
+def _require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
+    datasets = (Dataset.from_state(checkpoint.read(run)[checkpoint.KEY]["dataset"]) for run in runs)
+    first = next(datasets)
+    for run, dataset in zip(runs[1:], datasets, strict=True):
+        if cause := _difference(first, dataset):
+            raise LightrecError(
+                f"{runs[0]} and {run} are on different splits, so their figures do not compare: {cause}. "
+                "Fit both on one log, with the same filters, split, shares and split_seed."
+            )
+    remedy = "Add --part validation." if part == "test" else "Fit with a --data.validation_share above 0."
+    require(first.edges[part].numel(), f"These runs have no {part} edges. {remedy}")
+
+
+def _difference(first: Dataset, second: Dataset) -> str | None:
+    sizes = first.counts(), second.counts()
+    same = {"users": first.users == second.users, "items": first.items == second.items}
+    same |= {part: torch.equal(first.edges[part], second.edges[part]) for part in PARTS}
+    for name in (name for name in same if not same[name]):
+        noun, (one, other) = f"{name} edges" if name in PARTS else name, (size[name] for size in sizes)
+        return f"they have other {noun}" + (f", {one:,} against {other:,}" if one != other else "")
+    return None

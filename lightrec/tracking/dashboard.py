@@ -1,0 +1,55 @@
+"""A W&B workspace for the keys that `WandbLog` writes."""
+
+from typing import Any
+
+import wandb_workspaces.reports.v2 as panels
+import wandb_workspaces.workspaces as ws
+
+_SWEPT = ("model.lr", "model.l2", "model.encoder", "model.sampler")
+
+
+def workspace(entity: str, project: str, k: int = 20) -> Any:
+    """Built and checked without the server, which only its `save` needs."""
+    recall, ndcg = f"recall@{k}", f"ndcg@{k}"
+    best = panels.SummaryMetric(f"validation/{recall}")
+    sections = {
+        "Quality": [
+            _lines(f"Validation {recall}", f"validation/{recall}"),
+            _lines(f"Validation {ndcg}", f"validation/{ndcg}"),
+            _lines("Training loss", "train/loss"),
+            _lines("Share of the catalogue in anyone's list", f"validation/coverage@{k}"),
+            panels.BarPlot(
+                title=f"Test {recall} beside popularity's", metrics=[f"test/{recall}", f"popular/test/{recall}"]
+            ),
+            panels.WeavePanelSummaryTable(table_name="samples"),
+        ],
+        "Negatives": [
+            _lines("The window over difficulty", "sampler/window_low", "sampler/window_high"),
+            _lines("Mean hardness", "sampler/hardness"),
+            _lines("Hardness", "sampler/hardness_histogram"),
+            _lines("Share with no gradient", "sampler/no_gradient"),
+            _lines("Share that are validation positives", "sampler/validation_positives"),
+        ],
+        "Speed": [
+            _lines(f"Validation {recall} by training time", f"validation/{recall}", x="seconds"),
+            _lines("Seconds per epoch", "speed/epoch_seconds"),
+        ],
+        "Sweeps": [
+            panels.ParallelCoordinatesPlot(
+                title="Settings and what they gave",
+                columns=[panels.ParallelCoordinatesPlotColumn(key) for key in (*map(panels.Config, _SWEPT), best)],
+            ),
+            panels.ParameterImportancePlot(with_respect_to=best.name),
+            panels.ScatterPlot(title="Quality for the time", x=panels.SummaryMetric("seconds/train"), y=best),
+        ],
+    }
+    return ws.Workspace(
+        entity=entity,
+        project=project,
+        name="lightrec",
+        sections=[ws.Section(name=name, panels=shown, is_open=True) for name, shown in sections.items()],
+    )
+
+
+def _lines(title: str, *keys: str, x: str = "epoch") -> Any:
+    return panels.LinePlot(title=title, x=x, y=list(keys))

@@ -1,0 +1,136 @@
+"""A study in a folder of its own, which can be stopped and carried on."""
+
+import logging
+import shutil
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import optuna
+import polars as pl
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+from optuna.trial import FrozenTrial, TrialState
+
+from lightrec import checkpoint
+from lightrec.errors import LightrecError, LightrecWarning, require
+from lightrec.files import write_text
+from lightrec.tracking.fitting import Fit
+from lightrec.tracking.folder import CONFIG
+from lightrec.tuning.space import Space
+
+log = logging.getLogger(__name__)
+
+STUDY, BEST, TRIALS = "study.log", "best.yaml", "trials.csv"
+_FORMAT_VERSION = 1
+_EPOCHS_BEFORE_PRUNING = 5
+
+# From a trial's settings and folder to its fit, within whatever must surround that.
+MakeFit = Callable[[dict[str, str], Path], AbstractContextManager[Fit]]
+
+
+@dataclass
+class Search:
+    folder: Path
+    study: optuna.Study
+
+    @classmethod
+    def create(cls, folder: Path, plan: dict[str, Any]) -> "Search":
+        """`plan` holds the `space` and the number of `trials`, and whatever else the caller needs to resume."""
+        is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+        require(is_free, f"{folder} already exists, and is never overwritten. Use another --out, or --resume {folder}.")
+        folder.mkdir(parents=True, exist_ok=True)
+        study = optuna.create_study(storage=_storage(folder), study_name="lightrec", direction="maximize")
+        study.set_user_attr("plan", {"format_version": _FORMAT_VERSION, **plan})
+        return cls(folder.absolute(), study)
+
+    @classmethod
+    def open(cls, folder: Path) -> "Search":
+        require((folder / STUDY).is_file(), f"{folder} has no {STUDY}. Give a folder that `lightrec tune` made.")
+        search = cls(folder.absolute(), optuna.load_study(study_name="lightrec", storage=_storage(folder)))
+        checkpoint.check_version(search.plan["format_version"], folder)
+        return search
+
+    @property
+    def plan(self) -> dict[str, Any]:
+        return self.study.user_attrs["plan"]
+
+    def run(self, make_fit: MakeFit, seed: int, trials: int | None = None) -> FrozenTrial:
+        """Go on until so many trials have ended, and return the best."""
+        study, space = self.study, Space.parse(self.plan["space"])
+        study.set_user_attr("plan", self.plan | {"trials": trials or self.plan["trials"]})
+        for cut_off in study.get_trials(states=[TrialState.RUNNING]):
+            study.tell(cut_off.number, state=TrialState.FAIL)
+            study.enqueue_trial(cut_off.params)
+        study.sampler = optuna.samplers.TPESampler(seed=seed + len(study.trials))  # or a resume would repeat draws
+        study.pruner = optuna.pruners.MedianPruner(n_warmup_steps=_EPOCHS_BEFORE_PRUNING)
+        while len(self._ended()) < self.plan["trials"]:
+            self._try(study.ask(), space, make_fit)
+            self._write_summary()
+        if not study.get_trials(states=[TrialState.COMPLETE]):
+            raise LightrecError(f"Every trial failed. The last: {self._ended()[-1].user_attrs['error']}")
+        return study.best_trial
+
+    def _try(self, trial: optuna.Trial, space: Space, make_fit: MakeFit) -> None:
+        settings, folder = space.draw(trial), self._folder_of(trial.number)
+        described = f"Trial {trial.number + 1} ({', '.join(map(' '.join, settings.items()))})"
+        try:
+            with make_fit(settings, folder) as fit:
+                was_pruned = _train(fit, trial)
+        except Exception as error:  # whatever a setting may cause, the other trials are still worth running
+            trial.set_user_attr("error", str(error) if isinstance(error, LightrecError) else repr(error))
+            warnings.warn(f"{described} failed: {trial.user_attrs['error']}", LightrecWarning, stacklevel=2)
+            score, state = None, TrialState.FAIL
+        else:
+            score, state = fit.recorder.best_score, TrialState.PRUNED if was_pruned else TrialState.COMPLETE
+            log.info("%s: %.4f%s", described, score, ", pruned" * was_pruned)
+            trial.set_user_attr("figures", {"score": score, "best_epoch": fit.recorder.best_epoch})
+        finally:
+            for file in folder.glob("*.ckpt"):  # they would soon fill a disk
+                file.unlink()
+        trial.set_user_attr("settings", settings)
+        self.study.tell(trial, score if state == TrialState.COMPLETE else None, state)
+
+    def _ended(self) -> list[FrozenTrial]:
+        """One that was cut off has no settings, and does not count."""
+        return [trial for trial in self.study.trials if trial.state.is_finished() and "settings" in trial.user_attrs]
+
+    def _write_summary(self) -> None:
+        rows = [
+            {"trial": trial.number + 1, "state": trial.state.name.lower(), "score": None, "best_epoch": None}
+            | trial.user_attrs.get("figures", {})
+            | trial.user_attrs["settings"]
+            for trial in self._ended()
+        ]
+        write_text(self.folder / TRIALS, pl.DataFrame(rows, infer_schema_length=None).write_csv())
+        if self.study.get_trials(states=[TrialState.COMPLETE]):
+            shutil.copyfile(self._folder_of(self.study.best_trial.number) / CONFIG, self.folder / BEST)
+
+    def _folder_of(self, number: int) -> Path:
+        return self.folder / f"trial-{number + 1}"
+
+
+def _train(fit: Fit, trial: optuna.Trial) -> bool:
+    """Returns whether the trial was pruned. As with early stopping, a curriculum may first run its course."""
+    key, pruned = f"validation/{fit.recorder.stopping.monitor}", False
+
+    def report(row: dict[str, float]) -> None:
+        nonlocal pruned
+        if key in row:
+            trial.report(row[key], int(row["epoch"]))
+            is_last = fit.trainer.should_stop or row["epoch"] == fit.trainer.max_epochs
+            if not is_last and fit.model.parts.is_settled(fit.model.progress) and trial.should_prune():
+                pruned = fit.trainer.should_stop = True
+
+    fit.recorder.listeners.append(report)
+    fit.train()
+    require(fit.recorder.best_score is not None, "It was never validated, so it has no score.")
+    return pruned
+
+
+def _storage(folder: Path) -> JournalStorage:
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    path = str((folder / STUDY).absolute())
+    return JournalStorage(JournalFileBackend(path, lock_obj=JournalFileOpenLock(path)))

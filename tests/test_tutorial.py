@@ -1,0 +1,38 @@
+"""The tutorial's commands, in order."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import polars as pl
+
+from helpers import ROOT, needs_data
+
+
+@needs_data
+def test_the_tutorial(lightrec):
+    for name in ("ratings.csv", "movies.csv"):
+        shutil.copy(Path(os.environ["LIGHTREC_DATA"], "ml-latest-small", name), name)
+    outcomes = []
+    for block in re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL):
+        for command in block.splitlines():
+            if command.startswith("lightrec "):
+                outcomes.append(lightrec(command.removeprefix("lightrec ")))
+            else:
+                subprocess.run(command, shell=True, check=True)
+    _, known, in_stock, newcomer, similar, _, tune, _, compare, _ = outcomes
+    stock = dict(pl.read_csv("stock.csv", infer_schema=False)["movieId", "title"].rows())
+    genres = dict(pl.read_csv("movies.csv")["title", "genres"].rows())
+
+    assert [row["source"] for row in known.rows] == ["model"] * 5 and all(row["title"] for row in known.rows)
+    assert [stock[row["item"]] for row in in_stock.rows + newcomer.rows] == [
+        row["title"] for row in in_stock.rows + newcomer.rows
+    ]
+    assert [row["source"] for row in newcomer.rows] == ["history"] * 5
+    assert any("Children" in genres[row["title"]] for row in newcomer.rows)
+    assert any(row["title"].startswith("Star Wars") for row in similar.rows[:2])
+    assert len(pl.read_excel("lists.xlsx")) == 6710
+    assert "model.encoder.ridge" in tune.out and re.search(r"recall@20 +runs/ease +EASE +0\.1", compare.out)
+    assert "times as good" in (report := Path("runs/films/report.html").read_text()) and "(199" in report
