@@ -2,7 +2,7 @@
 
 LIGHTREC_DATA=... python benchmarks/negatives.py [--sets lastfm ...]
 
-Finished fits are kept and not repeated. Delete the folder after changing a setting.
+Finished fits are kept and not repeated.
 """
 
 import argparse

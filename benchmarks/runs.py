@@ -11,10 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import yaml
+
+from lightrec import InteractionData
+from lightrec.cli.configs import presets
 
 
 @dataclass(frozen=True)
 class Fitted:
+    """`peak_bytes` is that of the process that finished the fit."""
+
     results: dict[str, Any]
     curves: pl.DataFrame
     peak_bytes: int
@@ -22,7 +28,12 @@ class Fitted:
 
 def fit(arguments: Sequence[str], folder: Path) -> Fitted:
     """Run `lightrec fit` in a process of its own, unless `folder` already holds its results."""
-    peak = folder / "peak_bytes.txt"
+    peak, recipe = folder / "peak_bytes.txt", folder.with_name(f"{folder.name}.recipe")
+    settings = json.dumps([_contents(argument) for argument in arguments])
+    if folder.exists() and recipe.exists() and recipe.read_text() != settings:
+        sys.exit(f"{folder} was fitted with other settings. Delete it, and run this command again.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    recipe.write_text(settings)
     if not peak.exists():
         if (folder / "last.ckpt").exists():
             arguments = ["--resume", str(folder)]
@@ -33,16 +44,20 @@ def fit(arguments: Sequence[str], folder: Path) -> Fitted:
         process = subprocess.Popen([sys.executable, "-m", "lightrec", "fit", *arguments], stdout=sys.stderr)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
-            sys.exit(f"The fit in {folder} failed. Run this command again to carry on.")
+            sys.exit(f"The fit in {folder} failed. Once that is mended, this command carries on from there.")
         peak.write_text(str(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)))
     results = json.loads((folder / "results.json").read_text())
     return Fitted(results, pl.read_csv(folder / "metrics.csv", infer_schema_length=None), int(peak.read_text()))
 
 
+def _contents(argument: str) -> Any:
+    """A preset's settings in place of its name, so that an edited recipe is noticed."""
+    preset = presets().get(argument.removeprefix("--config="))
+    return yaml.safe_load(preset.read_text()) if preset else argument
+
+
 def edge_frames(name: str) -> dict[str, pl.DataFrame]:
     """The user and item ids of each part of a named set, as it is split by default."""
-    from lightrec import InteractionData
-
     dataset = InteractionData(name=name).dataset
     return {
         part: pl.DataFrame({"user": dataset.users.at(users), "item": dataset.items.at(items)})

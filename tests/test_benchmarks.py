@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 import negatives
 import runs
 import timing
@@ -25,6 +27,8 @@ def test_a_fit_that_was_cut_off_carries_on_and_is_then_kept(log):
 
     config.unlink()  # another fit would now fail
     assert runs.fit(["--never-read"], Path("run")).results == fitted.results
+    with pytest.raises(SystemExit, match="other settings"):
+        runs.fit(["--config=mf"], Path("run"))
 
 
 def test_a_cell_holds_the_mean_and_the_spread_over_seeds():

@@ -69,7 +69,8 @@ def _add_folder_arguments(parser: argparse.ArgumentParser) -> None:
 
 class FitCLI(LightningCLI):
     def __init__(self, arguments: list[str], out: Path | None, resume: Path | None) -> None:
-        self.out, self.resume = out, resume
+        """`arguments` hold the configs' contents, not their names."""
+        self.arguments, self.out, self.resume = arguments, out, resume
         description = (
             "Train a model and save the run. Configs merge from left to right, and flags win. "
             f"--config takes a file or a preset: {', '.join(sorted(presets()))}."

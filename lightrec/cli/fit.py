@@ -1,5 +1,6 @@
 """`lightrec fit`."""
 
+from lightrec import checkpoint
 from lightrec.cli.building import build
 from lightrec.cli.tables import print_results
 from lightrec.tracking import folder
@@ -12,7 +13,7 @@ def main(arguments: list[str]) -> None:
         fit.train(resume=bool(cli.resume))
         findings = fit.score()
         results = fit.record(findings)
-        if cli.config.refit:
+        if cli.config.refit or (run / checkpoint.REFIT).exists():
             results = fit.record(findings, refit=fit.refit(cli.afresh(run / folder.REFITTING)))
         if cli.config.report:
             from lightrec.report import write_report  # slow to import

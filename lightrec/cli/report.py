@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--item-names", type=Path, metavar="FILE", help="a table of item ids and titles")
     options = parser.parse_args(arguments)
     run, saved = options.run, checkpoint.restore(options.run)
-    require((run / RESULTS).is_file(), f"{run} is no finished run. If it was cut off: lightrec fit --resume {run}")
+    require((run / RESULTS).is_file(), f"{run} is no finished run. If it was cut off, finish it with `fit --resume`.")
     titles = dict(read_titles(options.item_names, saved.dataset).drop_nulls().rows()) if options.item_names else {}
     write_report(run, saved.parts, Findings(saved.parts.ranker(), saved.dataset, saved.settings["k"]), titles)
     print(run / REPORT)

@@ -1,6 +1,8 @@
 """`lightrec tune`."""
 
 import argparse
+import hashlib
+import json
 import shlex
 import warnings
 from collections.abc import Iterator
@@ -25,15 +27,22 @@ def main(arguments: list[str]) -> None:
     if options.resume:
         require(not (fit_arguments or options.space or options.out), "--resume takes only --trials.")
         out, search = options.resume, Search.open(options.resume)
-        with chdir(search.plan["directory"]):
+        directory = Path(search.plan["directory"])
+        require(directory.is_dir(), f"This search reads its files from {directory}, which is gone. Start a new one.")
+        with chdir(directory):
             base = _checked(search.plan["arguments"])
+        require(
+            _fingerprint(base) == search.plan["fingerprint"],
+            "The log or the model's settings have changed since this search began, so new trials would not compare "
+            "with the old. Start a new search.",
+        )
     else:
         require(options.space, "Name the keys to search in a file, and give it as --space FILE.")
         space = parse_yaml(options.space.read_bytes(), str(options.space))
         require(Space.parse(space).keys, f"{options.space} names no key to search.")
         base, out = _checked(fit_arguments), options.out or folder.new_path("tune")
         plan = {"arguments": fit_arguments, "directory": str(Path.cwd()), "space": space, "trials": _DEFAULT_TRIALS}
-        search = Search.create(out, plan)
+        search = Search.create(out, plan | {"fingerprint": _fingerprint(base)})
 
     @contextmanager
     def make_fit(settings: dict[str, str], trial: Path) -> Iterator[Fit]:
@@ -42,7 +51,7 @@ def main(arguments: list[str]) -> None:
         if bar := cli.trainer.progress_bar_callback:
             bar.disable()
         cli.wandb.settings = replace(
-            cli.wandb.settings, name=None, group=cli.wandb.settings.group or out.resolve().name
+            cli.wandb.settings, name=None, group=cli.wandb.settings.group or search.folder.name
         )
         with cli.wandb.session():
             yield cli.fit
@@ -64,6 +73,12 @@ def _checked(arguments: list[str]) -> FitCLI:
         base.datamodule.dataset.edges["validation"].numel(), "Tuning needs validation edges, and this split has none."
     )
     return base
+
+
+def _fingerprint(base: FitCLI) -> str:
+    """Of what a score depends on: the split, and the settings that the arguments' files hold."""
+    edges = b"".join(part.numpy().tobytes() for part in base.datamodule.dataset.edges.values())
+    return hashlib.sha256(edges + json.dumps(base.arguments).encode()).hexdigest()
 
 
 def _share_data(base: FitCLI, trial: FitCLI) -> None:

@@ -13,7 +13,6 @@ from lightrec.data.columns import Columns
 from lightrec.data.dataset import Dataset, Part
 from lightrec.data.filters import Filters
 from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
-from lightrec.data.history import layout_of
 from lightrec.data.numbering import numbered
 from lightrec.data.reading import Format, Reading
 from lightrec.data.splits import Split, Splitting
@@ -116,9 +115,10 @@ class InteractionData(LightningDataModule):
             self.name is not None or self.sources["train"] is not None,
             "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
         )
-        given = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
-        layout = layout_of(self.reading, self.filters.min_weight)
-        return numbered(self.splitting.apply(self.filters.apply(given)), "test" in given, layout)
+        given, layout = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
+        parts = self.splitting.apply(self.filters.apply(given))
+        layout["min_weight"] = self.filters.min_weight
+        return numbered(parts, "test" in given, layout, self.filters.too_light(given))
 
     def setup(self, stage: str) -> None:
         if stage == "fit":  # `seed_everything` may come after the constructor

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -30,14 +30,16 @@ class Dataset:
         test_is_given: Whether the test edges came from a file of their own, which is no part of the log.
         weights: The weight of each part's edges, if the log has a weight column.
         layout: The `data` settings that say how to read another log of this kind.
+        too_light: The pairs that `min_weight` dropped, (2, n). They are seen, but not learnt from.
     """
 
     users: Ids
     items: Ids
     edges: dict[Part, Tensor]
-    test_is_given: bool = False
-    weights: dict[Part, Tensor] = field(default_factory=dict)
-    layout: dict[str, Any] = field(default_factory=dict)
+    test_is_given: bool
+    weights: dict[Part, Tensor]
+    layout: dict[str, Any]
+    too_light: Tensor
 
     @cached_property
     def graph(self) -> Graph:
@@ -54,7 +56,9 @@ class Dataset:
 
     def logged(self) -> SparseMatrix:
         """The edges to hide when recommending: all that the log held."""
-        return self.seen_before("test") if self.test_is_given else self.matrix(*PARTS)
+        parts = PARTS[:-1] if self.test_is_given else PARTS
+        users, items = torch.cat([self.too_light, *(self.edges[part] for part in parts)], dim=1)
+        return SparseMatrix.from_pairs(users, items, (len(self.users), len(self.items)))
 
     def whole(self) -> Dataset:
         """The same, with all that the log held as training edges."""
@@ -98,10 +102,12 @@ class Dataset:
             "test_is_given": self.test_is_given,
             "weights": self.weights,
             "layout": self.layout,
+            "too_light": self.too_light.int(),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Dataset:
         edges = {part: state["edges"][part].long().cpu() for part in PARTS}
         weights = {part: values.cpu() for part, values in state["weights"].items()}
-        return cls(Ids(state["users"]), Ids(state["items"]), edges, state["test_is_given"], weights, state["layout"])
+        users, items, too_light = Ids(state["users"]), Ids(state["items"]), state["too_light"].long().cpu()
+        return cls(users, items, edges, state["test_is_given"], weights, state["layout"], too_light)

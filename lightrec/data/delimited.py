@@ -45,9 +45,11 @@ def reading(path: Path) -> Iterator[None]:
 def read_text(path: Path, encoding: str | None) -> str:
     raw = path.read_bytes()
     raw = gzip.decompress(raw) if path.suffix.lower() == ".gz" else raw
-    candidates = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
+    candidates = ["utf_8", encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
     match = charset_normalizer.from_bytes(raw, cp_isolation=candidates, threshold=1.0).best()
-    require(match is not None, f"{path} is not {' or '.join(candidates)} text. Set --data.encoding.")
+    require(
+        match is not None, f"{path} is not {' or '.join(candidates)} text. Save it as UTF-8, or set --data.encoding."
+    )
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 

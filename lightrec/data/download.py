@@ -59,7 +59,8 @@ class PublicFile:
 
         remedy = f"Try again, or save it yourself as {self.name} in a folder, and set LIGHTREC_DATA to that folder."
         try:
-            with tqdm(total=1, unit="B", unit_scale=True) as bar:  # pooch's own would outlive a failure
+            # pooch's own bar would outlive a failure. It sets the real total, but takes a bar without one for false.
+            with tqdm(total=1, unit="B", unit_scale=True) as bar:
                 pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16)(url, target, fetcher)
         except requests.HTTPError as error:
             raise LightrecError(f"{url} answered with status {error.response.status_code}. {remedy}") from error

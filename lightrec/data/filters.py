@@ -39,6 +39,11 @@ class Filters:
             log.info("The filters dropped %s.", counted(dropped, "edge"))
         return parts
 
+    def too_light(self, given: Frames) -> pl.DataFrame:
+        """The log's pairs that `min_weight` drops. A given test file is no part of the log."""
+        is_light = pl.lit(False) if self.min_weight is None else pl.col("weight") < self.min_weight
+        return pl.concat([edges.filter(is_light).select(PAIR) for part, edges in given.items() if part != "test"])
+
 
 def k_core(edges: pl.DataFrame, min_user_edges: int, min_item_edges: int) -> pl.DataFrame:
     """Drop users and items with too few edges, again and again until none is left to drop."""

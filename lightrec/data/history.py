@@ -9,31 +9,31 @@ import polars as pl
 from lightrec.data.columns import Columns, MissingColumn
 from lightrec.data.interactions import PAIR, interactions
 from lightrec.data.reading import Reading
-from lightrec.data.tables import Table
 from lightrec.errors import LightrecError
 
 
-def layout_of(reading: Reading, min_weight: float | None) -> dict[str, Any]:
-    """What a checkpoint keeps of the `data` settings, so that `read_history` needs none."""
-    columns = {f"{role}_column": getattr(reading.columns, role) for role in ("user", "item", "weight")}
-    text = {"format": reading.format, "encoding": reading.encoding, "separator": reading.separator}
-    return {**text, **columns, "min_weight": min_weight}
-
-
 def read_history(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
-    """The distinct `user` and `item` pairs of a file or frame. If it has the log's weights, `min_weight` applies."""
-    table = _table(source, layout)
-    edges = interactions(replace(table, cells=table.cells.drop("time", strict=False), names={}))
-    return (edges.filter(pl.col("weight") >= layout["min_weight"]) if "weight" in edges else edges).select(PAIR)
+    """The distinct `user` and `item` pairs of a file or frame, and whether each is `too_light` for `min_weight`."""
+    *readings, last = _readings(layout)
+    for reading in readings:
+        with suppress(MissingColumn):
+            return _read(source, reading, layout["min_weight"])
+    try:
+        return _read(source, last, layout["min_weight"])
+    except MissingColumn as error:
+        raise LightrecError(f"{error.problem} Lay it out as the log was, or give it the header user,item.") from error
 
 
-def _table(source: Any, layout: dict[str, Any]) -> Table:
+def _readings(layout: dict[str, Any]) -> list[Reading]:
+    """In the order to try them. Where the log had no header, a header says more than the log's layout does."""
     pair = Columns(layout["user_column"], layout["item_column"])
     weighted = [] if layout["min_weight"] is None else [replace(pair, weight=layout["weight_column"])]
-    for columns in (*weighted, pair):
-        with suppress(MissingColumn):
-            return Reading(layout["format"], columns, None, layout["encoding"], layout["separator"]).table(source)
-    try:
-        return Reading("table", Columns(), None, layout["encoding"], None).table(source)
-    except MissingColumn as error:
-        raise LightrecError(f"{error.problem} Give it the log's own header, or the header user,item.") from error
+    own = [Reading(layout["format"], each, None, layout["encoding"], layout["separator"]) for each in (*weighted, pair)]
+    plain = Reading("table", Columns(), None, layout["encoding"], None)
+    return [plain, *own] if pair.by_position or layout["format"] == "lists" else [*own, plain]
+
+
+def _read(source: Any, reading: Reading, min_weight: float | None) -> pl.DataFrame:
+    table = reading.table(source)
+    edges = interactions(replace(table, cells=table.cells.drop("time", strict=False), names={}))
+    return edges.select(*PAIR, too_light=pl.col("weight") < min_weight if "weight" in edges else False)

@@ -14,10 +14,11 @@ from lightrec.errors import counted
 log = logging.getLogger(__name__)
 
 
-def numbered(parts: Frames, test_is_given: bool, layout: dict[str, Any]) -> Dataset:
+def numbered(parts: Frames, test_is_given: bool, layout: dict[str, Any], too_light: pl.DataFrame) -> Dataset:
     """Replace ids by rows."""
     users, items = (Ids.of(pl.concat([edges[role] for edges in parts.values()])) for role in PAIR)
-    dataset = Dataset(users, items, {}, test_is_given, layout=layout)
+    light = torch.stack([users.rows(too_light["user"]), items.rows(too_light["item"])])
+    dataset = Dataset(users, items, {}, test_is_given, {}, layout, light[:, (light >= 0).all(0)])
     for part, frame in parts.items():
         edges = torch.stack([users.rows(frame["user"]), items.rows(frame["item"])])
         order = (edges[0] * len(items) + edges[1]).argsort()

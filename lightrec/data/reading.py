@@ -1,6 +1,7 @@
 """From files, frames or a named set to each part's interactions."""
 
 import dataclasses
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +12,8 @@ from lightrec.data.dataset import Part
 from lightrec.data.demo import demo_log
 from lightrec.data.interactions import Frames, interactions
 from lightrec.data.tables import Table, from_frame, read_file
+
+log = logging.getLogger(__name__)
 
 Format = Literal["table", "lists"]
 
@@ -25,26 +28,31 @@ class Reading:
     encoding: str | None
     separator: str | None
 
-    def read(self, sources: dict[Part, Any]) -> Frames:
-        """The interactions of each source: a path, or a polars or pandas frame."""
-        return {
-            part: interactions(self.table(source), self.time_format)
-            for part, source in sources.items()
-            if source is not None
-        }
+    def read(self, sources: dict[Part, Any]) -> tuple[Frames, dict[str, Any]]:
+        """The interactions of each source (a path, or a polars or pandas frame), and the log's layout."""
+        parts, layout = {}, {"format": self.format, "encoding": self.encoding, "separator": self.separator}
+        for part, source in sources.items():
+            if source is not None:
+                table = self.table(source)
+                parts[part] = interactions(table, self.time_format)
+                for role in ("user", "item", "weight"):
+                    asked = getattr(self.columns, role)
+                    layout.setdefault(f"{role}_column", table.names.get(role) if asked is None else asked)
+        return parts, layout
 
-    def read_named(self, name: str) -> Frames:
+    def read_named(self, name: str) -> tuple[Frames, dict[str, Any]]:
         if name == named.DEMO:
-            return {"train": interactions(from_frame(demo_log(), self.columns, "The synthetic demo log"))}
+            log.info("The demo log is synthetic.")
+            return self.read({"train": demo_log()})
         known = named.named_set(name)
         asked = {role: column for role, column in vars(self.columns).items() if column is not None}
         columns = dataclasses.replace(known.columns, **asked)
         reading = dataclasses.replace(self, format=known.format, columns=columns)
         paths = {part: file.locate(known.credit) for part, file in known.files.items()}
-        parts = reading.read(paths)
+        parts, layout = reading.read(paths)
         for part, file in known.files.items():
             file.check_edges(len(parts[part]), paths[part])
-        return parts
+        return parts, layout
 
     def table(self, source: Any) -> Table:
         if isinstance(source, str | Path):

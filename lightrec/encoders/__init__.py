@@ -5,11 +5,12 @@ from lightrec.encoders.closed_form import ClosedForm
 from lightrec.encoders.dgcf import DGCF
 from lightrec.encoders.ease import EASE
 from lightrec.encoders.gnn import GNN
+from lightrec.encoders.knn import ItemKNN, UserKNN
 from lightrec.encoders.lightgcn import LightGCN
 from lightrec.encoders.mf import MF
-from lightrec.encoders.neighbours import ItemKNN, RP3beta, UserKNN
 from lightrec.encoders.ngcf import NGCF
 from lightrec.encoders.popular import Popular
+from lightrec.encoders.rp3beta import RP3beta
 from lightrec.encoders.sgl import SGL
 from lightrec.encoders.spectral import GFCF, ChebyCF
 

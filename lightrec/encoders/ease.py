@@ -1,7 +1,6 @@
-import psutil
 import torch
 
-from lightrec.encoders.closed_form import ClosedForm, Solution
+from lightrec.encoders.closed_form import ClosedForm, Solution, require_memory
 from lightrec.errors import require
 from lightrec.ops.similarity import row_chunks, sparse_product
 from lightrec.ranking import HistoryRanker, Ranker
@@ -23,7 +22,8 @@ class EASE(ClosedForm):
 
     def solve(self) -> Solution:
         matrix, size = self.graph.matrix, self.graph.num_items
-        _check_memory(size, matrix.values.device)
+        remedy = "Drop rare items with --data.min_item_edges, or use --config rp3beta or gfcf."
+        require_memory(4 * size**2 + _WORKSPACE_BYTES, self, remedy)
         transposed, weights = matrix.transposed(), matrix.values.new_empty(size, size)
         for rows in row_chunks(size, weights.device):
             weights[rows] = sparse_product(transposed.take_rows(rows), matrix)
@@ -38,13 +38,3 @@ class EASE(ClosedForm):
     def ranker(self) -> Ranker:
         weights = self.solution["weights"]
         return HistoryRanker(lambda history: history.multiply(weights))
-
-
-def _check_memory(num_items: int, device: torch.device) -> None:
-    needed = 4 * num_items**2 + _WORKSPACE_BYTES
-    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
-    require(
-        needed <= free,
-        f"EASE needs {needed / 1e9:.1f} GB for {num_items:,} items, but {free / 1e9:.1f} GB is free. "
-        "Drop rare items with --data.min_item_edges, or use --config rp3beta or gfcf.",
-    )

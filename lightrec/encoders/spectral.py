@@ -6,14 +6,17 @@ import math
 import torch
 from torch import Tensor
 
-from lightrec.encoders.closed_form import ClosedForm, Solution
+from lightrec.encoders.closed_form import ClosedForm, Solution, require_memory
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix
+from lightrec.ops.similarity import chained_product
 from lightrec.ops.svd import truncated_svd
 from lightrec.ops.topk import inner_products
 from lightrec.ranking import HistoryRanker, Ranker
 
 log = logging.getLogger(__name__)
+
+_BYTES_PER_ENTRY = 64  # of the singular vectors, counting the solver's spare columns and its copies in float64
 
 
 class _Spectral(ClosedForm):
@@ -26,12 +29,14 @@ class _Spectral(ClosedForm):
     def solve(self) -> Solution:
         if not self.alpha:
             return {"vectors": self.graph.matrix.values.new_zeros(self.graph.num_items, 1)}
+        size = min(self.graph.matrix.shape)
+        require_memory(_BYTES_PER_ENTRY * size * min(self.rank, size), self, "Lower its rank.")
         _, vectors = truncated_svd(self.graph.normalized_matrix(), self.rank)
         if vectors.shape[1] < self.rank:
             log.info("rank was lowered from %d to %d, the rank of the graph's matrix.", self.rank, vectors.shape[1])
         return {"vectors": vectors}
 
-    def degree_power(self, exponent: float) -> Tensor:
+    def _degree_power(self, exponent: float) -> Tensor:
         """Of each item's degree, and 0 for an item without edges: (items, 1)."""
         degrees = self.graph.item_degrees[:, None].float()
         return torch.where(degrees > 0, degrees**exponent, 0)
@@ -51,10 +56,10 @@ class GFCF(_Spectral):
     def ranker(self) -> Ranker:
         matrix, vectors = self.graph.normalized_matrix(), self.solution["vectors"]
         transposed = matrix.transposed()
-        into, out_of = vectors * self.degree_power(-0.5), self.alpha * vectors * self.degree_power(0.5)
+        into, out_of = vectors * self._degree_power(-0.5), self.alpha * vectors * self._degree_power(0.5)
 
         def scores(history: SparseMatrix) -> Tensor:
-            smoothed = transposed.multiply(matrix.multiply(history.dense_transposed()))
+            smoothed = chained_product(transposed, matrix, history.dense_transposed())
             return smoothed.T.add_(inner_products(history.multiply(into), out_of))
 
         return HistoryRanker(scores)
@@ -92,17 +97,17 @@ class ChebyCF(_Spectral):
     def ranker(self) -> Ranker:
         matrix, vectors = self.graph.normalized_matrix(), self.solution["vectors"]
         transposed, coefficients = matrix.transposed(), self.coefficients()
-        before, after = self.degree_power(-self.beta), self.degree_power(self.beta)
+        before, after = self._degree_power(-self.beta), self._degree_power(self.beta)
         while len(coefficients) > 2 and abs(coefficients[-1]) < 1e-9:  # the plateau is odd, so even terms vanish
             coefficients.pop()
 
         def scores(history: SparseMatrix) -> Tensor:
             history = history.with_values(history.values * before[history.columns, 0])
             earlier = history.dense_transposed()
-            term = earlier - 2 * transposed.multiply(matrix.multiply(earlier))
+            term = earlier - 2 * chained_product(transposed, matrix, earlier)
             total = (coefficients[0] * earlier).add_(term, alpha=coefficients[1])
             for coefficient in coefficients[2:]:
-                smoothed = transposed.multiply(matrix.multiply(term))
+                smoothed = chained_product(transposed, matrix, term)
                 earlier, term = term, earlier.neg_().add_(term, alpha=2).sub_(smoothed, alpha=4)
                 total.add_(term, alpha=coefficient)
             return total.T.add_(inner_products(history.multiply(vectors), vectors), alpha=self.alpha).mul_(after.T)

@@ -5,7 +5,8 @@ from torch import Tensor
 from lightrec.data import Graph
 from lightrec.errors import require
 from lightrec.losses.base import Loss
-from lightrec.ops.similarity import largest_in_rows, sparse_product
+from lightrec.ops.similarity import row_chunks, sparse_product
+from lightrec.ops.topk import top_k
 from lightrec.step import Step
 
 
@@ -47,7 +48,7 @@ class UltraGCN(Loss):
         require(drawn.items is not None, "UltraGCN weighs negatives by their degrees, so it takes no made-up vectors.")
         users, items = _outgoing(graph.user_degrees[step.users]), _incoming(graph.item_degrees)
         positive_weights = self.positive_base + self.positive_scale * users * items[step.positives]
-        total = positive_weights @ F.softplus(-step.positive_scores.float())
+        total = (positive_weights * F.softplus(-step.positive_scores.float())).sum()
         of_items = drawn.by_row(items[drawn.items], len(users))
         negative_weights = (of_items * (self.negative_scale * users[:, None])).add_(self.negative_base)
         negatives = step.mean_over_negatives(negative_weights * F.softplus(step.negative_scores.float()))
@@ -69,12 +70,8 @@ class UltraGCN(Loss):
             def weights(rows: Tensor) -> Tensor:
                 return sparse_product(transposed.take_rows(rows), matrix).mul_(incoming).mul_(outgoing[rows, None])
 
-            best = largest_in_rows(weights, size, self.neighbours, totals.device)
-            filled = torch.arange(self.neighbours, device=totals.device) < best.row_lengths()[:, None]
-            self._similar = (
-                filled.long().masked_scatter_(filled, best.columns.long()),
-                filled.float().masked_scatter_(filled, best.values),
-            )
+            best = [top_k(weights(rows), self.neighbours) for rows in row_chunks(size, totals.device)]
+            self._similar = torch.cat([items for items, _ in best]), torch.cat([values for _, values in best])
         return self._similar
 
 

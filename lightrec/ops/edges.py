@@ -12,7 +12,7 @@ from lightrec.ops.sparse import SparseMatrix
 class SymmetricEdges(nn.Module):
     """The entries of a symmetric matrix, which may each take a weight of their own, in CSR order.
 
-    Its two products are each other's gradients, and neither gathers a vector per edge.
+    Its two products are each other's gradients, and on a CPU neither gathers a vector per edge.
     """
 
     rows: Tensor

@@ -9,6 +9,7 @@ from lightrec.ops.sparse import SparseMatrix
 from lightrec.ops.topk import top_k
 
 _ENTRIES_PER_CHUNK = 2**21
+_ENTRIES_IN_BETWEEN = 2**25
 
 
 def sparse_product(left: SparseMatrix, right: SparseMatrix) -> Tensor:
@@ -25,6 +26,13 @@ def sparse_product(left: SparseMatrix, right: SparseMatrix) -> Tensor:
         places = starts.index_select(0, owners).add_(terms.columns)
         product.view(-1).index_add_(0, places, weights.index_select(0, owners).mul_(terms.values))
     return product
+
+
+def chained_product(outer: SparseMatrix, inner: SparseMatrix, dense: Tensor) -> Tensor:
+    """`outer` (m, k) times `inner` (k, n) times `dense` (n, d), in bounded memory however large k is: (m, d)."""
+    chunks = dense.split(max(_ENTRIES_IN_BETWEEN // inner.shape[0], 1), dim=1)
+    products = [outer.multiply(inner.multiply(chunk)) for chunk in chunks]
+    return products[0] if len(products) == 1 else torch.cat(products, dim=1)
 
 
 def row_chunks(size: int, device: torch.device) -> Sequence[Tensor]:

@@ -42,6 +42,12 @@ class SparseMatrix(nn.Module):
         offsets = F.pad(torch.bincount(rows, minlength=shape[0]).cumsum(0), (1, 0))
         return cls(offsets, columns[order], values, shape[1], symmetric)
 
+    @classmethod
+    def from_pairs(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> SparseMatrix:
+        """A binary matrix, from (row, column) pairs that may repeat."""
+        keys = (rows.long() * shape[1] + columns).unique()
+        return cls.from_entries(keys // shape[1], keys % shape[1], shape)
+
     def row_lengths(self) -> Tensor:
         return self.offsets.diff().long()
 

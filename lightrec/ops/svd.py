@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from lightrec.errors import LightrecWarning
+from lightrec.ops.similarity import chained_product
 from lightrec.ops.sparse import SparseMatrix
 
 _MOST_ROUNDS = 40
@@ -24,9 +26,8 @@ def truncated_svd(matrix: SparseMatrix, rank: int, tolerance: float = 1e-4) -> t
     transposed = matrix.transposed()
     is_wide = matrix.shape[0] < matrix.shape[1]
     inner, outer = (transposed, matrix) if is_wide else (matrix, transposed)  # work on the shorter side
-    squares, vectors = _leading_eigenvectors(
-        lambda block: outer.multiply(inner.multiply(block)), min(matrix.shape), rank, tolerance, matrix.values.device
-    )
+    gram = partial(chained_product, outer, inner)
+    squares, vectors = _leading_eigenvectors(gram, min(matrix.shape), rank, tolerance, matrix.values.device)
     kept = squares > _NEGLIGIBLE * squares[0]
     values, vectors = squares[kept].sqrt(), vectors[:, kept]
     return values, transposed.multiply(vectors).div_(values) if is_wide else vectors.contiguous()
@@ -49,7 +50,8 @@ def _leading_eigenvectors(
         residual = (image[:, :rank] - vectors[:, :rank] * values[:rank]).norm(dim=0).max()
         if residual <= tolerance * values[0]:
             break
-        block = _filtered(gram, vectors, image, float(values[-1].clamp(min=1e-3 * values[0])), float(values[0]))
+        cut = values[-1].clamp(1e-3 * values[0], 0.98 * values[0])  # a graph of many pieces has many equal values
+        block = _filtered(gram, vectors, image, float(cut), float(values[0]))
     else:
         message = f"The SVD stopped at a residual of {residual / values[0]:.1e}, short of {tolerance:.0e}."
         warnings.warn(message, LightrecWarning, stacklevel=3)

@@ -70,7 +70,8 @@ def _require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
         if cause := _difference(first, dataset):
             raise LightrecError(
                 f"{runs[0]} and {run} are on different splits, so their figures do not compare: {cause}. "
-                "Fit both on one log, with the same filters, split, shares and split_seed."
+                "Fit both on one log, with the same filters, split, shares and split_seed. "
+                "--init-from may change a split too."
             )
     remedy = "Add --part validation." if part == "test" else "Fit with a --data.validation_share above 0."
     require(first.edges[part].numel(), f"These runs have no {part} edges. {remedy}")

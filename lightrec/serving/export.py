@@ -9,7 +9,7 @@ import torch
 
 from lightrec.checkpoint import Saved
 from lightrec.errors import LightrecError, require
-from lightrec.files import replacing
+from lightrec.files import is_free, replacing
 from lightrec.ranking import DotRanker, Ranker, VectorRanker
 
 FORMAT_VERSION = 1
@@ -24,8 +24,7 @@ def export_vectors(saved: Saved, ranker: Ranker, folder: Path) -> None:
         else:
             cause = f"{type(saved.parts.encoder).__name__} has no vectors"
         raise LightrecError(f"{cause}, so there is nothing to export. Write its lists with `lightrec recommend`.")
-    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-    require(is_free, f"{folder} already exists, and is never overwritten. Choose a new folder.")
+    require(is_free(folder), f"{folder} already exists, and is never overwritten. Choose a new folder.")
     dataset = saved.dataset
     trained = dataset.graph.user_degrees.nonzero()[:, 0]  # the others get popular items, whatever their vectors
     users, items = ranker.user_vectors[trained].float().numpy(), ranker.item_vectors.float().numpy()

@@ -1,5 +1,6 @@
 """One request to a saved run: from the caller's ids to rows, and from lists of rows back to ids."""
 
+import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,6 +16,7 @@ from lightrec.data.history import read_history
 from lightrec.data.lookups import Role, read_ids, read_titles
 from lightrec.errors import LightrecWarning, counted, require
 from lightrec.ops import SparseMatrix
+from lightrec.ops.membership import EntrySet
 
 IdList = Iterable[str | int] | str | int | Path
 
@@ -69,19 +71,24 @@ class Query:
         return ids.filter(kept.numpy()), rows[kept]
 
     def histories(self, source: Any, logged: SparseMatrix) -> tuple[pl.Series, SparseMatrix, SparseMatrix]:
-        """A history's users, all their items there and in `logged`, and those that the model has learnt about."""
-        edges = read_history(source, self.dataset.layout)
-        ids, items = edges["user"].unique(maintain_order=True), self.dataset.items.rows(edges["item"])
+        """A history's users, all their items there and in the log, and those of them that the model can use."""
+        dataset, edges = self.dataset, read_history(source, self.dataset.layout)
+        ids, items = edges["user"].unique(maintain_order=True), dataset.items.rows(edges["item"])
         self._count(edges["item"], items < 0, "unknown item", "in the history went unused")
-        rows = self.dataset.users.rows(ids)
+        new, shape = torch.stack([Ids(ids).rows(edges["user"]), items]), (len(ids), len(dataset.items))
+        rows = dataset.users.rows(ids)
         returning = (rows >= 0).nonzero()[:, 0]
         places, earlier = logged.take_rows(rows[returning]).entries()
-        shape = (len(ids), len(self.dataset.items))
-        keys = [(Ids(ids).rows(edges["user"]) * shape[1] + items)[items >= 0], returning[places] * shape[1] + earlier]
-        users, items = torch.unravel_index(torch.cat(keys).unique(), shape)
-        learnt = self.dataset.graph.item_degrees[items] > 0
-        seen = SparseMatrix.from_entries(users, items, shape)
-        return ids, seen, SparseMatrix.from_entries(users[learnt], items[learnt], shape)
+        old = torch.stack([returning[places], earlier])
+        light = [
+            torch.tensor(edges["too_light"].to_numpy()),
+            EntrySet(dataset.too_light).contains(rows[old[0]], earlier),
+        ]
+        pairs = torch.cat([new, old], dim=1)
+        known = pairs[1] >= 0
+        usable = known & ~torch.cat(light) & (dataset.graph.item_degrees[pairs[1]] > 0)
+        seen, histories = (SparseMatrix.from_pairs(pairs[0, kept], pairs[1, kept], shape) for kept in (known, usable))
+        return ids, seen, histories
 
     def warn_of_unknown_ids(self) -> None:
         if self._unknown:
@@ -108,6 +115,9 @@ class Query:
     def _ids(self, given: IdList, role: Role) -> pl.Series:
         if isinstance(given, Path):
             return read_ids(given.expanduser(), role, self.dataset).unique(maintain_order=True)
+        if isinstance(given, str) and (self.dataset.users if role == "user" else self.dataset.items).rows([given]) < 0:
+            is_file = os.path.isfile(given)  # noqa: PTH113, since Path raises on an id too long for a file's name
+            require(not is_file, f"{given!r} is no {role} id. For a file of ids, give Path({given!r}).")
         several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
         return pl.Series(list(dict.fromkeys(str(one).strip() for one in several)), dtype=pl.String)
 

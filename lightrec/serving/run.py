@@ -37,12 +37,39 @@ class Run:
         self._dataset, self._graph = self._saved.dataset, self._saved.dataset.graph
         self._ranker, self._logged = self._saved.parts.ranker(), self._dataset.logged()
 
-    def recommend(self, users: IdList | None = None, k: int = 10, **options: Any) -> pl.DataFrame:
-        """The top k unseen items for each of these users, or for all users. `options` are those of `stream`.
+    def recommend(
+        self,
+        users: IdList | None = None,
+        k: int = 10,
+        *,
+        history: Any = None,
+        only_items: IdList | None = None,
+        exclude_items: IdList | None = None,
+        include_seen: bool = False,
+        item_names: str | Path | None = None,
+    ) -> pl.DataFrame:
+        """The top k unseen items for each of these users, or for all users.
 
         The columns are user, item, rank (from 1), score and source. A list is short when fewer than k items are left.
+
+        Args:
+            history: In place of `users`: a log's path, or a polars or pandas frame. Its users get lists from its
+                items, together with those that the run's own log held for them.
+            only_items: Recommend nothing else.
+            exclude_items: Never recommend these.
+            include_seen: Whether a user's own items may be recommended.
+            item_names: A file of ids and titles, for a `title` column.
         """
-        return pl.concat(self.stream(users, k, **options))
+        frames = self.stream(
+            users,
+            k,
+            history=history,
+            only_items=only_items,
+            exclude_items=exclude_items,
+            include_seen=include_seen,
+            item_names=item_names,
+        )
+        return pl.concat(frames)
 
     def stream(
         self,
@@ -55,16 +82,7 @@ class Run:
         include_seen: bool = False,
         item_names: str | Path | None = None,
     ) -> Iterator[pl.DataFrame]:
-        """The rows of `recommend`, a few users at a time.
-
-        Args:
-            history: In place of `users`: a log's path, or a polars or pandas frame. Its users get lists from its
-                items, together with those that the run's own log held for them.
-            only_items: Recommend nothing else.
-            exclude_items: Never recommend these.
-            include_seen: Whether a user's own items may be recommended.
-            item_names: A file of ids and titles, for a `title` column.
-        """
+        """The rows of `recommend`, a few users at a time."""
         require(users is None or history is None, "Give users or a history, not both.")
         query = Query(self._dataset, k, only_items, exclude_items, item_names)
         if history is None:

@@ -56,6 +56,7 @@ class Fit:
             except MisconfigurationException as error:
                 raise LightrecError(str(error)) from error
         require(self.recorder.curves, "No epoch was trained. Set --trainer.max_epochs to 1 or more.")
+        self.recorder.save_config()  # a resume may have had no epoch left
         self.model.load_state_dict(checkpoint.read(folder)["state_dict"])
         self.model.to(self.trainer.strategy.root_device).eval()
 

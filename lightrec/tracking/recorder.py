@@ -13,10 +13,10 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from lightrec.checkpoint import BEST, LAST
 from lightrec.errors import require, suggest
-from lightrec.files import replacing, write_text
+from lightrec.files import duplicate, replacing, write_text
 from lightrec.metrics.evaluation import metric_names
 from lightrec.tracking.clock import Clock
-from lightrec.tracking.folder import CONFIG, METRICS, discard_refit
+from lightrec.tracking.folder import CONFIG, METRICS, discard_conclusions
 
 
 @dataclass
@@ -49,6 +49,7 @@ class Recorder(Checkpoint):
         self.listeners: list[Callable[[dict[str, float]], None]] = []  # each gets an epoch's row once it is saved
         self.last_epoch: int | None = None  # ends the fit, yet leaves the schedules as they are
         self._validation: dict[str, float] = {}
+        self._is_best = False
 
     def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
         monitor, names = self.stopping.monitor, metric_names(model.k)
@@ -65,7 +66,10 @@ class Recorder(Checkpoint):
         score = self._validation[f"validation/{self.stopping.monitor}"]
         if self.best_score is None or score > self.best_score:
             self.best_score, self.checks_without_gain = score, 0
-            self._save_best(trainer)
+            self._note_best(trainer)
+            self._is_best = trainer.val_check_batch == trainer.num_training_batches  # one file can then be both
+            if not self._is_best:
+                self._save(trainer, BEST)
         elif model.parts.is_settled(model.progress):
             self.checks_without_gain += 1
 
@@ -74,12 +78,16 @@ class Recorder(Checkpoint):
         self.curves.append({**place, **_figures(trainer, validation=False), **self._validation})
         self._validation = {}
         if self.best_score is None:  # without validation, the last epoch is kept
-            self._save_best(trainer)
-        self._save(trainer, LAST)
+            self._note_best(trainer)
+        self._save(trainer, LAST, also=BEST if self._is_best or self.best_score is None else None)
+        self._is_best = False
         write_text(self.folder / METRICS, pl.DataFrame(self.curves, infer_schema_length=None).write_csv())
         trainer.should_stop |= self._is_done()
         for listener in self.listeners:
             listener(self.curves[-1])
+
+    def save_config(self) -> None:
+        write_text(self.folder / CONFIG, self.config)
 
     def summary(self) -> dict[str, Any]:
         """What the results hold that needs no further scoring."""
@@ -101,15 +109,16 @@ class Recorder(Checkpoint):
         out_of_patience = patience is not None and self.checks_without_gain >= max(patience, 1)
         return out_of_patience or len(self.curves) == self.last_epoch
 
-    def _save_best(self, trainer: Trainer) -> None:
+    def _note_best(self, trainer: Trainer) -> None:
         self.best_epoch = trainer.current_epoch + 1
-        discard_refit(self.folder)  # it was for another number of epochs
-        self._save(trainer, BEST)
+        discard_conclusions(self.folder)
 
-    def _save(self, trainer: Trainer, name: str) -> None:
-        write_text(self.folder / CONFIG, self.config)  # a resumed fit's new settings count once it has got this far
+    def _save(self, trainer: Trainer, name: str, also: str | None = None) -> None:
+        self.save_config()  # a resumed fit's new settings count once it has got this far
         with replacing(self.folder / name) as partial:
             trainer.save_checkpoint(partial, weights_only=False)
+            if also:
+                duplicate(partial, self.folder / also)
 
 
 class _StraightToDisk(TorchCheckpointIO):

@@ -30,7 +30,7 @@ class Wandb:
         name: The run's name. The default is its folder's.
         group: A group to show the run in.
         offline: Keep the log in the run's folder, for `wandb sync`. It needs no login.
-        artifact: Whether to log the model, which holds the log's ids and edges too.
+        private: Log neither the model nor the sample lists, which both hold ids and edges of the log.
     """
 
     project: str | None = None
@@ -38,7 +38,7 @@ class Wandb:
     name: str | None = None
     group: str | None = None
     offline: bool = False
-    artifact: bool = True
+    private: bool = False
 
 
 def require_login(remedy: str) -> None:
@@ -86,23 +86,22 @@ class WandbLog(Callback):
 
     def conclude(self, results: dict[str, Any], findings: Findings) -> None:
         """Log the results, a few users' lists and the model."""
-        if not self.settings.project:
+        self.summarise(results)
+        if not self.settings.project or self.settings.private:
             return
         import wandb
 
-        self.summarise(results)
         rows = [
             [sample.user, " | ".join(sample.history[:_SAMPLE_HISTORY]), rank, item, item in sample.held_out]
             for sample in findings.samples(_SAMPLE_USERS)
             for rank, item in enumerate(sample.recommended, 1)
         ]
         self._run.summary["samples"] = wandb.Table(["user", "history", "rank", "item", "hit"], rows)
-        if self.settings.artifact:
-            artifact = wandb.Artifact(f"model-{self._run.id}", type="model", metadata=results)
-            for name in (checkpoint.BEST, checkpoint.REFIT, CONFIG, RESULTS, REPORT):
-                if (file := self.recorder.folder / name).exists():
-                    artifact.add_file(str(file))
-            self._run.log_artifact(artifact)
+        artifact = wandb.Artifact(f"model-{self._run.id}", type="model", metadata=results)
+        for name in (checkpoint.BEST, checkpoint.REFIT, CONFIG, RESULTS, REPORT):
+            if (file := self.recorder.folder / name).exists():
+                artifact.add_file(str(file))
+        self._run.log_artifact(artifact)
 
     def state_dict(self) -> dict[str, Any]:
         return {"id": self._id} if self._id else {}

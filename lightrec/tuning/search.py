@@ -16,9 +16,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from lightrec import checkpoint
 from lightrec.errors import LightrecError, LightrecWarning, require
-from lightrec.files import write_text
+from lightrec.files import is_free, write_text
 from lightrec.tracking.fitting import Fit
-from lightrec.tracking.folder import CONFIG
+from lightrec.tracking.folder import CONFIG, taken
 from lightrec.tuning.space import Space
 
 log = logging.getLogger(__name__)
@@ -39,17 +39,16 @@ class Search:
     @classmethod
     def create(cls, folder: Path, plan: dict[str, Any]) -> "Search":
         """`plan` holds the `space` and the number of `trials`, and whatever else the caller needs to resume."""
-        is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-        require(is_free, f"{folder} already exists, and is never overwritten. Use another --out, or --resume {folder}.")
+        require(is_free(folder), taken(folder))
         folder.mkdir(parents=True, exist_ok=True)
         study = optuna.create_study(storage=_storage(folder), study_name="lightrec", direction="maximize")
         study.set_user_attr("plan", {"format_version": _FORMAT_VERSION, **plan})
-        return cls(folder.absolute(), study)
+        return cls(folder.resolve(), study)
 
     @classmethod
     def open(cls, folder: Path) -> "Search":
         require((folder / STUDY).is_file(), f"{folder} has no {STUDY}. Give a folder that `lightrec tune` made.")
-        search = cls(folder.absolute(), optuna.load_study(study_name="lightrec", storage=_storage(folder)))
+        search = cls(folder.resolve(), optuna.load_study(study_name="lightrec", storage=_storage(folder)))
         checkpoint.check_version(search.plan["format_version"], folder)
         return search
 
@@ -63,18 +62,21 @@ class Search:
         study.set_user_attr("plan", self.plan | {"trials": trials or self.plan["trials"]})
         for cut_off in study.get_trials(states=[TrialState.RUNNING]):
             study.tell(cut_off.number, state=TrialState.FAIL)
-            study.enqueue_trial(cut_off.params)
+            self._discard_checkpoints(cut_off.number)
+            if "repeats" not in cut_off.user_attrs:  # only once, since its settings may be what killed it
+                study.enqueue_trial(cut_off.params, {"repeats": cut_off.number})
         study.sampler = optuna.samplers.TPESampler(seed=seed + len(study.trials))  # or a resume would repeat draws
         study.pruner = optuna.pruners.MedianPruner(n_warmup_steps=_EPOCHS_BEFORE_PRUNING)
         while len(self._ended()) < self.plan["trials"]:
             self._try(study.ask(), space, make_fit)
             self._write_summary()
         if not study.get_trials(states=[TrialState.COMPLETE]):
-            raise LightrecError(f"Every trial failed. The last: {self._ended()[-1].user_attrs['error']}")
+            raise LightrecError(f"Every trial failed. The last: {self._ended()[-1].user_attrs.get('error', 'cut off')}")
         return study.best_trial
 
     def _try(self, trial: optuna.Trial, space: Space, make_fit: MakeFit) -> None:
         settings, folder = space.draw(trial), self._folder_of(trial.number)
+        trial.set_user_attr("settings", settings)
         described = f"Trial {trial.number + 1} ({', '.join(map(' '.join, settings.items()))})"
         try:
             with make_fit(settings, folder) as fit:
@@ -88,20 +90,23 @@ class Search:
             log.info("%s: %.4f%s", described, score, ", pruned" * was_pruned)
             trial.set_user_attr("figures", {"score": score, "best_epoch": fit.recorder.best_epoch})
         finally:
-            for file in folder.glob("*.ckpt"):  # they would soon fill a disk
-                file.unlink()
-        trial.set_user_attr("settings", settings)
+            self._discard_checkpoints(trial.number)
         self.study.tell(trial, score if state == TrialState.COMPLETE else None, state)
 
     def _ended(self) -> list[FrozenTrial]:
-        """One that was cut off has no settings, and does not count."""
-        return [trial for trial in self.study.trials if trial.state.is_finished() and "settings" in trial.user_attrs]
+        """One that was cut off and is repeated does not count."""
+        repeated = {trial.user_attrs.get("repeats") for trial in self.study.trials}
+        return [trial for trial in self.study.trials if trial.state.is_finished() and trial.number not in repeated]
+
+    def _discard_checkpoints(self, number: int) -> None:
+        for file in self._folder_of(number).glob("*.ckpt"):  # they would soon fill a disk
+            file.unlink()
 
     def _write_summary(self) -> None:
         rows = [
             {"trial": trial.number + 1, "state": trial.state.name.lower(), "score": None, "best_epoch": None}
             | trial.user_attrs.get("figures", {})
-            | trial.user_attrs["settings"]
+            | trial.user_attrs.get("settings", {})
             for trial in self._ended()
         ]
         write_text(self.folder / TRIALS, pl.DataFrame(rows, infer_schema_length=None).write_csv())

@@ -116,3 +116,14 @@ def test_named_sets_have_their_published_sizes(name, counts):
 def test_the_checksums_are_those_of_the_published_files(name, part):
     file = named.SETS[name].files[part]
     assert blob_id(file.locate("").read_bytes()) == file.blob_id
+
+
+def test_the_addresses_are_the_published_ones():
+    lightgcn = "gusye1234/LightGCN-PyTorch/947ca2b3b1d2d3545b114145710cb06c4e57b3d2/data"
+    lenskit = "lenskit/lkpy/3bd1c175d6dae4e30da906e4f986797f214d1fe8/data"
+    paths = [
+        f"{lightgcn}/{name}/{part}.txt" for name in ("gowalla", "yelp2018", "amazon-book") for part in ("train", "test")
+    ]
+    paths += [f"{lenskit}/ml-latest-small/ratings.csv", f"{lightgcn}/lastfm/data1.txt", f"{lightgcn}/lastfm/test1.txt"]
+    urls = [file.url for known in named.SETS.values() for file in known.files.values()]
+    assert urls == [f"https://raw.githubusercontent.com/{path}" for path in paths]

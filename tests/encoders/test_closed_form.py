@@ -2,6 +2,9 @@
 
 import logging
 import math
+import subprocess
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -11,7 +14,8 @@ from torch.testing import assert_close
 
 from helpers import given_split, set_up
 from lightrec import load
-from lightrec.encoders import EASE, GFCF, ChebyCF, ItemKNN, RP3beta, UserKNN
+from lightrec.encoders import EASE, GFCF, ChebyCF, ItemKNN, RP3beta, UserKNN, closed_form
+from lightrec.ops import similarity as products
 
 
 @pytest.fixture
@@ -118,3 +122,41 @@ def test_a_saved_run_serves_without_solving_again(lightrec, log, model, monkeypa
     assert load("run").evaluate() == pytest.approx(results["test"])
     rows = lightrec("recommend run -k 3 --user u1").rows
     assert len(rows) == 3 and all(math.isfinite(float(row["score"])) for row in rows)
+
+
+def test_a_containers_memory_limit_counts(lightrec, log, monkeypatch):
+    monkeypatch.setattr(closed_form, "_CONTAINER_LIMIT", Path("memory.max"))
+    Path("memory.max").write_text("1000\n")
+    assert "Lower its rank" in lightrec.refusal("fit --config gfcf --data.path log.csv")
+    Path("memory.max").write_text("max\n")
+    lightrec.fit("--config gfcf --data.path log.csv")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory as Linux gives it")
+def test_ease_holds_one_matrix():
+    script = """
+import psutil, torch
+from lightrec.data import Graph, Ids
+from lightrec.encoders import EASE
+ids, ease = Ids(map(str, range(6000))), EASE()
+ease.setup(Graph(torch.stack([torch.arange(6000) // 3, torch.arange(6000)]), ids, ids))
+before = psutil.Process().memory_info().rss
+ease.solve()
+peak = int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) * 1024
+print((peak - before) / (4 * 6000**2))
+"""
+    assert 0.9 < float(subprocess.check_output([sys.executable, "-c", script])) < 1.8
+
+
+def test_scores_do_not_depend_on_how_many_users_fit_in_memory(graph, monkeypatch):
+    def scores():
+        return set_up(ChebyCF(rank=3), graph).ranker().scores(torch.arange(graph.num_users), graph.matrix)
+
+    whole = scores()
+    monkeypatch.setattr(products, "_ENTRIES_IN_BETWEEN", 3 * graph.num_users)
+    assert_close(scores(), whole)
+
+
+def test_rp3beta_takes_whole_numbers(graph):
+    solutions = [set_up(RP3beta(6, alpha, beta), graph).solution for alpha, beta in ((1, 0), (1.0, 0.0))]
+    assert_close(*solutions)

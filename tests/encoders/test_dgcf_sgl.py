@@ -95,3 +95,16 @@ def test_sgl_thins_anew_each_epoch_and_normalises_by_the_new_degrees(augmentatio
     for matrix in seen:
         assert matrix.count_nonzero() == 2 * edges and torch.equal(matrix, matrix.T)
         assert_close(matrix, normalized((matrix > 0).float()))
+
+
+def test_half_precision_changes_sgls_training_a_little_and_its_ranking_not_at_all(graph):
+    outcomes = []
+    for float16 in (False, True):
+        torch.manual_seed(0)
+        encoder = set_up(SGL(dim=8, float16=float16), graph)
+        encoder.start_epoch(Progress(0, 1))
+        step = step_of(encoder, torch.tensor([0, 3]), torch.tensor([1, 2]))
+        loss = encoder.penalties(step)["contrast"] + step.positive_scores.sum()
+        outcomes.append((torch.autograd.grad(loss, encoder.table)[0], encoder.eval()().vectors))
+    (gradient, vectors), (half_gradient, half_vectors) = outcomes
+    assert 0 < (half_gradient - gradient).norm() < 0.01 * gradient.norm() and torch.equal(half_vectors, vectors)

@@ -38,9 +38,10 @@ def test_the_rank_is_lowered_to_the_matrixs_own(copies):
     assert_close(dense @ vectors @ vectors.T, dense, atol=1e-3, rtol=0)
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_graph_of_many_equal_pieces_converges():
-    values, vectors = truncated_svd(sparse(torch.eye(400)), 10)
-    assert_close(values, torch.ones(10))
+    values, vectors = truncated_svd(sparse(torch.diag(torch.cat([torch.ones(200), torch.rand(300) * 0.99]))), 10)
+    assert_close(values, torch.ones(10), atol=1e-4, rtol=0)
     assert_close(vectors.T @ vectors, torch.eye(10), atol=1e-5, rtol=0)
 
 

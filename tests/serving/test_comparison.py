@@ -39,7 +39,8 @@ def test_runs_side_by_side_in_every_format(lightrec):
     assert "my\\_knn" in (latex := lightrec(f"compare {runs} --format latex").out) and "95\\% interval" in latex
     one = compare(["=my_knn|1", "popular"], ["MRR@10"], part="validation")
     assert one["value"].to_list() == pytest.approx([of["validation"]["mrr@10"] for of in (knn, popular)])
-    assert compare(["=my_knn|1", "popular"], ["mrr@10", "recall@5"], "validation")["p"][1] >= one["p"][1]
+    twice = compare(["=my_knn|1", "popular", "popular"], ["mrr@10"], "validation")
+    assert twice["p"][1] / one["p"][1] == pytest.approx(2)
 
 
 def test_runs_on_other_splits_are_refused_with_the_reason(lightrec, log):

@@ -57,9 +57,13 @@ def test_a_history_is_read_as_the_log_was_or_else_plainly(lightrec):
     Path("log.csv").write_text("wer;was;note\na;x;5\na;y;5\nb;z;5\nb;w;4\nc;w;5\n")
     columns = "--data.user_column wer --data.item_column was --data.weight_column note --data.min_weight 4"
     lightrec.fit(f"--config itemknn --data.path log.csv --data.split none {columns}")
-    for content in ("wer;was;note\nn;x;5\nn;z;1\n", "was,wer,date\nx,n,some day\n", "user,item\nn,x\n"):
+    for content, expected in {
+        "wer;was;note\nn;x;5\nn;z;1\n": "yw",
+        "was,wer,date\nx,n,?\n": "ywz",
+        "user,item\nn,x": "ywz",
+    }.items():
         Path("new.csv").write_text(content)
-        assert [row["item"] for row in lightrec("recommend run --history new.csv").rows] == ["y", "w", "z"]
+        assert [row["item"] for row in lightrec("recommend run --history new.csv").rows] == list(expected)
     Path("new.csv").write_text("a,b\nn,x\n")
     assert "the header user,item" in lightrec.refusal("recommend run --history new.csv")
 
@@ -92,3 +96,26 @@ def test_the_ridge_is_strong_for_noise_and_weak_for_a_signal():
     assert_close(_ridge_regression(inputs, inputs @ weights), weights, atol=1e-2, rtol=0)
     noise = torch.randn(60, 8)
     assert _ridge_regression(inputs, noise).norm() < 0.5 * torch.linalg.lstsq(inputs, noise).solution.norm()
+
+
+def test_an_item_rated_too_low_is_hidden_but_not_learnt_from(lightrec):
+    Path("log.csv").write_text("user,item,w\na,x,5\na,y,5\nb,z,5\nb,w,5\nc,x,5\nc,z,1\nc,gone,1\n")
+    lightrec.fit("--config itemknn --data.path log.csv --data.split none --data.weight_column w --data.min_weight 4")
+    known, returning = load("run").recommend("c"), load("run").recommend(history=frame("cx"))
+    assert known["item"].to_list() == ["y", "w"] and known["score"][1] == 0
+    assert returning.drop("source").equals(known.drop("source"))
+
+
+@pytest.mark.parametrize(
+    ("log", "flags", "alike"),
+    [
+        ("a x y\nb z\n", "--data.format lists", "n x\n"),
+        ("x\ta\ny\ta\nz\tb\n", "--data.user_column 1 --data.item_column 0", "x\tn\n"),
+    ],
+)
+def test_a_log_without_a_header_takes_a_history_with_or_without_one(lightrec, log, flags, alike):
+    Path("log.txt").write_text(log)
+    lightrec.fit(f"--config itemknn --data.path log.txt --data.split none {flags}")
+    for content in (alike, "user,item\nn,x\n"):
+        Path("new.txt").write_text(content)
+        assert load("run").recommend(history="new.txt", k=1)["user", "item"].rows() == [("n", "y")]

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from lightrec import load
+from lightrec import LightrecError, load
 from lightrec.serving import run as serving
 
 BRIEFLY = "--config lightgcn --data.path log.csv --trainer.max_epochs 2"
@@ -138,3 +138,13 @@ def test_bad_input_names_the_cause_and_loses_nothing(lightrec, run):
     }.items():
         assert message in lightrec.refusal(f"recommend run {flags}")
     assert Path("lists.csv").read_text() == "gone\n" and not list(Path().glob(".*"))
+
+
+def test_the_logs_own_column_beats_id_and_its_encoding_is_not_forced_on_other_files(lightrec):
+    Path("log.csv").write_text("customer,sku\n Юля,1\n Юля,2\n Глеб,3\n", encoding="cp1251")
+    Path("stock.csv").write_text("id,sku,name\n1,2,Чайник для плиты\n", encoding="utf-8")
+    lightrec.fit("--config popular --data.path log.csv --data.split none --data.encoding cp1251")
+    lists = load("run").recommend("Глеб", only_items=Path("stock.csv"), item_names="stock.csv")
+    assert lists["item", "title"].rows() == [("2", "Чайник для плиты")]
+    with pytest.raises(LightrecError, match=r"give Path\('stock.csv'\)"):
+        load("run").recommend(exclude_items="stock.csv")

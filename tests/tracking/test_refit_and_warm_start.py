@@ -30,6 +30,12 @@ def test_a_refit_is_a_fit_on_the_whole_log_for_the_chosen_epochs(lightrec, log):
     assert load("run").evaluate() == results["test"] and not Path("run/refitting").exists()
 
 
+def test_a_refit_can_be_added_later_and_is_then_part_of_the_run(lightrec, log):
+    lightrec.fit(f"{QUICK} --trainer.max_epochs 1")
+    lightrec("fit --resume run --refit true")
+    assert "refit: true" in Path("run/config.yaml").read_text() and Path("run/refit.ckpt").exists()
+
+
 def test_a_given_test_file_stays_out_of_the_refit(lightrec, log):
     Path("test.csv").write_text("user,item\nu0,i2\nu1,i12\n")
     results = lightrec.fit("--config itemknn --data.path log.csv --data.test_path test.csv --refit true")

@@ -145,6 +145,7 @@ def test_the_dashboard_is_sent_to_the_server(lightrec, server, monkeypatch):
     assert "/team/films?nw=abc" in lightrec("dashboard --project films -k 10").out
     (sent,) = (body["variables"] for body in server if "upsertView" in body["query"])
     assert (sent["entityName"], sent["projectName"]) == ("team", "films") and "validation/recall@10" in sent["spec"]
+    assert '"config:model.lr.value"' in sent["spec"]
 
 
 def test_the_command_that_a_sweeps_agent_makes(lightrec, monkeypatch):
@@ -158,4 +159,16 @@ def test_the_command_that_a_sweeps_agent_makes(lightrec, monkeypatch):
     lightrec(f"{shlex.join(arguments)} --trainer.max_epochs 1 --report false --out run")
     (run,) = summaries("run")
     assert run["run_id"] == "agents" and run["config"].items() >= drawn.items()
-    assert sweep["metric"]["name"] in run["history_keys"]
+    assert sweep["metric"]["name"] in run["history_keys"] and not any("samples" in key for key in run["summary"])
+
+
+def test_the_summary_is_the_kept_epochs_not_the_last(lightrec, log):
+    results = lightrec.fit(f"{QUICK} --stopping.patience 2")
+    (run,) = summaries("run")
+    assert run["summary"]["validation/ndcg@20"] == results["validation"]["ndcg@20"]
+    assert run["history_keys"]["validation/ndcg@20"]["last"] != pytest.approx(results["validation"]["ndcg@20"])
+
+
+def test_a_fit_that_fails_in_its_first_epoch_can_be_resumed(lightrec, log):
+    assert "The loss became" in lightrec.refusal(f"fit {QUICK} --data.batch_size 8 --model.lr 1e30 --out run")
+    assert summaries("run")[0]["exit_code"] == 1 and "The loss became" in lightrec.refusal("fit --resume run")

@@ -75,6 +75,20 @@ def test_a_search_that_was_cut_off_carries_on_from_anywhere(lightrec, log, monke
     assert trials().head(2).equals(first) and trials()["model.lr"][2] == cut_off and len(trials()) == 4
     lightrec("tune --resume search --trials 5")
     assert trials()["model.lr"].n_unique() == 5
+    log.write_text(log.read_text() + "u0,i35,9\n")
+    assert "have changed since this search began" in lightrec.refusal("tune --resume search --trials 6")
+
+
+def test_a_trial_that_is_cut_off_twice_counts_as_failed(lightrec, log, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    Path("space.yaml").write_text("model.lr: {low: 0.001, high: 0.3}")
+    with monkeypatch.context() as patch:
+        patch.setattr(Recorder, "on_train_epoch_start", interrupt, raising=False)
+        assert lightrec.attempt(f"{QUICK} --trials 2").status and lightrec.attempt("tune --resume search").status
+    lightrec("tune --resume search")
+    assert trials()["trial", "state"].rows() == [(2, "fail"), (3, "complete")]
 
 
 def test_a_poor_trial_is_pruned(lightrec, log):
