@@ -1,7 +1,6 @@
 import itertools
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data import Graph
@@ -10,6 +9,7 @@ from lightrec.encoders.base import TableEncoder
 from lightrec.errors import require
 from lightrec.ops import propagate
 from lightrec.ops.edges import SymmetricEdges
+from lightrec.ops.elementwise import unit
 from lightrec.step import Step
 
 _UNDER_ROOTS = 1e-8
@@ -82,7 +82,7 @@ class DGCF(TableEncoder):
         return torch.cat(chunks, dim=1)
 
     def _agreement(self, output: Tensor, vectors: Tensor) -> Tensor:
-        heads, tails = (F.normalize(side.unflatten(1, (self.intents, -1)), dim=2) for side in (output, vectors))
+        heads, tails = (unit(side.unflatten(1, (self.intents, -1))) for side in (output, vectors))
         return torch.stack(list(map(self.edges.products, heads.unbind(1), tails.tanh().unbind(1))))
 
 

@@ -6,7 +6,7 @@ from lightrec.data import Graph
 from lightrec.embeddings import Combination, Embeddings
 from lightrec.encoders.base import TableEncoder
 from lightrec.errors import require
-from lightrec.ops import SparseMatrix, propagate
+from lightrec.ops import SparseMatrix, elementwise, propagate
 from lightrec.plugin import Progress
 
 _SLOPE = 0.2
@@ -59,7 +59,7 @@ class NGCF(TableEncoder):
         layers = [vectors]
         for convolution in self.convolutions:
             vectors = convolution(vectors, propagate(matrix, vectors, transposed))
-            layers.append(F.normalize(vectors, dim=1) if self.normalize else vectors)
+            layers.append(elementwise.unit(vectors) if self.normalize else vectors)
         return Embeddings.from_layers(layers, self.graph.num_users, combination=self.combination)
 
     def _train_on(self, matrix: SparseMatrix) -> None:
@@ -72,9 +72,9 @@ class _Convolution(nn.Module):
         self.plain, self.interaction = nn.Linear(dim, dim), nn.Linear(dim, dim)
         nn.init.xavier_uniform_(self.plain.weight)
         nn.init.xavier_uniform_(self.interaction.weight)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = dropout
 
     def forward(self, vectors: Tensor, neighbourhood: Tensor) -> Tensor:
         plain = F.leaky_relu_(self.plain(neighbourhood), _SLOPE)
         interaction = F.leaky_relu_(self.interaction(neighbourhood * vectors), _SLOPE)
-        return self.dropout(plain + interaction)
+        return elementwise.dropout(plain + interaction, self.dropout if self.training else 0)

@@ -1,7 +1,6 @@
 from typing import Literal
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightrec.data import Graph
@@ -9,6 +8,7 @@ from lightrec.embeddings import combine, take
 from lightrec.encoders.lightgcn import LightGCN
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix, propagate
+from lightrec.ops.elementwise import unit
 from lightrec.ops.propagation import layer_mean
 from lightrec.ops.softmax import mean_log_sum_exp
 from lightrec.plugin import Progress
@@ -55,7 +55,7 @@ class SGL(LightGCN):
 
     def penalties(self, step: Step) -> dict[str, Tensor]:
         sizes = [self.graph.num_users, self.graph.num_items]
-        first, second = (F.normalize(self._encode(view), dim=1).split(sizes) for view in self.views)
+        first, second = (unit(self._encode(view)).split(sizes) for view in self.views)
         # Batches are shuffled, so their first rows estimate the whole batch's mean without bias.
         rows = (step.users[: self.anchors], step.positives[: self.anchors])
         return {"contrast": self.weight * torch.stack(list(map(self._contrast, first, second, rows))).sum()}

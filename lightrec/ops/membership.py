@@ -8,6 +8,7 @@ from lightrec.ops.sparse import SparseMatrix
 
 _WEIGHT_UNITS = 2**34
 _PLACES_AT_ONCE = 2**23
+_SLOTS_PER_COLUMN = 64
 
 
 class EntrySet(nn.Module):
@@ -37,21 +38,19 @@ def contains_shared(matrix: SparseMatrix, rows: Tensor, columns: Tensor, group_s
 
     Row b is in group b // group_size. This walks the rows' entries once, instead of searching B x n times.
     """
-    groups = max(_PLACES_AT_ONCE // matrix.shape[1], 1)
-    chunks = zip(rows.split(groups * group_size), columns.split(groups), strict=True)
-    return torch.cat([_contains_shared(matrix, *chunk, group_size) for chunk in chunks])
-
-
-def _contains_shared(matrix: SparseMatrix, rows: Tensor, columns: Tensor, group_size: int) -> Tensor:
-    num_groups, n = columns.shape
-    # A column may repeat within a group: one of its places stands for all. Place n takes the misses.
-    place_of = columns.new_full((num_groups, matrix.shape[1]), n, dtype=torch.int32)
-    place_of.scatter_(1, columns, torch.arange(n, dtype=torch.int32, device=rows.device).expand_as(columns))
-    row, column = matrix.take_rows(rows).entries()
-    held = torch.zeros(num_groups * group_size, n + 1, dtype=torch.bool, device=rows.device)
-    held[row, place_of[row // group_size, column]] = True
-    stand_ins = place_of.gather(1, columns).long()[:, None].expand(-1, group_size, -1)
-    return held.unflatten(0, (num_groups, group_size)).gather(2, stand_ins).flatten(0, 1)[: len(rows)]
+    # A small hash table for each group rules out most entries. Those left are compared with all its columns.
+    slots = min(2 ** (_SLOTS_PER_COLUMN * columns.shape[1]).bit_length(), 2 ** matrix.shape[1].bit_length())
+    taken = columns.new_zeros((len(columns), slots), dtype=torch.bool).scatter_(1, columns & (slots - 1), True)
+    picked = matrix.take_rows(rows)
+    owners = torch.repeat_interleave(picked.offsets.diff(), output_size=len(picked.columns))
+    starts = (torch.arange(len(rows), device=rows.device) // group_size * slots).index_select(0, owners)
+    suspects = taken.view(-1).index_select(0, starts.add_(picked.columns & (slots - 1))).nonzero()[:, 0]
+    held, narrow = taken.new_zeros(len(rows), columns.shape[1]), columns.int()
+    for chunk in suspects.split(max(_PLACES_AT_ONCE // columns.shape[1], 1)):
+        row = owners[chunk]
+        entry, place = (narrow.index_select(0, row // group_size) == picked.columns[chunk, None]).nonzero().T
+        held[row[entry], place] = True
+    return held
 
 
 class AbsentColumns(nn.Module):

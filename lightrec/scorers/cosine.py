@@ -1,14 +1,10 @@
-import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.embeddings import Embeddings
 from lightrec.errors import require
+from lightrec.ops.elementwise import unit
 from lightrec.ranking import DotRanker, Ranker
 from lightrec.scorers.base import Scorer
-
-
-def unit(vectors: Tensor) -> Tensor:
-    return F.normalize(vectors, dim=-1)
 
 
 class Cosine(Scorer):
