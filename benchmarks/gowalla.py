@@ -19,11 +19,19 @@ PUBLISHED: dict[str, tuple[float, float] | None] = {
     "itemknn": (0.1409, 0.1165),
     "rp3beta": (0.1829, 0.1520),
     "ease": (0.1765, 0.1467),
+    "mf": (0.1627, 0.1378),
+    "lightgcn": (0.1826, 0.1545),
+    "ultragcn": (0.1863, 0.1580),
+    "ngcf": (0.1556, 0.1320),
+    "ngcf-last": None,
+    "dgcf": (0.1736, 0.1477),
+    "sgl": None,
+    "sgl-control": None,
 }
 
 
 def row(name: str, folder: Path) -> list[str]:
-    fitted, published = fit([f"--config=gowalla/{name}"], folder / name), PUBLISHED[name]
+    fitted, published = fit([f"--config=gowalla/{name}", "--report=false"], folder / name), PUBLISHED[name]
     measured = (fitted.results["test"][metric] for metric in ("recall@20", "ndcg@20"))
     return [
         f"`gowalla/{name}`",

@@ -12,16 +12,14 @@ PRESETS = "popular mf lightgcn curriculum ngcf dgcf sgl ultragcn gfcf chebycf it
 SETS = ("movielens-small", "lastfm")
 
 
-def cells(preset: str, name: str, folder: Path) -> list[str]:
-    results = fit([f"--config={preset}", f"--data.name={name}"], folder / name / preset).results
-    return [figure(results["test"]["recall@20"]), f"{results['seconds']['total']:.0f}"]
+def cell(preset: str, name: str, folder: Path) -> str:
+    test = fit([f"--config={preset}", f"--data.name={name}"], folder / name / preset).results["test"]
+    return f"{figure(test['recall@20'])} / {figure(test['ndcg@20'])}"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("runs/presets"))
     folder = parser.parse_args().folder
-    rows = [
-        [f"`{preset}`", *(cell for name in SETS for cell in cells(preset, name, folder))] for preset in PRESETS.split()
-    ]
-    print_table(["Preset", *(heading for name in SETS for heading in (name, "Seconds"))], rows)
+    rows = [[f"`{preset}`", *(cell(preset, name, folder) for name in SETS)] for preset in PRESETS.split()]
+    print_table(["Preset", *SETS], rows)

@@ -45,6 +45,7 @@ class Recommender(LightningModule):
         lr: float = 0.01,
         lr_schedule: Schedule = "constant",
         weight_decay: float = 0.0,
+        beta2: float = 0.999,
         k: Sequence[int] = (10, 20),
     ) -> None:
         """
@@ -60,16 +61,19 @@ class Recommender(LightningModule):
             lr: The initial learning rate.
             lr_schedule: Whether the learning rate stays, or falls to 0 by the last epoch, and how.
             weight_decay: The optimiser's own decay, on all parameters at every step.
+            beta2: How slowly Adam forgets the size of past gradients. Lower it for a fit of few, large steps.
             k: The list lengths at which the metrics are taken.
         """
         super().__init__()
         require(lr > 0, f"model.lr must be above 0, not {lr}.")
         require(l2 >= 0 and weight_decay >= 0, "model.l2 and model.weight_decay must be 0 or more.")
+        require(0 <= beta2 < 1, f"model.beta2 must be from 0 to below 1, not {beta2}.")
         require(k and min(k) > 0, f"model.k must list numbers of 1 or more, not {list(k)}.")
         self.encoder, self.scorer, self.loss, self.sampler = encoder, scorer, loss, sampler
         self.ranking_scorer = ranking_scorer
         self.l2, self.l2_kind, self.k = l2, l2_kind, sorted(set(k))
-        self.optimizer, self.lr, self.lr_schedule, self.weight_decay = (optimizer, lr, lr_schedule, weight_decay)
+        self.optimizer, self.lr, self.lr_schedule = optimizer, lr, lr_schedule
+        self.weight_decay, self.beta2 = weight_decay, beta2
         self.dataset: Dataset | None = None
         self._means = RunningMeans()
 
@@ -125,7 +129,7 @@ class Recommender(LightningModule):
         if not self.parts.learns:
             return None
         assert self.loss is not None
-        return make_optimizer(self.optimizer, self, self.lr, self.weight_decay, undecayed=self.loss)
+        return make_optimizer(self.optimizer, self, self.lr, self.weight_decay, self.beta2, undecayed=self.loss)
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(self._data.epoch_seed("plugins"))

@@ -23,14 +23,15 @@ _SCHEDULES: dict[Schedule, Callable[[float], float]] = {
 
 
 def make_optimizer(
-    name: OptimizerName, model: nn.Module, lr: float, weight_decay: float, undecayed: nn.Module
+    name: OptimizerName, model: nn.Module, lr: float, weight_decay: float, beta2: float, undecayed: nn.Module
 ) -> optim.Optimizer:
     """Fused, which makes one pass over a table instead of several. `undecayed` is a part of `model`."""
     spared = dict.fromkeys(undecayed.parameters())
     groups: list[dict[str, Any]] = [{"params": [weight for weight in model.parameters() if weight not in spared]}]
     if spared:
         groups.append({"params": list(spared), "weight_decay": 0.0})
-    return _OPTIMIZERS[name](groups, lr=lr, weight_decay=weight_decay, fused=True)
+    betas = {"betas": (0.9, beta2)} if name in ("adam", "adamw") else {}
+    return _OPTIMIZERS[name](groups, lr=lr, weight_decay=weight_decay, fused=True, **betas)
 
 
 def lr_factor(schedule: Schedule, step: int, total_steps: float) -> float:

@@ -168,6 +168,13 @@ def test_the_learning_rate_follows_its_schedule(log):
     assert [lr_factor("cosine", step, 6) for step in (0, 2, 3, 6)] == pytest.approx([1, 0.75, 0.5, 0])
 
 
+@pytest.mark.parametrize("optimizer", ["adam", "adamw"])
+def test_beta2_reaches_adam(optimizer):
+    model = recommender(optimizer=optimizer, beta2=0.95)
+    model.bind(given_split("ax by").dataset)
+    assert model.configure_optimizers().param_groups[0]["betas"] == (0.9, 0.95)
+
+
 def test_weight_decay_spares_the_loss():
     model = recommender(loss=Margin(), scorer=Cosine(), weight_decay=0.5)
     model.bind(given_split("ax by").dataset)

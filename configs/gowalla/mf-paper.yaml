@@ -6,7 +6,7 @@ model:
   loss: BPR
   sampler: {class_path: Uniform, init_args: {count: 300}}
   l2: 0
-  weight_decay: 1.0e-6
+  weight_decay: 2.0e-7
   lr: 1.0e-3
   lr_schedule: cosine
 data:

@@ -1,0 +1,17 @@
+# The model and loss of lightgcn-paper in few, large steps, chosen on validation edges.
+model:
+  encoder: {class_path: LightGCN, init_args: {dim: 64, layers: 3, init_std: 0.1, float16: true}}
+  scorer: Dot
+  loss: BPR
+  sampler: {class_path: SharedUniform, init_args: {count: 32, group_size: 32}}
+  l2: 1.0e-4
+  l2_kind: table
+  lr: 0.02
+  lr_schedule: cosine
+data:
+  name: gowalla
+  split: none
+  sampling: user
+  batch_size: 32768
+trainer:
+  max_epochs: 100

@@ -1,0 +1,18 @@
+# gowalla/sgl without its contrast: LightGCN with the same settings, for the same steps.
+model:
+  encoder: {class_path: LightGCN, init_args: {dim: 64, layers: 3, init_std: 0.1, float16: true}}
+  scorer: Dot
+  loss: BPR
+  sampler: {class_path: SharedUniform, init_args: {count: 32, group_size: 32}}
+  l2: 1.0e-4
+  l2_kind: table
+  beta2: 0.99
+  lr: 0.05
+  lr_schedule: cosine
+data:
+  name: gowalla
+  split: none
+  sampling: user
+  batch_size: 32768
+trainer:
+  max_epochs: 24
