@@ -15,7 +15,7 @@ import polars as pl
 import lightrec
 from timing import medians
 
-CALLS = 500
+CALLS = 300
 
 if __name__ == "__main__":
     run = lightrec.load(sys.argv[1])

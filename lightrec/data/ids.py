@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
+
+_FEW = 1000
 
 
 class Ids:
@@ -30,16 +33,28 @@ class Ids:
 
     def rows(self, ids: Iterable[str]) -> Tensor:
         """The row of each id, or -1 for an unknown one."""
-        codes = pl.Series(values=ids, dtype=pl.String).cast(self._enum, strict=False).to_physical()
+        ids = ids if isinstance(ids, pl.Series) else pl.Series(values=ids, dtype=pl.String)
+        if len(ids) <= _FEW:  # a cast goes over all the known ids, however few it is given
+            return torch.from_numpy(np.array([self._row_of.get(one, -1) for one in ids.to_list()], dtype=np.int64))
+        codes = ids.cast(self._enum, strict=False).to_physical()
         return torch.from_numpy(codes.cast(pl.Int64).fill_null(-1).to_numpy(writable=True))
 
     def at(self, rows: Tensor) -> pl.Series:
         """The ids in these rows."""
-        return self._ids.gather(rows.cpu().numpy())
+        return self._ids[as_index(rows.cpu().numpy())]
 
     def to_list(self) -> list[str]:
         return self._ids.to_list()
 
     @cached_property
+    def _row_of(self) -> dict[str, int]:
+        return {one: row for row, one in enumerate(self.to_list())}
+
+    @cached_property
     def _enum(self) -> pl.Enum:
         return pl.Enum(self._ids)
+
+
+def as_index(places: np.ndarray) -> pl.Series:
+    """Places in a series, in the one type that polars takes without checks and casts of its own."""
+    return pl.Series(places.astype(np.uint32))

@@ -40,6 +40,11 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return columns.gather(1, places).masked_fill_(best == -torch.inf, -1), best
 
 
+def require_finite(largest_score: Tensor | float) -> None:
+    if not largest_score < torch.inf:
+        raise LightrecError("The model gave NaN or infinite scores. Train it with a lower --model.lr.")
+
+
 def _block_maxima(scores: Tensor) -> Tensor:
     if scores.stride(1) == 1:
         return scores.unflatten(1, (-1, _BLOCK)).amax(2)
@@ -48,8 +53,7 @@ def _block_maxima(scores: Tensor) -> Tensor:
 
 def _best_places(scores: Tensor, k: int) -> Tensor:
     """`topk` with a rule for ties: each score's bits and its place are packed into one distinct integer."""
-    if not scores.amax() < torch.inf:
-        raise LightrecError("The model gave NaN or infinite scores. Train it with a lower --model.lr.")
+    require_finite(scores.amax())
     bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
     ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
     places = torch.arange(scores.shape[1], device=scores.device)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from lightrec.data import Dataset, Ids
 from lightrec.data.history import read_history
+from lightrec.data.ids import as_index
 from lightrec.data.lookups import Role, read_ids, read_titles
 from lightrec.errors import LightrecWarning, counted, require
 from lightrec.ops import SparseMatrix
@@ -99,13 +100,14 @@ class Query:
     ) -> pl.DataFrame:
         """A row for each filled place of the lists (m, k) of `owners` (m). `names` head the owners and the items."""
         owner, place = filled = np.nonzero(items.numpy() >= 0)
+        index = as_index(owner)
         frame = pl.DataFrame(
             {
-                names[0]: owners.gather(owner),
+                names[0]: owners[index],
                 names[1]: self.dataset.items.at(torch.from_numpy(items.numpy()[filled])),
-                "rank": place + 1,
-                "score": scores.numpy()[filled],
-                **{name: column.gather(owner) for name, column in of_owners.items()},
+                "rank": pl.Series(place + 1),
+                "score": pl.Series(scores.numpy()[filled]),
+                **{name: column[index] for name, column in of_owners.items()},
             }
         )
         if self._titles is None:

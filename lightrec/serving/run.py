@@ -13,16 +13,17 @@ from lightrec import checkpoint
 from lightrec.data.dataset import HeldOutPart
 from lightrec.errors import require
 from lightrec.metrics.evaluation import evaluate
+from lightrec.ops.one_list import OneList
 from lightrec.ops.topk import top_k
-from lightrec.ranking import HistoryRanker, chunk_size, top_items
+from lightrec.ranking import DotRanker, HistoryRanker, chunk_size, top_items
 from lightrec.serving.export import export_vectors
 from lightrec.serving.query import IdList, Query
 
 _ROWS_PER_FRAME = 2**18
-_SOURCES = pl.Series(["popular", "model", "history"])
+_POPULAR, _MODEL, _HISTORY = (pl.Series([source]) for source in ("popular", "model", "history"))
 
-# From places among the users asked for (m) to their items (m, k), scores (m, k) and places in `_SOURCES` (m).
-Lists = Callable[[slice], tuple[Tensor, Tensor, Tensor]]
+# From places among the users asked for (m) to their items (m, k), scores (m, k) and sources (m).
+Lists = Callable[[slice], tuple[Tensor, Tensor, pl.Series]]
 
 
 class Run:
@@ -93,7 +94,7 @@ class Run:
         size = max(_ROWS_PER_FRAME // query.k, 1)
         for start in range(0, max(len(ids), 1), size):
             items, scores, sources = lists(chunk := slice(start, start + size))
-            yield query.frame(("user", "item"), ids[chunk], items, scores, source=_SOURCES.gather(sources.numpy()))
+            yield query.frame(("user", "item"), ids[chunk], items, scores, source=sources)
 
     def similar(
         self,
@@ -130,8 +131,11 @@ class Run:
     def _of_users(self, query: Query, users: IdList | None, include_seen: bool) -> tuple[pl.Series, Lists]:
         ids, rows = query.users(users)
         graph, hidden = self._graph, None if include_seen else self._logged
+        if len(ids) == 1 and self._one_list and (row := int(rows)) >= 0 and graph.user_degrees.numpy()[row]:
+            only = self._one_list(row, query.k, not include_seen, query.barred)
+            return ids, lambda _: (*only, _MODEL)
 
-        def lists(chunk: slice) -> tuple[Tensor, Tensor, Tensor]:
+        def lists(chunk: slice) -> tuple[Tensor, Tensor, pl.Series]:
             users = rows[chunk]
             items, scores = top_items(self._ranker, graph, users.clamp(min=0), hidden, query.k, barred=query.barred)
             is_personal = graph.user_degrees[users] > 0
@@ -139,7 +143,7 @@ class Run:
                 degrees = graph.item_degrees[None].float()
                 popular = degrees if query.barred is None else degrees.masked_fill(query.barred, -torch.inf)
                 (items[unknown], scores[unknown]), is_personal[unknown] = top_k(popular, query.k), False
-            return items, scores, is_personal.long()
+            return items, scores, _sources(is_personal, _MODEL)
 
         return ids, lists
 
@@ -147,18 +151,28 @@ class Run:
         ids, seen, histories = query.histories(history, self._logged)
         hidden = None if include_seen else seen
 
-        def lists(chunk: slice) -> tuple[Tensor, Tensor, Tensor]:
+        def lists(chunk: slice) -> tuple[Tensor, Tensor, pl.Series]:
             users = torch.arange(len(ids))[chunk]
             items, scores = top_items(
                 self._history_ranker, self._graph, users, hidden, query.k, histories=histories, barred=query.barred
             )
-            return items, scores, 2 * (histories.row_lengths()[chunk] > 0)
+            return items, scores, _sources(histories.row_lengths()[chunk] > 0, _HISTORY)
 
         return ids, lists
 
     @cached_property
+    def _one_list(self) -> OneList | None:
+        """A live service asks for one user at a time, so that has a short cut."""
+        ranker = self._ranker
+        return OneList(ranker.user_vectors, ranker.item_vectors, self._logged) if type(ranker) is DotRanker else None
+
+    @cached_property
     def _history_ranker(self) -> HistoryRanker:
         return HistoryRanker(self._ranker.for_histories(self._graph))
+
+
+def _sources(is_personal: Tensor, personal: pl.Series) -> pl.Series:
+    return pl.concat([_POPULAR, personal]).gather(is_personal.long().numpy())
 
 
 def load(run: str | Path) -> Run:

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 import xlsxwriter
+from polars.testing import assert_frame_equal
 
 from lightrec import LightrecError, load
 from lightrec.serving import run as serving
@@ -31,6 +32,13 @@ def test_filters_keep_the_order_of_the_whole_list(lightrec, run):
     assert pairs(outcome) == [pair for pair in whole if pair[1] in ("i0", "i13", "i30", "i35")]
     (warning,) = outcome.err.splitlines()
     assert all(part in warning for part in ("1 unknown user", "2 unknown items, such as 'lost'", "such as 'gone'"))
+
+
+@pytest.mark.parametrize("options", [{}, {"include_seen": True}, {"exclude_items": ["i0", "i14"]}])
+def test_a_user_alone_gets_the_list_that_a_batch_gives(run, options):
+    loaded = load("run")
+    alone = pl.concat(loaded.recommend(user, k=99, **options) for user in ("u1", "u2"))
+    assert_frame_equal(alone, loaded.recommend(["u1", "u2"], k=99, **options), abs_tol=1e-6)
 
 
 def test_seen_items_can_be_let_in(lightrec, run):
