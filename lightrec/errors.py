@@ -1,6 +1,7 @@
 """How lightrec tells users what went wrong."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -13,11 +14,12 @@ class LightrecWarning(UserWarning):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the closest match, if any, and all the choices."""
+    """The end of a message about an unknown name: the closest match, if any, and the choices, a folder as one."""
     by_lower_case = {choice.lower(): choice for choice in sorted(known)}
     close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
     hint = f"Did you mean {by_lower_case[close[0]]}? " if close else ""
-    return f"{hint}Choices: {', '.join(by_lower_case.values())}."
+    choices = dict.fromkeys(re.sub("/.*", "/...", choice) for choice in by_lower_case.values())
+    return f"{hint}Choices: {', '.join(choices)}."
 
 
 def require(condition: object, message: str) -> None:

@@ -95,7 +95,7 @@ class Recommender(LightningModule):
         """Build the model for this data. A model that is already built accepts only the same data."""
         if self.dataset is None:
             registry.describe(vars(self.parts))  # settings that cannot be saved should fail before training
-            self.parts.setup(dataset.graph)
+            self.parts.setup(dataset.graph.train(self.training))  # an earlier model may have left it evaluating
             self.dataset = dataset
         require(
             self.dataset is dataset or self.dataset.matches(dataset),

@@ -15,7 +15,7 @@ def print_figures(columns: dict[str, dict[str, float]]) -> None:
     """A row per metric and a column per heading. Columns without figures are left out."""
     columns = {heading: figures for heading, figures in columns.items() if figures}
     if not columns:
-        print("No edges were held out, so there is nothing to score.")
+        print("No edges were held out, so there is nothing to score. To hold some out, add --data.split random.")
         return
     table = Table("", box=box.SIMPLE_HEAD)
     for heading in columns:

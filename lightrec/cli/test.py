@@ -3,6 +3,7 @@
 import argparse
 
 from lightrec.cli.tables import print_figures
+from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import require
 from lightrec.serving import load
 
@@ -12,5 +13,5 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder, or a checkpoint file")
     run = parser.parse_args(arguments).run
     figures = load(run).evaluate("test")
-    require(figures, f"{run} has no test edges. Fit with a --data.test_share above 0, or a --data.test_path.")
+    require(figures, f"{run} has no test edges. {how_to_hold_out('test')}")
     print_figures({"test": figures})

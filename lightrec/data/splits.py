@@ -76,6 +76,11 @@ class Splitting:
         return parts
 
 
+def how_to_hold_out(part: Part) -> str:
+    """The remedy for a run that has no such edges."""
+    return f"Fit with --data.split random or latest and a --data.{part}_share above 0, or with a --data.{part}_path."
+
+
 def split_latest(edges: pl.DataFrame, validation_share: float, test_share: float) -> Frames:
     """Hold out each user's most recent edges. Of equal times, the later row counts as more recent."""
     return _hold_out_last(edges.sort("time", maintain_order=True), validation_share, test_share)

@@ -43,6 +43,7 @@ def read_file(path: Path, format: str, columns: Columns, encoding: str | None, s
 
 def from_frame(frame: Any, columns: Columns, source: str = "The data frame") -> Table:
     """Take the wanted columns of a polars or pandas frame."""
+    require(hasattr(frame, "columns"), f"Give a path, or a polars or pandas frame, not a {type(frame).__name__}.")
     header = [str(name) for name in frame.columns]
     places = columns.locate(header, source)
     if isinstance(frame, pl.DataFrame):

@@ -11,6 +11,7 @@ import torch
 from lightrec import checkpoint
 from lightrec.data import Dataset
 from lightrec.data.dataset import HELD_OUT, PARTS, HeldOutPart
+from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import LightrecError, require
 from lightrec.metrics.evaluation import USER_MEANS, Evaluation
 
@@ -73,7 +74,7 @@ def _require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
                 "Fit both on one log, with the same filters, split, shares and split_seed. "
                 "--init-from may change a split too."
             )
-    remedy = "Add --part validation." if part == "test" else "Fit with a --data.validation_share above 0."
+    remedy = "Add --part validation." if first.edges["validation"].numel() else how_to_hold_out(part)
     require(first.edges[part].numel(), f"These runs have no {part} edges. {remedy}")
 
 

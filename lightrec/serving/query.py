@@ -39,6 +39,7 @@ class Query:
         item_names: str | Path | None,
     ) -> None:
         require(k > 0, f"k must be 1 or more, not {k}.")
+        require(isinstance(item_names, str | Path | None), "item_names must be the path of a file of ids and titles.")
         self.dataset, self.k = dataset, min(k, len(dataset.items))
         self._unknown: list[str] = []
         self._titles = None if item_names is None else read_titles(Path(item_names).expanduser(), dataset)
@@ -115,6 +116,7 @@ class Query:
         return frame.join(self._titles, left_on=names[1], right_on="item", how="left", maintain_order="left")
 
     def _ids(self, given: IdList, role: Role) -> pl.Series:
+        require(not hasattr(given, "columns"), f"Give a frame's column of {role} ids, not the whole frame.")
         if isinstance(given, Path):
             return read_ids(given.expanduser(), role, self.dataset).unique(maintain_order=True)
         if isinstance(given, str) and (self.dataset.users if role == "user" else self.dataset.items).rows([given]) < 0:

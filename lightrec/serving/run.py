@@ -70,7 +70,7 @@ class Run:
             include_seen=include_seen,
             item_names=item_names,
         )
-        return pl.concat(frames)
+        return pl.concat(list(frames))
 
     def stream(
         self,

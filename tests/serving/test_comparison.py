@@ -57,5 +57,7 @@ def test_runs_on_other_splits_are_refused_with_the_reason(lightrec, log):
         lightrec.fit(f"{random} {flags}", out=f"run{number}")
         assert cause in lightrec.refusal(f"compare first run{number}")
     assert "Add --part validation" in lightrec.refusal("compare run1 run1")
+    lightrec.fit("--config popular --data.path log.csv --data.split none", out="whole")
+    assert all("--data.split random" in lightrec.refusal(command) for command in ("compare whole whole", "test whole"))
     assert "two or more" in lightrec.refusal("compare first")
     assert "no mean over users" in lightrec.refusal("compare first first --metric coverage@20")

@@ -41,6 +41,19 @@ def test_a_user_alone_gets_the_list_that_a_batch_gives(run, options):
     assert_frame_equal(alone, loaded.recommend(["u1", "u2"], k=99, **options), abs_tol=1e-6)
 
 
+def test_what_is_no_list_of_ids_or_no_log_is_refused(run):
+    loaded, frame = load("run"), pl.DataFrame({"item": ["i0", "i14"]})
+    for name in ("users", "only_items", "exclude_items"):
+        for given in (frame, frame.to_pandas()):
+            with pytest.raises(LightrecError, match="not the whole frame"):
+                loaded.recommend(**{name: given})
+    with pytest.raises(LightrecError, match="not a list"):
+        loaded.recommend(history=["i0"])
+    with pytest.raises(LightrecError, match="path of a file"):
+        loaded.recommend("u1", item_names={"i0": "A title"})
+    assert set(loaded.recommend(only_items=frame["item"])["item"]) == {"i0", "i14"}
+
+
 def test_seen_items_can_be_let_in(lightrec, run):
     unseen, everything = (pairs(lightrec(f"recommend run -k 99 --user u1 {flag}")) for flag in ("", "--include-seen"))
     assert (len(unseen), len(everything)) == (28, 36)

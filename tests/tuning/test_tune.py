@@ -46,7 +46,7 @@ def test_the_best_config_repeats_the_best_trial_and_no_trial_sees_test_edges(lig
     assert parts == {"validation"} and not list(Path("search").rglob("*.ckpt"))
     # Triplet refuses the scorer.
     assert set(trials()["state", "model.loss"].filter(state="fail")["model.loss"]) == {"Triplet"}
-    assert len(trials()) == 6 and "failed: Triplet" in outcome.err
+    assert len(trials()) == 6 and "failed: Triplet" in outcome.err and "eval mode" not in outcome.err
     best = trials()["score"].max()
     assert f"{best:.4f}" in outcome.out and best > trials()["score"].min()
     assert lightrec.fit("--config search/best.yaml")["validation"]["ndcg@10"] == pytest.approx(best)
