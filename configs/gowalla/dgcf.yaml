@@ -17,4 +17,4 @@ data:
   sampling: user
   batch_size: 32768
 trainer:
-  max_epochs: 40
+  max_epochs: 44
