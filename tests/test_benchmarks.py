@@ -5,10 +5,17 @@ from pathlib import Path
 
 import pytest
 
+import gowalla
 import negatives
 import runs
 import timing
 from lightrec.cli import main
+from lightrec.cli.configs import presets
+
+
+def test_the_gowalla_table_has_every_recipe_and_no_other():
+    recipes = {name for name in presets() if name.startswith("gowalla/") and not name.endswith("-paper")}
+    assert {f"gowalla/{name}" for name in gowalla.PUBLISHED} == recipes
 
 
 def test_the_step_timer_trains(log):
