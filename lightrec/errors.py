@@ -1,7 +1,6 @@
 """How lightrec tells users what went wrong."""
 
 import difflib
-import re
 from collections.abc import Iterable
 
 
@@ -13,13 +12,12 @@ class LightrecWarning(UserWarning):
     """Something that the user should know about, though the work goes on."""
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the closest match, if any, and the choices, a folder as one."""
+def suggest(name: str, known: Iterable[str], shown: Iterable[str] | None = None) -> str:
+    """The end of a message about an unknown name: the closest match, if any, and the choices, or those `shown`."""
     by_lower_case = {choice.lower(): choice for choice in sorted(known)}
     close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
     hint = f"Did you mean {by_lower_case[close[0]]}? " if close else ""
-    choices = dict.fromkeys(re.sub("/.*", "/...", choice) for choice in by_lower_case.values())
-    return f"{hint}Choices: {', '.join(choices)}."
+    return f"{hint}Choices: {', '.join(sorted(shown or by_lower_case.values()))}."
 
 
 def require(condition: object, message: str) -> None:

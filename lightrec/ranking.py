@@ -11,6 +11,7 @@ from lightrec.data import Graph
 from lightrec.embeddings import take
 from lightrec.newcomers import FoldIn, NearestUsers
 from lightrec.ops import SparseMatrix
+from lightrec.ops.elementwise import unit
 from lightrec.ops.topk import inner_products, top_k
 
 # Small enough for a CPU's cache; a GPU wants more at once.
@@ -76,7 +77,7 @@ class VectorRanker(Ranker):
     def for_items(self, graph: Graph) -> Callable[[Tensor], Tensor]:
         if not self.dim:  # popularity has only its bias
             return super().for_items(graph)
-        directions = F.normalize(self.item_vectors[:, : self.dim], dim=1)
+        directions = unit(self.item_vectors[:, : self.dim])
         return lambda items: inner_products(directions[items], directions)
 
 

@@ -1,4 +1,5 @@
 import csv
+import gc
 import io
 import json
 import shlex
@@ -10,6 +11,10 @@ import requests
 import torch
 
 from lightrec.cli import main
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all that torch and the other libraries hold
 
 
 @pytest.fixture(autouse=True)

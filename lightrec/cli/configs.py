@@ -1,6 +1,7 @@
 """From `--config` names and files to arguments for the parser."""
 
 import json
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -59,7 +60,8 @@ def _load(name: str) -> dict[str, Any]:
     if Path(name).is_file():
         return parse_yaml(Path(name).read_bytes(), name)
     shipped = presets()
-    require(name in shipped, f"{name} is neither a config file nor a preset. {suggest(name, shipped)}")
+    folded = {re.sub("/.*", "/...", preset) for preset in shipped}
+    require(name in shipped, f"{name} is neither a config file nor a preset. {suggest(name, shipped, folded)}")
     return _with_built_in_paths(parse_yaml(shipped[name].read_bytes(), name))
 
 

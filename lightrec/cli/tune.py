@@ -12,6 +12,7 @@ from pathlib import Path
 
 from lightrec.cli.building import FitCLI, build
 from lightrec.cli.configs import parse_yaml
+from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import LightrecWarning, require
 from lightrec.tracking import folder
 from lightrec.tracking.fitting import Fit
@@ -69,8 +70,10 @@ def _checked(arguments: list[str]) -> FitCLI:
     """What would fail every trial should fail once, and before the first."""
     base = build(arguments)
     base.wandb.check_login()
+    require(base.trainer.world_size == 1, "A search runs in one process. Set --trainer.devices 1.")
     require(
-        base.datamodule.dataset.edges["validation"].numel(), "Tuning needs validation edges, and this split has none."
+        base.datamodule.dataset.edges["validation"].numel(),
+        f"Tuning needs validation edges, and this split has none. {how_to_hold_out('validation')}",
     )
     return base
 

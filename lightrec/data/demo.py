@@ -1,6 +1,7 @@
 """A synthetic log, for trying lightrec without a download."""
 
 import itertools
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ _FIRST_DAY = 1_704_067_200  # 2024-01-01
 _YEAR = 365 * 86_400
 
 
+@cache
 def demo_log(num_users: int = 1200, seed: int = 0) -> pl.DataFrame:
     """Made-up listeners, each fond of one genre and warm to another, playing albums with a long tail."""
     random = np.random.default_rng(seed)

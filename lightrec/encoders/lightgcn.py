@@ -1,38 +1,78 @@
 from collections.abc import Iterator
+from functools import cached_property
 
+import torch
 from torch import Tensor
 
 from lightrec.data import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.encoders.base import TableEncoder
 from lightrec.errors import require
-from lightrec.ops import propagate
-from lightrec.ops.propagation import layer_mean
+from lightrec.ops import SparseMatrix, propagate
+from lightrec.ops.locality import local_order
+from lightrec.ops.propagation import Smoother
+from lightrec.plugin import Progress
 
 
 class LightGCN(TableEncoder):
     """The mean of a table and its repeated smoothings over the graph (He et al., 2020)."""
 
-    def __init__(self, dim: int = 64, layers: int = 3, init_std: float | None = 0.1, float16: bool = False) -> None:
+    def __init__(
+        self,
+        dim: int = 64,
+        layers: int = 3,
+        init_std: float | None = 0.1,
+        float16: bool = False,
+        neighbours: int | None = None,
+    ) -> None:
         """
         Args:
             dim: The size of each vector.
             layers: How many times the table is smoothed.
             init_std: The spread of the initial normal values, or null for Xavier's uniform ones.
             float16: Smooth in half precision while training, which is faster. Ranking stays in float32.
+            neighbours: Train on a sample of the graph, drawn each epoch, with at most about this many edges for each
+                node. Ranking uses the whole graph. Null trains on the whole graph too.
         """
         super().__init__(dim, init_std)
         require(layers >= 0, f"layers must be 0 or more, not {layers}.")
-        self.layers, self.float16 = layers, float16
+        require(neighbours is None or neighbours > 0, f"neighbours must be 1 or more, not {neighbours}.")
+        self.layers, self.float16, self.neighbours = layers, float16, neighbours
 
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
         self.adjacency = graph.normalized_adjacency()
-        self.training_adjacency = self.adjacency.in_float16() if self.float16 else self.adjacency
+        self.whole = Smoother(self.adjacency, self.layers)
+        self.in_training: Smoother | None = None  # made on demand, since a run that only serves has no use for it
+        vars(self).pop("_order", None)
+
+    def start_epoch(self, progress: Progress) -> None:
+        if self.neighbours:
+            self.in_training = self._smoother(self._sampled(self.neighbours))
 
     def forward(self) -> Embeddings:
-        vectors = layer_mean(self.training_adjacency if self.training else self.adjacency, self.table, self.layers)
-        return Embeddings(vectors, self.graph.num_users, initial=self.table, layers=self._each_layer())
+        smoother = self.whole
+        if self.training:
+            smoother = self.in_training = self.in_training or self._smoother(self.adjacency)
+        return Embeddings(smoother(self.table), self.graph.num_users, initial=self.table, layers=self._each_layer())
+
+    @cached_property
+    def _order(self) -> Tensor | None:
+        return local_order(self.adjacency)
+
+    def _smoother(self, matrix: SparseMatrix) -> Smoother:
+        return Smoother(matrix, self.layers, self.float16, self._order)
+
+    def _sampled(self, neighbours: int) -> SparseMatrix:
+        """On average, the adjacency itself. An edge is as likely to stay as its end of fewer edges needs it to be."""
+        graph = self.graph
+        users, items = graph.edges
+        chances = (neighbours / graph.user_degrees[users].minimum(graph.item_degrees[items])).clamp_(max=1)
+        kept = torch.rand_like(chances) < chances
+        weights = (graph.normalized_matrix().values / chances)[kept]
+        ends = torch.stack([users[kept], items[kept] + graph.num_users])
+        rows, columns = torch.cat([ends, ends.flip(0)], dim=1)
+        return SparseMatrix.from_entries(rows, columns, self.adjacency.shape, weights.repeat(2), symmetric=True)
 
     def _each_layer(self) -> Iterator[Tensor]:
         vectors: Tensor = self.table

@@ -9,7 +9,6 @@ from lightrec.encoders.lightgcn import LightGCN
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix, propagate
 from lightrec.ops.elementwise import unit
-from lightrec.ops.propagation import layer_mean
 from lightrec.ops.softmax import mean_log_sum_exp
 from lightrec.plugin import Progress
 from lightrec.step import Step
@@ -50,12 +49,11 @@ class SGL(LightGCN):
         self.weight, self.anchors = weight, anchors
 
     def start_epoch(self, progress: Progress) -> None:
-        graphs_per_view = self.layers if self.augmentation == "random_walk" else 1
-        self.views = nn.ModuleList(nn.ModuleList(self._thinned() for _ in range(graphs_per_view)) for _ in range(2))
+        self.views = nn.ModuleList([self._view(), self._view()])
 
     def penalties(self, step: Step) -> dict[str, Tensor]:
         sizes = [self.graph.num_users, self.graph.num_items]
-        first, second = (unit(self._encode(view)).split(sizes) for view in self.views)
+        first, second = (unit(view(self.table)).split(sizes) for view in self.views)
         # Batches are shuffled, so their first rows estimate the whole batch's mean without bias.
         rows = (step.users[: self.anchors], step.positives[: self.anchors])
         return {"contrast": self.weight * torch.stack(list(map(self._contrast, first, second, rows))).sum()}
@@ -64,14 +62,10 @@ class SGL(LightGCN):
         anchors = take(first, rows) / self.temperature
         return mean_log_sum_exp(anchors, second) - (anchors * take(second, rows)).sum(1).mean()
 
-    def _encode(self, view: nn.Module) -> Tensor:
-        matrices = [matrix for matrix in view.children() if isinstance(matrix, SparseMatrix)]
-        if self.augmentation != "random_walk":
-            return layer_mean(matrices[0], self.table, self.layers)
-        layers: list[Tensor] = [self.table]
-        for matrix in matrices:
-            layers.append(propagate(matrix, layers[-1]))
-        return combine(layers, "mean")
+    def _view(self) -> nn.Module:
+        if self.augmentation == "random_walk":
+            return _Walk(self._thinned() for _ in range(self.layers))
+        return self._smoother(self._thinned())
 
     def _thinned(self) -> SparseMatrix:
         graph = self.graph
@@ -79,8 +73,18 @@ class SGL(LightGCN):
             kept = self._kept(graph.num_users)[graph.edges[0]] & self._kept(graph.num_items)[graph.edges[1]]
         else:
             kept = self._kept(graph.num_edges)
-        matrix = Graph(graph.edges[:, kept], graph.users, graph.items).normalized_adjacency()
-        return matrix.in_float16() if self.float16 and self.augmentation != "random_walk" else matrix
+        return Graph(graph.edges[:, kept], graph.users, graph.items).normalized_adjacency()
 
     def _kept(self, count: int) -> Tensor:
         return torch.randperm(count, device=self.table.device) >= int(self.drop * count)
+
+
+class _Walk(nn.ModuleList):
+    """A smoother with a matrix of its own for each layer."""
+
+    def forward(self, table: Tensor) -> Tensor:
+        layers = [table]
+        for matrix in self:
+            assert isinstance(matrix, SparseMatrix)
+            layers.append(propagate(matrix, layers[-1]))
+        return combine(layers, "mean")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lightrec.ops.sparse import SparseMatrix
 
@@ -36,28 +36,48 @@ def propagate(matrix: SparseMatrix, vectors: Tensor, transposed: SparseMatrix | 
     )
 
 
-def layer_mean(matrix: SparseMatrix, vectors: Tensor, layers: int) -> Tensor:
-    """The mean of x, Ax, ..., A^layers x for a square matrix A and vectors x (n, d), with gradients.
+class Smoother(nn.Module):
+    """The mean of x, Ax, ..., A^layers x for a square matrix A and vectors x (n, d), with gradients."""
 
-    The products are in the matrix's precision. In float16, A must lengthen no vector, as a normalised graph does not.
-    """
-    if layers == 0:
-        return vectors
-    return _Linear.apply(
-        vectors,
-        lambda x: _horner_mean(matrix, x, layers),
-        lambda gradient: _horner_mean(matrix.transposed(), gradient, layers),
-    )
+    order: Tensor | None
+    places: Tensor | None
+
+    def __init__(self, matrix: SparseMatrix, layers: int, float16: bool = False, order: Tensor | None = None) -> None:
+        """
+        Args:
+            float16: Take the products in half precision. A must then lengthen no vector, as a normalised graph does not.
+            order: Work on the nodes in this order. It changes the speed alone, since each sum keeps its own order.
+        """
+        super().__init__()
+        places = None if order is None else order.argsort()
+        if order is not None and places is not None:
+            rows = matrix.take_rows(order)
+            matrix = SparseMatrix(rows.offsets, places[rows.columns], rows.values, len(order), matrix.symmetric)
+        self.matrix, self.layers = matrix.in_float16() if float16 else matrix, layers
+        self.register_buffer("order", order, persistent=False)
+        self.register_buffer("places", places, persistent=False)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        if self.layers == 0:
+            return vectors
+        return _Linear.apply(
+            vectors,
+            lambda x: self._horner_mean(self.matrix, x),
+            lambda gradient: self._horner_mean(self.matrix.transposed(), gradient),
+        )
+
+    def _horner_mean(self, matrix: SparseMatrix, vectors: Tensor) -> Tensor:
+        start, scale = vectors, vectors.new_ones(())
+        if matrix.values.dtype == torch.float16:
+            # As large as is safe from overflow, since small gradients would underflow.
+            length = vectors.flatten().dot(vectors.flatten()).sqrt().clamp(min=1e-20)
+            scale = _HALF_RANGE / (self.layers + 1) / length
+            start = (vectors * scale).half()
+        total = start = _reordered(start, self.order)
+        for _ in range(self.layers):
+            total = matrix.multiply(total).add_(start)
+        return _reordered(total, self.places).to(vectors.dtype).mul_(1 / (self.layers + 1) / scale)
 
 
-def _horner_mean(matrix: SparseMatrix, vectors: Tensor, layers: int) -> Tensor:
-    start, scale = vectors, vectors.new_ones(())
-    if matrix.values.dtype == torch.float16:
-        # As large as is safe from overflow, since small gradients would underflow.
-        length = vectors.flatten().dot(vectors.flatten()).sqrt().clamp(min=1e-20)
-        scale = _HALF_RANGE / (layers + 1) / length
-        start = (vectors * scale).half()
-    total = start
-    for _ in range(layers):
-        total = matrix.multiply(total).add_(start)
-    return total.to(vectors.dtype).mul_(1 / (layers + 1) / scale)
+def _reordered(vectors: Tensor, order: Tensor | None) -> Tensor:
+    return vectors if order is None else vectors.index_select(0, order)

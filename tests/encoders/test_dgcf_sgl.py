@@ -12,6 +12,10 @@ from lightrec.scorers import Dot
 from lightrec.testing import small_dataset
 
 
+def matrices_of(view):
+    return [matrix.dense() for matrix in view.children()]
+
+
 @pytest.fixture
 def graph():
     return small_dataset().graph
@@ -70,7 +74,7 @@ def test_sgl_contrasts_each_row_with_all_nodes_of_its_type(graph, augmentation, 
     encoder.start_epoch(Progress(0, 1))
     outputs = []
     for view in encoder.views:
-        first, last = view[0].dense(), view[-1].dense()
+        first, last = matrices_of(view)[0], matrices_of(view)[-1]
         outputs.append(F.normalize(encoder.table + first @ encoder.table + last @ first @ encoder.table))
     logits, n = outputs[0] @ outputs[1].T / 0.4, graph.num_users
     users, items = graph.edges[:, torch.randperm(graph.num_edges)]
@@ -90,7 +94,7 @@ def test_sgl_thins_anew_each_epoch_and_normalises_by_the_new_degrees(augmentatio
     encoder, seen = set_up(SGL(8, 3, augmentation, drop=0.2), graph), []
     for _ in range(2):
         encoder.start_epoch(Progress(0, 1))
-        seen += [matrix.dense() for view in encoder.views for matrix in view]
+        seen += [matrix for view in encoder.views for matrix in matrices_of(view)]
     assert len(torch.stack(seen).unique(dim=0)) == len(seen) == distinct
     for matrix in seen:
         assert matrix.count_nonzero() == 2 * edges and torch.equal(matrix, matrix.T)

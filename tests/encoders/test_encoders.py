@@ -41,6 +41,18 @@ def test_lightgcn_agrees_with_pyg(graph, layers):
     assert_encodes(encoder, reference.get_embedding(graph.edge_index()))
 
 
+def test_sampled_neighbours_are_the_graph_on_average_and_serve_training_alone(graph):
+    encoder, whole = set_up(LightGCN(4, 1, neighbours=2), graph), graph.normalized_adjacency().dense()
+    samples = []
+    for _ in range(400):
+        encoder.start_epoch(Progress(0, 1))
+        samples.append(encoder.in_training.matrix.dense())
+    assert_encodes(encoder, (encoder.table + samples[-1] @ encoder.table) / 2)
+    assert_close(torch.stack(samples).mean(0), whole, atol=0.06, rtol=0)
+    assert samples[0].count_nonzero() < 0.6 * whole.count_nonzero() and torch.equal(samples[0], samples[0].T)
+    assert_encodes(encoder.eval(), (encoder.table + whole @ encoder.table) / 2)
+
+
 def test_lazy_layers_carry_gradients_even_when_first_read_without(graph):
     embeddings = set_up(LightGCN(8, 2), graph)()
     with torch.no_grad():

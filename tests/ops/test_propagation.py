@@ -4,7 +4,8 @@ from torch.testing import assert_close
 
 from helpers import assert_same_with_gradients
 from lightrec.ops import SparseMatrix, propagate
-from lightrec.ops.propagation import layer_mean
+from lightrec.ops.locality import local_order
+from lightrec.ops.propagation import Smoother
 from lightrec.testing import small_dataset
 
 TOLERANCE = {"atol": 1e-4, "gradient_slack": 1}
@@ -28,11 +29,30 @@ def test_propagate_is_the_dense_product(give_transpose):
 
 @pytest.mark.parametrize("symmetric", [False, True])
 @pytest.mark.parametrize("layers", [0, 1, 3])
-def test_layer_mean_is_the_mean_of_powers(layers, symmetric):
+def test_a_smoother_gives_the_mean_of_powers(layers, symmetric):
     matrix, dense = sparse_and_dense(9, 9, symmetric)
     vectors = torch.randn(9, 4, requires_grad=True)
     expected = sum(dense.matrix_power(power) @ vectors for power in range(layers + 1)) / (layers + 1)
-    assert_same_with_gradients(layer_mean(matrix, vectors, layers), expected, [vectors], **TOLERANCE)
+    assert_same_with_gradients(Smoother(matrix, layers)(vectors), expected, [vectors], **TOLERANCE)
+
+
+@pytest.mark.parametrize("float16", [False, True])
+def test_the_order_of_the_nodes_changes_no_bit(float16):
+    matrix, vectors = small_dataset().graph.normalized_adjacency(), torch.randn(30, 4, requires_grad=True)
+    plain, ordered = (Smoother(matrix, 3, float16, order)(vectors) for order in (None, torch.randperm(30)))
+    assert_same_with_gradients(ordered, plain, [vectors], atol=0, rtol=0)
+
+
+def test_the_local_order_brings_a_shuffled_graphs_communities_together():
+    size, communities = 20_000, 10
+    rows = torch.arange(size).repeat(5)
+    ends = torch.randperm(size)[torch.stack([rows, (rows + communities * torch.randint_like(rows, 1, 2000)) % size])]
+    matrix = SparseMatrix.from_pairs(*torch.cat([ends, ends.flip(0)], dim=1), (size, size))
+    matrix = matrix.with_values(matrix.row_lengths()[matrix.entries()].prod(0).float().rsqrt())
+    order = local_order(matrix)
+    assert torch.equal(order.sort().values, torch.arange(size))
+    before, after = ((places[0] - places[1]).abs().median() for places in (ends, order.argsort()[ends]))
+    assert after < before / 3
 
 
 def test_take_rows_may_repeat_and_meet_empty_rows():
@@ -50,6 +70,6 @@ def test_float16_products_keep_three_digits_at_any_scale(size):
     matrix = small_dataset().graph.normalized_adjacency()
     vectors = (size * torch.randn(matrix.shape[0], 4)).requires_grad_()
     upstream = size * torch.randn_like(vectors)
-    half, full = (layer_mean(precision, vectors, 3) for precision in (matrix.in_float16(), matrix))
+    half, full = (Smoother(matrix, 3, float16)(vectors) for float16 in (True, False))
     assert_close(half, full, atol=2e-3 * size, rtol=0)
     assert_close(*(torch.autograd.grad(mean, vectors, upstream) for mean in (half, full)), atol=2e-3 * size, rtol=0)

@@ -1,0 +1,33 @@
+"""An order of a graph's nodes in which neighbours lie near each other, and so meet in a CPU's cache."""
+
+import torch
+from torch import Tensor
+
+from lightrec.ops.elementwise import unit
+from lightrec.ops.sparse import SparseMatrix
+
+_FEWEST_NODES = 16_384  # a smaller table fits the cache in any order
+_NODES_PER_CLUSTER, _MOST_CLUSTERS = 1024, 256
+_DIM, _SMOOTHINGS, _ROUNDS = 32, 30, 4
+
+
+def local_order(adjacency: SparseMatrix) -> Tensor | None:
+    """The nodes of a normalised graph, cluster by cluster, or None where no order would help: (nodes).
+
+    Smoothing makes neighbours' random vectors alike, and k-means then finds the clusters.
+    """
+    size = adjacency.shape[0]
+    if size < _FEWEST_NODES or not adjacency.values.is_cpu:
+        return None
+    generator = torch.Generator().manual_seed(0)  # training's own stream stays untouched
+    vectors = torch.randn(size, _DIM, generator=generator)
+    for _ in range(_SMOOTHINGS):
+        vectors.lerp_(adjacency.multiply(vectors), 0.5)
+    common = unit(adjacency.row_lengths().float().sqrt())  # where all smoothing ends, whatever the cluster
+    with torch.autocast("cpu", enabled=False):
+        vectors = unit(vectors.addr_(common, common @ vectors, alpha=-1))
+        centres = vectors[torch.randperm(size, generator=generator)[: min(size // _NODES_PER_CLUSTER, _MOST_CLUSTERS)]]
+        for _ in range(_ROUNDS):
+            clusters = torch.cat([(chunk @ centres.T).argmax(1) for chunk in vectors.split(2**15)])
+            centres = unit(torch.zeros_like(centres).index_add_(0, clusters, vectors))
+    return clusters.argsort(stable=True)
