@@ -1,8 +1,20 @@
-# What `fit` uses when nothing names an encoder: our best general recipe, which at present is that of `curriculum`.
+# What `fit` uses when nothing names an encoder. It trains the model of `curriculum`, and validation edges then weigh
+# that against a graph filter, a linear model and popularity. The budget leaves out EASE above 10,000 items, and
+# ChebyCF above about a million edges.
 model:
-  encoder: {class_path: LightGCN, init_args: {dim: 64, layers: 3}}
+  encoder:
+    class_path: Blend
+    init_args:
+      main: {class_path: LightGCN, init_args: {dim: 64, layers: 3}}
+      others:
+        - {class_path: ChebyCF, init_args: {phi: 2, rank: 128, alpha: 0.2, beta: 0.3}}
+        - EASE
+        - Popular
+      budget: 1.0e+12
   sampler: DNS
   lr: 0.02
   l2: 3.0e-3
+data:
+  validation_users: 10000
 stopping:
   patience: 15

@@ -62,6 +62,15 @@ def read(path: str | Path) -> dict[str, Any]:
     return contents
 
 
+def write(contents: dict[str, Any], path: Path) -> None:
+    """Straight to the disk. Lightning's own writer builds the whole file in memory first."""
+    with path.open("wb") as file:
+        try:
+            torch.save(contents, file)
+        except RuntimeError as error:  # torch hides a full disk behind its failure to finish the archive
+            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+
+
 def restore(path: str | Path) -> Saved:
     """Rebuild the model in a checkpoint file or run folder."""
     contents = read(path)

@@ -1,14 +1,38 @@
 """Writing files so that a failure leaves nothing half-written."""
 
+import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 
-def is_free(folder: Path) -> bool:
-    """Whether it can be taken without losing anything."""
-    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+from lightrec.errors import LightrecError
+
+_LOCK = ".lock"
+
+
+def is_free(folder: Path, but_for: str = "") -> bool:
+    """Whether it can be taken without losing anything, but for what a killed process left behind."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return all(path.name in (_LOCK, but_for) or path.match(".*.partial") for path in folder.iterdir())
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other processes out. The system lifts the lock when its holder dies."""
+    try:
+        lock = FileLock(folder / _LOCK, blocking=False).acquire()
+    except Timeout:
+        raise LightrecError(f"Another lightrec is working in {folder}. Let it finish, or stop it first.") from None
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows keeps an open file
+                (folder / _LOCK).unlink()
 
 
 @contextmanager
@@ -19,7 +43,12 @@ def replacing(path: Path) -> Iterator[Path]:
     _remove(partial)  # of a process that was killed
     try:
         yield partial
+        if partial.is_file():
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())  # or a power cut could leave the new name without its contents
         partial.replace(path)
+    except OSError as error:
+        raise LightrecError(f"{path} could not be written, and is as it was: {error.strerror or error}.") from error
     finally:
         _remove(partial)
 

@@ -8,12 +8,13 @@ from typing import Any, Self
 
 import torch
 from lightning.pytorch import LightningModule
+from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor
 
 from lightrec import checkpoint, registry
 from lightrec.data import Batch, Dataset, InteractionData
 from lightrec.data.dataset import HeldOutPart
-from lightrec.encoders.base import Encoder
+from lightrec.encoders.base import Choice, Encoder
 from lightrec.errors import LightrecError, require
 from lightrec.losses.base import Loss
 from lightrec.losses.l2 import L2Kind, l2_penalty
@@ -26,6 +27,8 @@ from lightrec.plugin import Progress
 from lightrec.samplers.base import Sampler
 from lightrec.scorers.base import Scorer
 from lightrec.step import Step
+
+_LARGEST_K = 10_000
 
 
 class Recommender(LightningModule):
@@ -68,13 +71,17 @@ class Recommender(LightningModule):
         require(lr > 0, f"model.lr must be above 0, not {lr}.")
         require(l2 >= 0 and weight_decay >= 0, "model.l2 and model.weight_decay must be 0 or more.")
         require(0 <= beta2 < 1, f"model.beta2 must be from 0 to below 1, not {beta2}.")
-        require(k and min(k) > 0, f"model.k must list numbers of 1 or more, not {list(k)}.")
+        require(
+            k and 0 < min(k) <= max(k) <= _LARGEST_K,
+            f"model.k must list numbers from 1 to {_LARGEST_K:,}, not {list(k)}.",
+        )
         self.encoder, self.scorer, self.loss, self.sampler = encoder, scorer, loss, sampler
         self.ranking_scorer = ranking_scorer
         self.l2, self.l2_kind, self.k = l2, l2_kind, sorted(set(k))
         self.optimizer, self.lr, self.lr_schedule = optimizer, lr, lr_schedule
         self.weight_decay, self.beta2 = weight_decay, beta2
         self.dataset: Dataset | None = None
+        self.choice: Choice = {}
         self._means = RunningMeans()
 
     @property
@@ -116,12 +123,14 @@ class Recommender(LightningModule):
     # Training
 
     def setup(self, stage: str) -> None:
-        require(self.trainer.world_size == 1, "lightrec trains in one process. Set --trainer.devices 1.")
         self.bind(self._data.dataset)
         self._diagnostics = NegativeDiagnostics(self._data.dataset)
         if stage == "fit" and not len(self._data.val_dataloader()):
             self.trainer.limit_val_batches = 0
+        if isinstance(self.trainer.strategy, DDPStrategy):  # each process has the graph, so it need never be sent
+            self.trainer.strategy._ddp_kwargs.setdefault("broadcast_buffers", False)
         if stage == "fit" and not self.parts.learns:
+            require(self.trainer.world_size == 1, "A model without parameters is fitted in one process. Use no DDP.")
             self.trainer.fit_loop.max_epochs = self.trainer.limit_train_batches = 1
             self.trainer.check_val_every_n_epoch = 1
 
@@ -137,6 +146,8 @@ class Recommender(LightningModule):
         self.hardness_counts.zero_()
         for plugin in self.parts.plugins():
             plugin.start_epoch(self.progress)
+        if self.global_rank:  # all processes draw the same for the epoch, and each its own for the steps
+            torch.manual_seed(self._data.epoch_seed(f"process {self.global_rank}"))
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor | None:
         if not self.parts.learns:
@@ -165,6 +176,18 @@ class Recommender(LightningModule):
             for plugin in self.parts.plugins():
                 self._log(plugin.kind, plugin.report(self.progress))
 
+    def on_fit_end(self) -> None:
+        graph = self.to(self.trainer.strategy.root_device).encoder.graph
+        users = self._data.val_dataloader().users.to(self.device)
+        users = users[graph.user_degrees[users] > 0]  # the others get the popular items from any model
+        if len(users) and self.trainer.is_global_zero:
+            held_out = self._data.dataset.matrix("validation").to(self.device)
+            self.choice = self.eval().encoder.calibrate(users, held_out)
+        self.choice = self.trainer.strategy.broadcast(self.choice)
+        if self.choice:
+            self.encoder.adopt(self.choice)
+        self.train().cpu()  # as Lightning leaves it
+
     # Evaluation
 
     def on_validation_epoch_start(self) -> None:
@@ -187,7 +210,7 @@ class Recommender(LightningModule):
 
     def _start_evaluation(self, part: HeldOutPart) -> None:
         assert self.dataset is not None
-        self._evaluation = Evaluation(self.parts.ranker(), self.dataset, part, self.k)
+        self._evaluation = Evaluation(self.parts.ranker(), self.dataset, part, self.k, shared=True)
 
     def _end_evaluation(self, part: HeldOutPart) -> None:
         self._log(part, self._evaluation.compute())

@@ -55,9 +55,8 @@ class Ranker(ABC):
 
         The default scores a history of that item alone.
         """
-        scores, rows = self.for_histories(graph), torch.arange(graph.num_items, device=graph.edges.device)
-        alone = SparseMatrix.from_entries(rows, rows, (graph.num_items, graph.num_items))
-        return lambda items: scores(alone.take_rows(items))
+        scores = self.for_histories(graph)
+        return lambda items: scores(SparseMatrix.one_hot(items, graph.num_items))
 
 
 class VectorRanker(Ranker):

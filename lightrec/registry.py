@@ -1,9 +1,12 @@
 """Finding plugins through entry points, and turning them into plain values and back."""
 
 import importlib
+import os
+import sys
 import warnings
 from dataclasses import dataclass
 from functools import cache
+from importlib.machinery import PathFinder
 from importlib.metadata import entry_points
 from pathlib import PurePath
 from typing import Any
@@ -18,6 +21,7 @@ GROUPS = {
     "sampler": "lightrec.samplers",
     "pacing": "lightrec.pacings",
 }
+HOW_TO_TRUST = "If you trust that code, put its folder on PYTHONPATH, as in: PYTHONPATH=. lightrec ..."
 
 
 @dataclass(frozen=True)
@@ -105,13 +109,18 @@ def _described_class(description: dict[str, Any]) -> type[Plugin]:
                 return entry.plugin
         raise LightrecError(f"This run uses the {kind} {name}, which is missing. Install the package {package}.")
     module = description["module"]
+    if not _is_trusted(module):
+        raise LightrecError(f"This run uses the {kind} {module}.{name}, which is not installed. {HOW_TO_TRUST}")
     try:
         return _checked(getattr(importlib.import_module(module), name), kind, f"{module}.{name}")
     except (ImportError, AttributeError) as error:
-        raise LightrecError(
-            f"This run uses the {kind} {module}.{name}, which is not installed ({error}). "
-            "If you trust that code, put its folder on PYTHONPATH, as in: PYTHONPATH=. lightrec ..."
-        ) from error
+        raise LightrecError(f"This run uses the {kind} {module}.{name}, which cannot be imported: {error}") from error
+
+
+def _is_trusted(module: str) -> bool:
+    """Importing runs code, so a run cannot choose it: the user has, by importing it or by naming its folder."""
+    folders = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
+    return module in sys.modules or PathFinder.find_spec(module.partition(".")[0], folders) is not None
 
 
 def _checked(plugin: Any, kind: str, name: str) -> type[Plugin]:

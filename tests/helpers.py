@@ -10,6 +10,7 @@ import torch
 from torch.testing import assert_close
 
 from lightrec import Embeddings, InteractionData, Negatives, Progress, Recommender, Request, Step
+from lightrec.cli.configs import presets
 from lightrec.encoders import LightGCN
 from lightrec.losses import BPR
 from lightrec.ops import SparseMatrix
@@ -18,6 +19,7 @@ from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
 
 ROOT = Path(__file__).parent.parent
+MODEL_PRESETS = [name for name in sorted(presets()) if "/" not in name and name not in ("demo", "wandb")]
 
 needs_data = pytest.mark.skipif(
     not os.environ.get("LIGHTREC_DATA"), reason="needs the public data sets: set LIGHTREC_DATA"

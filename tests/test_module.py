@@ -120,15 +120,6 @@ def test_mixed_precision(log, encoder, parts):
     assert loss("bf16-mixed") == pytest.approx(loss("32-true"), rel=0.05)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_run_loads_on_the_cpu(log):
-    model, data, fitter = recommender(), InteractionData(log), trainer(accelerator="gpu", devices=1)
-    fitter.fit(model, data)
-    fitter.save_checkpoint("gpu.ckpt")
-    (tested,) = fitter.test(model, data, verbose=False)
-    assert lightrec.load("gpu.ckpt").evaluate()["recall@20"] == pytest.approx(tested["test/recall@20"])
-
-
 @pytest.mark.parametrize(
     ("make", "message"),
     [

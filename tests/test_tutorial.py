@@ -13,8 +13,10 @@ from helpers import ROOT, needs_data
 
 @needs_data
 def test_the_tutorial(lightrec):
-    for name in ("ratings.csv", "movies.csv"):
-        shutil.copy(Path(os.environ["LIGHTREC_DATA"], "ml-latest-small", name), name)
+    source = Path(os.environ["LIGHTREC_DATA"], "ml-latest-small")
+    shutil.copy(source / "movies.csv", ".")
+    # Without the rare films, each of the six solutions of EASE takes a moment.
+    pl.read_csv(source / "ratings.csv").filter(pl.len().over("movieId") >= 20).write_csv("ratings.csv")
     outcomes = []
     for block in re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL):
         for command in block.splitlines():

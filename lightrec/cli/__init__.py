@@ -3,11 +3,13 @@
 import argparse
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
 from lightrec.cli.messages import error, plain_messages
+from lightrec.cli.stopping import Stopped, stoppable
 from lightrec.errors import LightrecError
 
 _COMMANDS = {
@@ -29,16 +31,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     command = _parser().parse_args(arguments[:1] or ["--help"]).command
     try:
-        with plain_messages():
+        with plain_messages(), stoppable():
             importlib.import_module(f"lightrec.cli.{command}").main(arguments[1:])
             sys.stdout.flush()
     except BrokenPipeError:  # as in `lightrec recommend RUN | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (LightrecError, OSError) as fault:
+    except (LightrecError, OSError, UnicodeError) as fault:
         error(str(fault))
         return 1
-    except KeyboardInterrupt:
-        return 130
+    except (MemoryError, RuntimeError) as fault:
+        if not isinstance(fault, MemoryError) and not re.search("can't allocate memory|out of memory", str(fault)):
+            raise
+        error(f"Memory ran out. Lower data.batch_size, the negatives' count or the model's size. ({fault})")
+        return 1
+    except Stopped as stop:
+        return stop.status
     return 0
 
 

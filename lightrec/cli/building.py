@@ -2,10 +2,12 @@
 
 import argparse
 import copy
+import inspect
 import sys
 from pathlib import Path
 from typing import Any
 
+import yaml
 from lightning.pytorch import Trainer, seed_everything
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
@@ -21,6 +23,7 @@ from lightrec.ops.allocator import keep_freed_memory
 from lightrec.tracking import folder
 from lightrec.tracking.fitting import Fit
 from lightrec.tracking.recorder import Recorder, Stopping
+from lightrec.tracking.secrets import without_secrets
 from lightrec.tracking.wandb_log import Wandb, WandbLog
 
 _DEFAULTS = {
@@ -37,8 +40,8 @@ _DEFAULTS = {
 _PATH_KEYS = ("data.path", "data.validation_path", "data.test_path")
 # These would change what a step, an epoch or the best score means. The data itself is checked against the checkpoint.
 _FIXED_ON_RESUME = (
-    *("seed_everything", "model", "init_from", "data.batch_size", "data.sampling", "stopping.monitor"),
-    *("trainer.accumulate_grad_batches", "trainer.limit_train_batches"),
+    *("seed_everything", "model", "init_from", "data.batch_size", "data.sampling", "data.validation_users"),
+    *("stopping.monitor", "trainer.accumulate_grad_batches", "trainer.limit_train_batches"),
 )
 
 
@@ -48,7 +51,7 @@ def build(arguments: list[str]) -> "FitCLI":
     early.add_argument("-c", "--config", action="append", default=[])
     _add_folder_arguments(early)
     options, flags = early.parse_known_args(arguments)
-    if "" not in sys.path:
+    if "" not in sys.path and not options.resume:  # the run may be someone else's, and so may the files beside it
         sys.path.append("")  # for a class path to a file in the current folder
     registry.installed()  # once a plugin is imported, the parser knows its name
     keep_freed_memory()
@@ -137,16 +140,29 @@ class FitCLI(LightningCLI):
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         run = self.resume or self.out or folder.new_path(type(self.model.encoder).__name__.lower())
-        config = f"format_version: {checkpoint.FORMAT_VERSION}\n{self.parser.dump(self.config, skip_none=False)}"
-        recorder = Recorder(run, config, self.config_init.stopping)
+        recorder = Recorder(run, self._saved_config(), self.config_init.stopping)
         self.wandb = WandbLog(self.config_init.wandb, recorder)
         callbacks = [recorder.clock, recorder, self.wandb]
         if self.config.trainer.enable_progress_bar is not False:
             callbacks.append(EpochProgress(recorder))
         self.trainer_defaults["callbacks"] = callbacks
         trainer = super().instantiate_trainer(default_root_dir=self.config.trainer.default_root_dir or run, **kwargs)
+        if not trainer.is_global_zero:
+            self.wandb.settings = Wandb()
         self.fit = Fit(trainer, self.model, self.datamodule, recorder, self.config.init_from)
         return trainer
+
+    def _saved_config(self) -> str:
+        config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
+        # Only what differs from Lightning's defaults, so that the run outlives the arguments that Lightning drops.
+        usual = {name: argument.default for name, argument in inspect.signature(Trainer).parameters.items()}
+        trainer = config["trainer"].items()
+        config["trainer"] = without_secrets(
+            {key: value for key, value in trainer if value != usual.get(key) or f"trainer.{key}" in _DEFAULTS}
+        )
+        return yaml.safe_dump(
+            {"format_version": checkpoint.FORMAT_VERSION, **config}, sort_keys=False, allow_unicode=True
+        )
 
     def afresh(self, out: Path) -> Fit:
         """The same fit with new weights, in another folder, and without loggers."""

@@ -10,7 +10,8 @@ from tabulate import tabulate
 
 from lightrec.data.dataset import HELD_OUT
 from lightrec.serving import compare
-from lightrec.serving.output import as_plain_text
+from lightrec.serving.output import without_formulas
+from lightrec.text import printable
 
 _STYLES = {"table": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
 _HEADER = ("Metric", "Run", "Model", "Value", "Difference", "95% interval", "p (Holm)", "Verdict")
@@ -27,7 +28,7 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_intermixed_args(arguments)
     table = compare(options.runs, part=options.part, **({"metrics": options.metric} if options.metric else {}))
     if options.format == "csv":
-        sys.stdout.buffer.write(table.with_columns(as_plain_text("run")).write_csv().encode())
+        sys.stdout.buffer.write(without_formulas(table).write_csv().encode())
         return
     if options.format == "markdown":
         table = table.with_columns(
@@ -39,7 +40,7 @@ def main(arguments: list[str]) -> None:
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
-    cells = [row["metric"], row["run"], row["model"], f"{row['value']:.4f}"]
+    cells = [row["metric"], printable(row["run"]), row["model"], f"{row['value']:.4f}"]
     if row["p"] is None:
         return [*cells, "", "", "", "baseline"]
     verdict = "unclear" if row["p"] >= _LEVEL else "better" if row["difference"] > 0 else "worse"

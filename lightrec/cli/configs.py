@@ -11,10 +11,9 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from lightrec import checkpoint, registry
-from lightrec.errors import LightrecError, LightrecWarning, require, suggest
+from lightrec import registry
+from lightrec.cli.yaml_files import read_yaml
+from lightrec.errors import LightrecWarning, require, suggest
 
 
 def config_arguments(names: Sequence[str], flags: Sequence[str] = ()) -> list[str]:
@@ -58,40 +57,19 @@ def _yaml_files(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, Tr
 
 def _load(name: str) -> dict[str, Any]:
     if Path(name).is_file():
-        return parse_yaml(Path(name).read_bytes(), name)
+        return read_yaml(Path(name), name)
     shipped = presets()
     folded = {re.sub("/.*", "/...", preset) for preset in shipped}
     require(name in shipped, f"{name} is neither a config file nor a preset. {suggest(name, shipped, folded)}")
-    return _with_built_in_paths(parse_yaml(shipped[name].read_bytes(), name))
-
-
-def parse_yaml(raw: bytes, name: str) -> dict[str, Any]:
-    try:
-        config = yaml.load(raw, _StrictLoader) or {}
-    except yaml.YAMLError as error:
-        raise LightrecError(f"{name} is not valid YAML: {' '.join(str(error).split())[:300]}") from error
-    require(isinstance(config, dict), f"{name} must hold settings such as `data:` and `model:`.")
-    version = config.pop("format_version", 1)
-    require(isinstance(version, int), f"{name}: format_version must be a whole number.")
-    checkpoint.check_version(version, name)
-    return config
-
-
-class _StrictLoader(yaml.SafeLoader):
-    """Refuses a repeated key, where YAML would drop the first without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for place, key in enumerate(keys):
-            if key in keys[:place]:
-                raise yaml.YAMLError(f"the key {key} is repeated on line {node.value[place][0].start_mark.line + 1}.")
-        return super().construct_mapping(node, deep)
+    return _with_built_in_paths(read_yaml(shipped[name], name))
 
 
 def _with_built_in_paths(value: Any) -> Any:
     """Spell out built-in plugins, so that a package that reuses one's name cannot break a preset."""
     if isinstance(value, dict):
         return {key: _with_built_in_paths(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_built_in_paths, value))
     built_in = (entry for entry in registry.installed() if entry.package == "lightrec")
     return next((entry.class_path for entry in built_in if entry.name == value), value)
 
@@ -107,4 +85,7 @@ def _pop_dotted_keys(config: dict[str, Any], prefix: str = "") -> Iterator[tuple
 
 
 def _as_text(value: Any) -> str:
-    return json.dumps(value, default=str, ensure_ascii=False) if isinstance(value, dict | list | None) else str(value)
+    if not isinstance(value, dict | list | None):
+        return str(value)
+    # The parser first tries it as a path, which the locale must be able to spell. YAML reads these escapes.
+    return json.dumps(value, default=str, ensure_ascii=False).encode("ascii", "backslashreplace").decode()

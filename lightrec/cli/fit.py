@@ -1,23 +1,44 @@
 """`lightrec fit`."""
 
 from lightrec import checkpoint
-from lightrec.cli.building import build
+from lightrec.cli.building import FitCLI, build
+from lightrec.cli.stopping import resumable
 from lightrec.cli.tables import print_results
 from lightrec.tracking import folder
 
 
 def main(arguments: list[str]) -> None:
     cli = build(arguments)
-    fit, run = cli.fit, cli.fit.recorder.folder
-    with cli.wandb.session():
-        fit.train(resume=bool(cli.resume))
-        findings = fit.score()
-        results = fit.record(findings)
-        if cli.config.refit or (run / checkpoint.REFIT).exists():
-            results = fit.record(findings, refit=fit.refit(cli.afresh(run / folder.REFITTING)))
-        if cli.config.report:
-            from lightrec.report import write_report  # slow to import
+    with cli.fit.in_its_folder(resume=bool(cli.resume)), cli.wandb.session():
+        if cli.trainer.is_global_zero:
+            with resumable("fit", cli.fit.recorder.folder):
+                _lead(cli)
+        else:
+            _help_to_train(cli)
 
-            write_report(run, fit.model.parts, findings)
-        cli.wandb.conclude(results, findings)
+
+def _lead(cli: FitCLI) -> None:
+    fit, run = cli.fit, cli.fit.recorder.folder
+    fit.train()
+    findings = fit.score()
+    results = fit.record(findings)
+    if _wants_refit(cli):
+        fit.refit(cli.afresh(run / folder.REFITTING))
+        results = fit.record(findings, refit=fit.score_refit())
+    if cli.config.report:
+        from lightrec.report import write_report  # slow to import
+
+        write_report(run, fit.model.parts, findings)
+    cli.wandb.conclude(results, findings)
     print_results(results, fit.model.parts, fit.recorder.stopping.monitor, run)
+
+
+def _help_to_train(cli: FitCLI) -> None:
+    """What the other processes of a distributed fit do."""
+    cli.fit.train()
+    if _wants_refit(cli):
+        cli.fit.refit(cli.afresh(cli.fit.recorder.folder / folder.REFITTING))
+
+
+def _wants_refit(cli: FitCLI) -> bool:
+    return cli.config.refit or (cli.fit.recorder.folder / checkpoint.REFIT).exists()

@@ -22,6 +22,7 @@ def list_parser(command: str, description: str) -> argparse.ArgumentParser:
         "--item-names": "a table of item ids and titles, for a title column",
     }.items():
         parser.add_argument(flag, type=Path, metavar="FILE", help=meaning)
+    parser.add_argument("--exact-ids", action="store_true", help="in CSV, keep even what a spreadsheet would run")
     return parser
 
 
@@ -33,4 +34,4 @@ def write_lists(frames: Iterable[pl.DataFrame], options: argparse.Namespace) -> 
     files = {name: path.expanduser().resolve() for name, path in vars(options).items() if isinstance(path, Path)}
     target = files.pop("output", None)
     require(target not in files.values(), f"{options.output} is an input too. Choose another --output.")
-    output.write(frames, options.output)
+    output.write(frames, options.output, options.exact_ids)

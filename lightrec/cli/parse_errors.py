@@ -33,7 +33,7 @@ def explain(error: argparse.ArgumentError, parser: ArgumentParser) -> str:
         group = re.search(r"Group '(.+?)'", text)
         return _about_key(unknown[1] or unknown[3] or f"{group and group[1]}.{unknown[2]}", parser)
     else:
-        problem = _about_value(text)
+        problem = _about_value(text) + f" {registry.HOW_TO_TRUST}" * ("No module named" in text)
     return f"{key}: {problem}" if key else problem
 
 

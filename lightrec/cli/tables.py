@@ -34,13 +34,14 @@ def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path)
     part = "test" if results["test"] else "validation"
     if baseline := results["popular"][part].get(metric):
         print(f"{model}'s {part} {metric} is {results[part][metric] / baseline:.2f} times popularity's.")
+    if choice := results.get("choice"):
+        print("Validation edges chose these weights, beside each part's own score on them:")
+        print_figures({name: {part: row[name] for part, row in choice.items()} for name in next(iter(choice.values()))})
     if parts.learns:
         print("Parts:", ", ".join(f"{kind} {type(part).__name__}" for kind, part in parts.modules().items()) + ".")
     epochs, seconds = results["epochs"], results["seconds"]
-    print(
-        f"Kept epoch {epochs['best']} of {epochs['trained']}; "
-        f"{seconds['train']:.1f} s of training, {seconds['total']:.1f} s in all."
-    )
+    kept = f"Kept epoch {epochs['best']} of {epochs['trained']}; " if parts.learns else ""
+    print(f"{kept}{seconds['train']:.1f} s of training, {seconds['total']:.1f} s in all.")
     if "refit" in results:
         print(f"Refitted on the whole log, {results['refit']['train']:,} edges, which recommendations will use.")
     print(f"Saved in {run}. Next: lightrec recommend {shlex.quote(str(run))}")

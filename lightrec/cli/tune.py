@@ -11,9 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from lightrec.cli.building import FitCLI, build
-from lightrec.cli.configs import parse_yaml
+from lightrec.cli.stopping import resumable
+from lightrec.cli.yaml_files import read_yaml
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import LightrecWarning, require
+from lightrec.files import locked
 from lightrec.tracking import folder
 from lightrec.tracking.fitting import Fit
 from lightrec.tuning.search import BEST, TRIALS, Search
@@ -39,7 +41,7 @@ def main(arguments: list[str]) -> None:
         )
     else:
         require(options.space, "Name the keys to search in a file, and give it as --space FILE.")
-        space = parse_yaml(options.space.read_bytes(), str(options.space))
+        space = read_yaml(options.space, str(options.space))
         require(Space.parse(space).keys, f"{options.space} names no key to search.")
         base, out = _checked(fit_arguments), options.out or folder.new_path("tune")
         plan = {"arguments": fit_arguments, "directory": str(Path.cwd()), "space": space, "trials": _DEFAULT_TRIALS}
@@ -54,11 +56,12 @@ def main(arguments: list[str]) -> None:
         cli.wandb.settings = replace(
             cli.wandb.settings, name=None, group=cli.wandb.settings.group or search.folder.name
         )
-        with cli.wandb.session():
+        with cli.fit.in_its_folder(), cli.wandb.session():
             yield cli.fit
             cli.wandb.summarise(cli.fit.recorder.summary())
 
-    with chdir(search.plan["directory"]):  # where the arguments' relative paths start
+    # The arguments' relative paths start from that directory.
+    with locked(search.folder), resumable("tune", out), chdir(search.plan["directory"]):
         best = search.run(make_fit, int(base.config.seed_everything), options.trials)
     print(f"Trial {best.number + 1} is the best, with a validation {base.config.stopping.monitor} of {best.value:.4f}:")
     for key, value in best.user_attrs["settings"].items():

@@ -30,6 +30,16 @@ class Batch(NamedTuple):
     item_shares: Tensor
 
 
+class Shard(NamedTuple):
+    """Which of several processes this is. Each takes its own rows of every batch."""
+
+    rank: int = 0
+    ranks: int = 1
+
+
+WHOLE = Shard()
+
+
 class EdgeBatches:
     """An epoch of as many edges as the graph has.
 
@@ -37,8 +47,10 @@ class EdgeBatches:
     edges in proportion to their weights.
     """
 
-    def __init__(self, dataset: Dataset, batch_size: int, sampling: Sampling, epoch_seed: Callable[[], int]) -> None:
-        self.batch_size, self.epoch_seed = batch_size, epoch_seed
+    def __init__(
+        self, dataset: Dataset, batch_size: int, sampling: Sampling, epoch_seed: Callable[[], int], shard: Shard = WHOLE
+    ) -> None:
+        self.batch_size, self.epoch_seed, self.shard = batch_size, epoch_seed, shard
         edges = dataset.edges["train"]
         degrees = torch.bincount(edges[0])
         usable = _has_negatives(degrees, len(dataset.items))[edges[0]]
@@ -64,16 +76,22 @@ class EdgeBatches:
         else:
             points = torch.rand(size, dtype=torch.float64, generator=generator) * self.cumulative_chances[-1]
             order = torch.searchsorted(self.cumulative_chances, points, right=True)
-        for users, items in self.edges[:, order].split(self.batch_size, dim=1):
+        for rows in order.split(self.batch_size):
+            # Every process must take a step, so a batch of too few rows gives some twice.
+            users, items = self.edges[:, rows[self.shard.rank % len(rows) :: self.shard.ranks]]
             yield Batch(users, items, self.item_shares)
 
 
 class UserBatches:
     """The users who have edges in a held-out part, for evaluation."""
 
-    def __init__(self, dataset: Dataset, part: HeldOutPart) -> None:
+    def __init__(self, dataset: Dataset, part: HeldOutPart, most: int | None = None, shard: Shard = WHOLE) -> None:
+        """With `most`, a sample of so many users, which is the same each time."""
         users = dataset.edges[part][0].unique_consecutive()
-        self.batches = users.split(_USERS_PER_BATCH) if len(users) else ()
+        if most is not None:
+            users = users[torch.randperm(len(users), generator=torch.Generator().manual_seed(0))[:most].sort().values]
+        self.users = users
+        self.batches = [batch[shard.rank :: shard.ranks] for batch in users.split(_USERS_PER_BATCH) if len(batch)]
 
     def __len__(self) -> int:
         return len(self.batches)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
 
-from lightrec.data.batches import EdgeBatches, Sampling, UserBatches, default_batch_size
+from lightrec.data.batches import EdgeBatches, Sampling, Shard, UserBatches, default_batch_size
 from lightrec.data.columns import Columns
 from lightrec.data.dataset import Dataset, Part
 from lightrec.data.filters import Filters
@@ -48,6 +48,7 @@ class InteractionData(LightningDataModule):
         min_item_edges: int = 1,
         batch_size: int | None = None,
         sampling: Sampling | None = None,
+        validation_users: int | None = None,
     ) -> None:
         """
         Args:
@@ -75,6 +76,7 @@ class InteractionData(LightningDataModule):
             batch_size: Edges per step. The default gives 16 to 32 steps an epoch.
             sampling: edge (each once per epoch), user (users equally often) or weight (heavier edges more
                 often). The default is weight with a weight column and edge without.
+            validation_users: Validate each epoch on a fixed sample of so many users. The results cover them all.
         """
         super().__init__()
         require(
@@ -82,7 +84,8 @@ class InteractionData(LightningDataModule):
             f"Both data.name ({name}) and a path are set. To read your own files, add --data.name null.",
         )
         require(batch_size is None or batch_size > 0, "data.batch_size must be 1 or more.")
-        self.name = name
+        require(validation_users is None or validation_users > 0, "data.validation_users must be 1 or more.")
+        self.name, self.validation_users = name, validation_users
         self.sources: dict[Part, Any] = {"train": path, "validation": validation_path, "test": test_path}
         columns = Columns(user_column, item_column, time_column, weight_column)
         self.reading = Reading(format, columns, time_format, encoding, separator)
@@ -126,13 +129,13 @@ class InteractionData(LightningDataModule):
 
     def train_dataloader(self) -> EdgeBatches:
         batch_size = self.batch_size or default_batch_size(self.dataset.graph.num_edges)
-        return EdgeBatches(self.dataset, batch_size, self.sampling, lambda: self.epoch_seed("batches"))
+        return EdgeBatches(self.dataset, batch_size, self.sampling, lambda: self.epoch_seed("batches"), self._shard)
 
     def val_dataloader(self) -> UserBatches:
-        return UserBatches(self.dataset, "validation")
+        return UserBatches(self.dataset, "validation", self.validation_users, self._shard)
 
     def test_dataloader(self) -> UserBatches:
-        return UserBatches(self.dataset, "test")
+        return UserBatches(self.dataset, "test", shard=self._shard)
 
     def epoch_seed(self, stream: str) -> int:
         """A seed for the current epoch alone, so that a resumed run draws what an unbroken one would."""
@@ -144,3 +147,7 @@ class InteractionData(LightningDataModule):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.seed = state_dict["seed"]
+
+    @property
+    def _shard(self) -> Shard:
+        return Shard(self.trainer.global_rank, self.trainer.world_size) if self.trainer else Shard()

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import itertools
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,13 +16,25 @@ import fastexcel
 import polars as pl
 
 from lightrec.errors import LightrecError, require
+from lightrec.limits import free_memory
 
 PARQUET, SHEETS = (".parquet", ".pq"), (".xlsx", ".xls", ".ods")
 UNIT_SEPARATOR = "\x1f"
 
 _SEPARATORS = ("\t", "::", ",", ";", "|")
 _ROWS_SEARCHED_FOR_HEADER = 100
-_READ_ERRORS = (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError, fastexcel.FastExcelError)
+_LONGEST_LINE = 10_000_000
+_MEMORY_PER_BYTE = 8  # of text, while it is decoded and split
+_BYTES_PER_ROW = 16  # that a short row would have as text
+_READ_ERRORS = (
+    OSError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+    csv.Error,
+    pl.exceptions.PolarsError,
+    fastexcel.FastExcelError,
+)
 
 
 class Line(NamedTuple):
@@ -42,18 +55,30 @@ def reading(path: Path) -> Iterator[None]:
         raise LightrecError(f"{path} cannot be read: {str(error).splitlines()[0][:300]}") from error
 
 
-def read_text(path: Path, encoding: str | None) -> str:
-    raw = path.read_bytes()
-    raw = gzip.decompress(raw) if path.suffix.lower() == ".gz" else raw
+def decoded(raw: bytes, name: str, encoding: str | None = None) -> str:
     candidates = ["utf_8", encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
     match = charset_normalizer.from_bytes(raw, cp_isolation=candidates, threshold=1.0).best()
-    require(
-        match is not None, f"{path} is not {' or '.join(candidates)} text. Save it as UTF-8, or set --data.encoding."
-    )
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    remedy = "Save it as UTF-8, or for a log, set --data.encoding."
+    require(match is not None, f"{name} is not {' or '.join(candidates)} text. {remedy}")
+    return str(match)
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    text = decoded(_unpacked(path), str(path), encoding).replace("\r\n", "\n").replace("\r", "\n")
+    _require_short_lines(text, path)
+    return text
+
+
+def read_parquet(path: Path) -> pl.DataFrame:
+    table = pl.scan_parquet(path, glob=False)
+    _require_room(_BYTES_PER_ROW * table.select(pl.len()).collect().item(), free_memory(), path)
+    return table.collect()
 
 
 def sheet_as_csv(path: Path) -> str:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            _require_room(sum(member.file_size for member in archive.infolist()), free_memory(), path)
     sheet = fastexcel.read_excel(path).load_sheet(0, header_row=None, skip_rows=0, dtypes="string").to_polars()
     return sheet.write_csv(include_header=False)
 
@@ -89,6 +114,35 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():  # one missing value turns a pandas column of whole numbers into floats
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return column.cast(pl.String)
+
+
+def _unpacked(path: Path) -> bytes:
+    free = free_memory()
+    _require_room(path.stat().st_size, free, path)
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    with gzip.open(path) as file:  # only unpacking tells its size, and seeking keeps none of it
+        _require_room(file.seek(free // _MEMORY_PER_BYTE + 1), free, path)
+        file.seek(0)
+        return file.read()
+
+
+def _require_room(size: int, free: int, path: Path) -> None:
+    most = free // _MEMORY_PER_BYTE
+    require(
+        size <= most,
+        f"{path} unpacks to more than the {most / 1e9:.2f} GB that can be read with {free / 1e9:.1f} GB of memory "
+        "free. Keep only the rows and columns that are needed, or free more memory.",
+    )
+
+
+def _require_short_lines(text: str, path: Path) -> None:
+    start = 0
+    while start + _LONGEST_LINE < len(text):
+        if (end := text.rfind("\n", start, start + _LONGEST_LINE + 1)) < 0:
+            line = text.count("\n", 0, start) + 1
+            raise LightrecError(f"{path}, line {line}: more than {_LONGEST_LINE:,} characters. Put each row on a line.")
+        start = end + 1
 
 
 def _split(line: str, separator: str) -> list[str]:

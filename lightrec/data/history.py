@@ -35,5 +35,6 @@ def _readings(layout: dict[str, Any]) -> list[Reading]:
 
 def _read(source: Any, reading: Reading, min_weight: float | None) -> pl.DataFrame:
     table = reading.table(source)
-    edges = interactions(replace(table, cells=table.cells.drop("time", strict=False), names={}))
+    names = {role: name for role, name in table.names.items() if role != "time"}
+    edges = interactions(replace(table, cells=table.cells.drop("time", strict=False), names=names))
     return edges.select(*PAIR, too_light=pl.col("weight") < min_weight if "weight" in edges else False)

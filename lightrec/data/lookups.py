@@ -48,7 +48,7 @@ def _text(path: Path, dataset: Dataset) -> tuple[str, str | None]:
     """The file as delimited text, and its separator if that is known."""
     suffix = path.suffix.lower()
     if suffix in delimited.PARQUET:
-        flat = [column for column in pl.read_parquet(path, glob=False) if not column.dtype.is_nested()]
+        flat = [column for column in delimited.read_parquet(path) if not column.dtype.is_nested()]
         text = pl.DataFrame(list(map(delimited.as_text, flat))).write_csv()
     elif suffix in delimited.SHEETS:
         text = delimited.sheet_as_csv(path)

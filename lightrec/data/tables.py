@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from lightrec.data import delimited
 from lightrec.data.columns import Columns
-from lightrec.data.delimited import PARQUET, SHEETS, Line, as_text, first_lines, grid, read_text, reading, sheet_as_csv
+from lightrec.data.delimited import PARQUET, SHEETS, Line
 from lightrec.errors import LightrecError, require
 
 
@@ -31,14 +32,14 @@ class Table:
 
 def read_file(path: Path, format: str, columns: Columns, encoding: str | None, separator: str | None) -> Table:
     """Read a `table` (delimited text, Parquet or xlsx) or `lists` file. Text may be gzipped."""
-    with reading(path):
+    with delimited.reading(path):
         if format == "lists":
-            return _from_lists(read_text(path, encoding), str(path))
+            return _from_lists(delimited.read_text(path, encoding), str(path))
         if path.suffix.lower() in PARQUET:
-            return from_frame(pl.read_parquet(path, glob=False), columns, str(path))
+            return from_frame(delimited.read_parquet(path), columns, str(path))
         if path.suffix.lower() in SHEETS:
-            return _from_text(sheet_as_csv(path), columns, str(path), ",")
-        return _from_text(read_text(path, encoding), columns, str(path), separator)
+            return _from_text(delimited.sheet_as_csv(path), columns, str(path), ",")
+        return _from_text(delimited.read_text(path, encoding), columns, str(path), separator)
 
 
 def from_frame(frame: Any, columns: Columns, source: str = "The data frame") -> Table:
@@ -50,7 +51,7 @@ def from_frame(frame: Any, columns: Columns, source: str = "The data frame") -> 
         chosen = {role: frame.to_series(place) for role, place in places.items()}
     else:
         chosen = {role: pl.Series(frame.iloc[:, place]) for role, place in places.items()}
-    cells = pl.DataFrame({role: as_text(column) for role, column in chosen.items()})
+    cells = pl.DataFrame({role: delimited.as_text(column) for role, column in chosen.items()})
     names = {role: header[place] for role, place in places.items()}
     return Table(source, cells.with_row_index("line", offset=1), names)
 
@@ -67,7 +68,7 @@ def _from_text(text: str, columns: Columns, source: str, separator: str | None) 
     first = _find_first_row(text, columns, source, separator)
     places, has_header = columns.locate(first.cells, source), columns.is_header(first.cells)
     names = {role: first.cells[place] if has_header else f"column {place}" for role, place in places.items()}
-    return Table(source, grid(text, first, has_header, places, source), names)
+    return Table(source, delimited.grid(text, first, has_header, places, source), names)
 
 
 def _find_first_row(text: str, columns: Columns, source: str, separator: str | None) -> Line:
@@ -75,7 +76,7 @@ def _find_first_row(text: str, columns: Columns, source: str, separator: str | N
 
     Failing that, the first line as it splits best, so that the error can say what the file does have.
     """
-    lines = first_lines(text, separator, otherwise=" ")
+    lines = delimited.first_lines(text, separator, otherwise=" ")
     found = [line for line in lines if columns.is_first_row(line.cells)]
     if not columns.by_position:  # a title may well hold the words "user" and "item"
         found.sort(key=lambda line: line.separator == " ")

@@ -8,6 +8,7 @@ from lightrec.errors import LightrecError
 
 Fault = Callable[[int, str], LightrecError]
 
+_BLANK_MARKS = " '\u00a0\u202f\u2019"  # between thousands, in French and Swiss spelling
 _ISO_DATE = "%Y-%m-%d"
 _DATES = (
     *(_ISO_DATE, "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
@@ -23,17 +24,25 @@ def parse_times(text: pl.Series, format: str | None, fault: Fault) -> pl.Series:
     if text.str.contains(r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d$").all():
         return _complete(_microseconds(text, "%Y%m%d"), text, "a date", fault)
     if text.head(1).str.contains(r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$").all():
-        return _complete(_epoch_microseconds(text), text, "a number, as the first time is", fault)
+        return _complete(_epoch_microseconds(text, fault), text, "a number, as the first time is", fault)
     return _calendar_microseconds(text, fault)
 
 
 def parse_weights(text: pl.Series, fault: Fault) -> pl.Series:
-    """Finite numbers, with a decimal point or a decimal comma."""
-    with_comma = text.filter(text.str.contains(",", literal=True))
-    if len(with_comma) and with_comma.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").all():
-        row = text.index_of(with_comma[0]) or 0
-        raise fault(row, f"the comma in {with_comma[0]!r} may mark thousands or decimals. Write it without one.")
-    return _complete(_numbers(text), text, "a number", fault)
+    """Finite numbers, all with a decimal point or all with a decimal comma, and perhaps marks between the thousands."""
+    if not text.str.contains(f"[,{_BLANK_MARKS}]").any():
+        return _complete(_numbers(text), text, "a number", fault)
+    readings = sorted((_with_marks(text, *marks) for marks in (".,", ",.")), key=pl.Series.null_count)
+    _complete(readings[0], text, "a number spelt as the others are", fault)
+    if not readings[1].has_nulls() and len(differing := (readings[0] != readings[1]).arg_true()):
+        raise fault(differing[0], f"{text[differing[0]]!r} may mark thousands or decimals. Write it without the mark.")
+    return readings[0]
+
+
+def _with_marks(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
+    between = f"[{thousands}{_BLANK_MARKS}]"
+    fits = text.str.contains(rf"^[+-]?(\d*|[1-9]\d{{0,2}}({between}\d{{3}})+)([{decimal}]\d*)?([eE][+-]?\d+)?$")
+    return pl.select(pl.when(fits).then(_numbers(text.str.replace_all(between, "")))).to_series()
 
 
 def _numbers(text: pl.Series) -> pl.Series:
@@ -41,11 +50,14 @@ def _numbers(text: pl.Series) -> pl.Series:
     return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series()
 
 
-def _epoch_microseconds(text: pl.Series) -> pl.Series:
+def _epoch_microseconds(text: pl.Series, fault: Fault) -> pl.Series:
     """Numbers as seconds, milli-, micro- or nanoseconds: the first unit that puts them before the year 5000."""
     numbers = _numbers(text)
     largest = numbers.abs().to_frame("size").select(pl.max("size")).item() or 0
     per_second = next((unit for unit in (1, 1e3, 1e6) if largest < 1e11 * unit), 1e9)
+    # Read in this unit, a date of our time in a larger one would fall in the first weeks of 1970.
+    if per_second > 1 and len(larger := numbers.is_between(1e8, 4e6 * per_second).arg_true()):
+        raise fault(larger[0], f"{text[larger[0]]!r} is not in the unit of {largest:.0f}. Give all times in one unit.")
     return (numbers * (1e6 / per_second)).round().cast(pl.Int64, strict=False)
 
 

@@ -1,6 +1,7 @@
 """Encoders: from the graph to user and item vectors, or straight to a ranker."""
 
 from lightrec.encoders.base import Encoder, TableEncoder
+from lightrec.encoders.blend import Blend
 from lightrec.encoders.closed_form import ClosedForm
 from lightrec.encoders.dgcf import DGCF
 from lightrec.encoders.ease import EASE
@@ -22,6 +23,7 @@ __all__ = [
     "MF",
     "NGCF",
     "SGL",
+    "Blend",
     "ChebyCF",
     "ClosedForm",
     "Encoder",

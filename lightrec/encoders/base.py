@@ -6,9 +6,16 @@ from torch import Tensor, nn
 from lightrec.data import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.errors import require
+from lightrec.limits import require_memory
+from lightrec.ops import SparseMatrix
 from lightrec.plugin import Plugin
 from lightrec.ranking import Ranker
 from lightrec.step import Step
+
+_BYTES_PER_WEIGHT = 16  # with its gradient and Adam's two means
+
+# A row of figures for each thing that validation edges weighed.
+Choice = dict[str, dict[str, float]]
 
 
 class Encoder(Plugin):
@@ -26,6 +33,13 @@ class Encoder(Plugin):
     def ranker(self) -> Ranker | None:
         """A ranker of this encoder's own, in place of the one built from its vectors and the scorer."""
         return None
+
+    def calibrate(self, users: Tensor, held_out: SparseMatrix) -> Choice:
+        """After training, choose whatever is not learnt, on these users' validation edges (all users, items)."""
+        return {}
+
+    def adopt(self, choice: Choice) -> None:
+        """Take on what `calibrate` chose: for this encoder, or for the one that this one refits."""
 
 
 class TableEncoder(Encoder):
@@ -48,6 +62,8 @@ class TableEncoder(Encoder):
         super().setup(graph)
         if hasattr(self, "table") and len(self.table) == graph.num_nodes:
             return
+        needed = _BYTES_PER_WEIGHT * graph.num_nodes * self.dim
+        require_memory(needed, f"A table of {graph.num_nodes:,} vectors of dim {self.dim:,}", "Lower dim.")
         table = torch.empty(graph.num_nodes, self.dim)
         for side in table.split([graph.num_users, graph.num_items]):
             if self.init_std is None:

@@ -1,30 +1,33 @@
 """Models that are solved once from the graph, instead of trained."""
 
 from abc import abstractmethod
-from pathlib import Path
 
-import psutil
 import torch
 from torch import Tensor
 
 from lightrec.data import Graph
 from lightrec.encoders.base import Encoder
-from lightrec.errors import require
+from lightrec.limits import require_memory
 from lightrec.plugin import Progress
 
 Solution = dict[str, Tensor]
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_OPERATIONS_PER_USER_AND_EDGE = 32
 
 
 class ClosedForm(Encoder):
     """Write `solve`, and a `ranker` that uses `solution`. Checkpoints hold the solution, so a run opens at once."""
 
+    is_used = True  # a blend clears this for a part without weight, which is then neither solved in advance nor saved
     _solution: Solution | None = None
 
     @abstractmethod
     def solve(self) -> Solution:
         """Whatever is dear to compute from `self.graph`, as named tensors."""
+
+    def operations(self) -> float:
+        """Roughly the arithmetic that it takes to solve, and to rank for every user."""
+        return _OPERATIONS_PER_USER_AND_EDGE * self.graph.num_users * self.graph.num_edges
 
     @property
     def solution(self) -> Solution:
@@ -39,24 +42,15 @@ class ClosedForm(Encoder):
         super().setup(graph)
 
     def start_epoch(self, progress: Progress) -> None:
-        self._solution = self.solution  # here, solving counts as training time
+        if self.is_used:
+            self._solution = self.solution  # here, solving counts as training time
 
-    def get_extra_state(self) -> Solution:
-        return self.solution
+    def get_extra_state(self) -> Solution | None:
+        return self.solution if self.is_used else None
 
-    def set_extra_state(self, state: Solution) -> None:
+    def set_extra_state(self, state: Solution | None) -> None:
         self._solution = state
 
-
-def require_memory(needed: int, encoder: Encoder, remedy: str) -> None:
-    """Refuse beforehand, since a process that runs out of memory is killed without a word."""
-    device = encoder.graph.edges.device
-    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else _free_memory()
-    sizes = f"{needed / 1e9:.1f} GB for {encoder.graph.num_items:,} items, but {free / 1e9:.1f} GB is free"
-    require(needed <= free, f"{type(encoder).__name__} needs {sizes}. {remedy}")
-
-
-def _free_memory() -> int:
-    free = psutil.virtual_memory().available
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
-    return free if limit == "max" else min(free, int(limit) - psutil.Process().memory_info().rss)
+    def _require_memory(self, needed: int, remedy: str) -> None:
+        what = f"{type(self).__name__}, for {self.graph.num_items:,} items,"
+        require_memory(needed, what, remedy, self.graph.edges.device)

@@ -1,6 +1,6 @@
 import torch
 
-from lightrec.encoders.closed_form import ClosedForm, Solution, require_memory
+from lightrec.encoders.closed_form import ClosedForm, Solution
 from lightrec.errors import require
 from lightrec.ops.similarity import row_chunks, sparse_product
 from lightrec.ranking import HistoryRanker, Ranker
@@ -20,10 +20,13 @@ class EASE(ClosedForm):
         require(ridge > 0, f"ridge must be above 0, not {ridge}.")
         self.ridge = ridge
 
+    def operations(self) -> float:
+        return self.graph.num_items**3 + 2 * self.graph.num_items * self.graph.num_edges
+
     def solve(self) -> Solution:
         matrix, size = self.graph.matrix, self.graph.num_items
         remedy = "Drop rare items with --data.min_item_edges, or use --config rp3beta or gfcf."
-        require_memory(4 * size**2 + _WORKSPACE_BYTES, self, remedy)
+        self._require_memory(4 * size**2 + _WORKSPACE_BYTES, remedy)
         transposed, weights = matrix.transposed(), matrix.values.new_empty(size, size)
         for rows in row_chunks(size, weights.device):
             weights[rows] = sparse_product(transposed.take_rows(rows), matrix)

@@ -6,7 +6,7 @@ import math
 import torch
 from torch import Tensor
 
-from lightrec.encoders.closed_form import ClosedForm, Solution, require_memory
+from lightrec.encoders.closed_form import ClosedForm, Solution
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix
 from lightrec.ops.similarity import chained_product
@@ -30,7 +30,7 @@ class _Spectral(ClosedForm):
         if not self.alpha:
             return {"vectors": self.graph.matrix.values.new_zeros(self.graph.num_items, 1)}
         size = min(self.graph.matrix.shape)
-        require_memory(_BYTES_PER_ENTRY * size * min(self.rank, size), self, "Lower its rank.")
+        self._require_memory(_BYTES_PER_ENTRY * size * min(self.rank, size), "Lower its rank.")
         _, vectors = truncated_svd(self.graph.normalized_matrix(), self.rank)
         if vectors.shape[1] < self.rank:
             log.info("rank was lowered from %d to %d, the rank of the graph's matrix.", self.rank, vectors.shape[1])

@@ -18,11 +18,14 @@ USER_MEANS: dict[str, Any] = {metric.label: metric for metric in (RecallAtK, NDC
 class Evaluation:
     """One ranker against one held-out part, a batch of users at a time."""
 
-    def __init__(self, ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int]) -> None:
+    def __init__(
+        self, ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int], shared: bool = False
+    ) -> None:
+        """`shared` says that every process of a distributed fit has one, for some of the users."""
         self.ranker, self.graph, self.k = ranker, dataset.graph, max(ks)
         device = self.graph.edges.device
         self.hidden, self.held_out = dataset.seen_before(part).to(device), dataset.matrix(part).to(device)
-        self.metrics = [metric.to(device) for metric in _metrics(len(dataset.items), ks)]
+        self.metrics = [metric.to(device) for metric in _metrics(len(dataset.items), ks, sync_on_compute=shared)]
         self._batches: list[tuple[Tensor, Tensor]] = []
 
     @classmethod
@@ -65,5 +68,5 @@ def metric_names(ks: Sequence[int]) -> list[str]:
     return [name for metric in _metrics(0, ks) for name in metric.names]
 
 
-def _metrics(num_items: int, ks: Sequence[int]) -> list[Any]:
-    return [*(metric(ks) for metric in USER_MEANS.values()), CoverageAtK(num_items, ks)]
+def _metrics(num_items: int, ks: Sequence[int], **settings: Any) -> list[Any]:
+    return [*(metric(ks, **settings) for metric in USER_MEANS.values()), CoverageAtK(num_items, ks, **settings)]

@@ -45,7 +45,7 @@ class Smoother(nn.Module):
     def __init__(self, matrix: SparseMatrix, layers: int, float16: bool = False, order: Tensor | None = None) -> None:
         """
         Args:
-            float16: Take the products in half precision. A must then lengthen no vector, as a normalised graph does not.
+            float16: Take the products in half precision. A, like a normalised graph, must then lengthen no vector.
             order: Work on the nodes in this order. It changes the speed alone, since each sum keeps its own order.
         """
         super().__init__()

@@ -48,6 +48,12 @@ class SparseMatrix(nn.Module):
         keys = (rows.long() * shape[1] + columns).unique()
         return cls.from_entries(keys // shape[1], keys % shape[1], shape)
 
+    @classmethod
+    def one_hot(cls, columns: Tensor, num_columns: int) -> SparseMatrix:
+        """A row for each of `columns`, with a 1 there."""
+        offsets = torch.arange(len(columns) + 1, device=columns.device)
+        return cls(offsets, columns, torch.ones(len(columns), device=columns.device), num_columns)
+
     def row_lengths(self) -> Tensor:
         return self.offsets.diff().long()
 

@@ -2,8 +2,11 @@
 
 from abc import abstractmethod
 
+from lightrec.limits import require_memory
 from lightrec.plugin import Plugin
 from lightrec.step import Negatives, Request
+
+_BYTES_PER_NEGATIVE = 32  # its item, its score and their working copies
 
 
 class Sampler(Plugin):
@@ -14,3 +17,10 @@ class Sampler(Plugin):
     @abstractmethod
     def forward(self, request: Request) -> Negatives:
         """Negatives for the request's rows. None may be a training positive, unless marked as not valid."""
+
+
+def require_room(request: Request, count: int) -> None:
+    """For `count` negatives in each row."""
+    rows = len(request.users)
+    what, remedy = f"A batch of {rows:,} edges with {count:,} negatives each", "Lower their number, or data.batch_size."
+    require_memory(_BYTES_PER_NEGATIVE * rows * count, what, remedy, request.users.device)

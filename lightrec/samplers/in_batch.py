@@ -4,7 +4,7 @@ import torch
 
 from lightrec.errors import require
 from lightrec.ops.membership import contains_shared
-from lightrec.samplers.base import Sampler
+from lightrec.samplers.base import Sampler, require_room
 from lightrec.step import Negatives, Request
 
 
@@ -23,6 +23,7 @@ class InBatch(Sampler):
     def forward(self, request: Request) -> Negatives:
         rows = len(request.users)
         size = min(self.group_size, rows)
+        require_room(request, size)
         places = torch.arange(math.ceil(rows / size) * size, device=request.users.device)
         items = request.positives[places % rows].view(-1, size)  # the first rows fill up the last group
         valid = ~contains_shared(self.graph.matrix, request.users, items, size)

@@ -1,7 +1,7 @@
 from lightrec.data import Graph
 from lightrec.errors import require
 from lightrec.ops import AbsentColumns
-from lightrec.samplers.base import Sampler
+from lightrec.samplers.base import Sampler, require_room
 from lightrec.step import Negatives, Request
 
 
@@ -26,4 +26,5 @@ class Popularity(Sampler):
         self.register_buffer("shares", weights / weights.sum(), persistent=False)
 
     def forward(self, request: Request) -> Negatives:
+        require_room(request, self.count)
         return Negatives(self.unseen.draw(request.users, self.count), item_shares=self.get_buffer("shares"))

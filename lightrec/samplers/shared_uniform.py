@@ -4,7 +4,7 @@ import torch
 
 from lightrec.errors import require
 from lightrec.ops.membership import contains_shared
-from lightrec.samplers.base import Sampler
+from lightrec.samplers.base import Sampler, require_room
 from lightrec.step import Negatives, Request
 
 
@@ -23,6 +23,7 @@ class SharedUniform(Sampler):
         self.count, self.group_size, self.filtered = count, group_size, filtered
 
     def forward(self, request: Request) -> Negatives:
+        require_room(request, self.count)
         users = request.users
         size = min(self.group_size, len(users))
         items = torch.randint(self.graph.num_items, (math.ceil(len(users) / size), self.count), device=users.device)

@@ -1,7 +1,7 @@
 from lightrec.data import Graph
 from lightrec.errors import require
 from lightrec.ops import AbsentColumns
-from lightrec.samplers.base import Sampler
+from lightrec.samplers.base import Sampler, require_room
 from lightrec.step import Negatives, Request
 
 
@@ -22,4 +22,5 @@ class Uniform(Sampler):
         self.unseen = AbsentColumns(graph.matrix)
 
     def forward(self, request: Request) -> Negatives:
+        require_room(request, self.count)
         return Negatives(self.unseen.draw(request.users, self.count))

@@ -13,6 +13,7 @@ from lightrec.files import is_free, replacing
 from lightrec.ranking import DotRanker, Ranker, VectorRanker
 
 FORMAT_VERSION = 1
+_REMEDY = "Write its lists with `lightrec recommend`, or fit a model that has vectors, such as --config curriculum."
 
 
 def export_vectors(saved: Saved, ranker: Ranker, folder: Path) -> None:
@@ -23,7 +24,7 @@ def export_vectors(saved: Saved, ranker: Ranker, folder: Path) -> None:
             )
         else:
             cause = f"{type(saved.parts.encoder).__name__} has no vectors"
-        raise LightrecError(f"{cause}, so there is nothing to export. Write its lists with `lightrec recommend`.")
+        raise LightrecError(f"{cause}, so there is nothing to export. {_REMEDY}")
     require(is_free(folder), f"{folder} already exists, and is never overwritten. Choose a new folder.")
     dataset = saved.dataset
     trained = dataset.graph.user_degrees.nonzero()[:, 0]  # the others get popular items, whatever their vectors

@@ -11,40 +11,50 @@ import polars as pl
 
 from lightrec.errors import LightrecWarning, require
 from lightrec.files import replacing
+from lightrec.text import printable
 
 Frames = Iterable[pl.DataFrame]
 
-# What a spreadsheet would run when it opens a CSV file. A negative number is safe.
-_FORMULA = r"^[=@]|^[+-].*[^\d.]"
+# What a spreadsheet would run when it opens a CSV file, unless it is a plain number.
+_FORMULA, _NUMBER = r"^\s*[=@+-]|^[\t\r]", r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
 _ROWS_IN_A_SHEET = 2**20 - 1
 
 
-def write(frames: Frames, path: Path | None) -> None:
+def write(frames: Frames, path: Path | None, exact_ids: bool = False) -> None:
     """To a file of the format that its suffix names, or else as CSV to standard output."""
+    suffix = ".csv" if path is None else path.suffix.lower()
+    require(suffix in _WRITERS, f"The output {path} must end in one of {', '.join(_WRITERS)}.")
+    if suffix == ".csv" and not exact_ids:
+        frames = _neutralised(frames)
     if path is None:
         _write_csv(frames, sys.stdout.buffer)  # UTF-8 under any locale
         return
-    require(path.suffix.lower() in _WRITERS, f"The output {path} must end in one of {', '.join(_WRITERS)}.")
     with replacing(path.expanduser()) as partial, partial.open("wb") as file:
-        _WRITERS[path.suffix.lower()](frames, file)
+        _WRITERS[suffix](frames, file)
 
 
-def as_plain_text(column: str) -> pl.Expr:
-    """A label for a CSV file, with the apostrophe that keeps a spreadsheet from running it."""
-    label = pl.col(column)
-    return pl.when(label.str.contains(_FORMULA)).then("'" + label).otherwise(label).alias(column)
+def without_formulas(frame: pl.DataFrame) -> pl.DataFrame:
+    """For a CSV file: with the apostrophe that keeps a spreadsheet from running a text."""
+    text = pl.col(pl.String)
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    return frame.with_columns(pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text))
+
+
+def _neutralised(frames: Frames) -> Frames:
+    has_warned = False
+    for frame in frames:
+        plain = without_formulas(frame)
+        if not has_warned and not plain.equals(frame):
+            message = "Text that a spreadsheet would run as a formula got an apostrophe in front. --exact-ids omits it."
+            warnings.warn(message, LightrecWarning, stacklevel=2)
+            has_warned = True
+        yield plain
 
 
 def _write_csv(frames: Frames, file: BinaryIO) -> None:
-    has_formulas = False
     for number, frame in enumerate(frames):
-        if "title" in frame:
-            frame = frame.with_columns(as_plain_text("title"))
-        has_formulas |= any(column.str.contains(_FORMULA).any() for column in frame.select(pl.col(pl.String)))
-        file.write(frame.write_csv(include_header=number == 0).encode())
-    if has_formulas:
-        message = "Ids are written exactly, and a spreadsheet would take some for formulas. For one, write an .xlsx."
-        warnings.warn(message, LightrecWarning, stacklevel=2)
+        text = frame.write_csv(include_header=number == 0)
+        file.write((printable(text) if file.isatty() else text).encode())
 
 
 def _write_jsonl(frames: Frames, file: BinaryIO) -> None:

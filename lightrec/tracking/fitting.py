@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import shutil
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,14 +15,14 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from lightrec import checkpoint
 from lightrec.data import Dataset, InteractionData
-from lightrec.errors import LightrecError, counted, require
-from lightrec.files import write_text
+from lightrec.errors import LightrecError, counted
+from lightrec.files import locked, replacing, write_text
 from lightrec.metrics.evaluation import evaluate
 from lightrec.module import Recommender
 from lightrec.tracking import warm_start
 from lightrec.tracking.findings import Findings
 from lightrec.tracking.flat import flat_config, flat_results
-from lightrec.tracking.folder import RESULTS, claimed, has_checkpoints
+from lightrec.tracking.folder import METRICS, RESULTS, claimed
 from lightrec.tracking.recorder import Recorder
 
 log = logging.getLogger(__name__)
@@ -38,27 +38,40 @@ class Fit:
     recorder: Recorder
     init_from: Path | None = None
 
-    def train(self, resume: bool = False) -> None:
-        """Leaves the model at its best epoch. No test edge is scored."""
+    def in_its_folder(self, resume: bool = False) -> AbstractContextManager[None]:
+        """Surrounds all that the fit does. Of several processes, only the first writes."""
+        if not self.trainer.is_global_zero:
+            return nullcontext()
+        return locked(self.recorder.folder) if resume else claimed(self.recorder.folder, self.recorder.config)
+
+    def train(self) -> None:
+        """From the folder's last epoch, if it has one. Leaves the model at its best epoch, and scores no test edge."""
         folder = self.recorder.folder
-        # A fit that was killed within its first epoch has only its config, and starts again.
-        last = folder / checkpoint.LAST if resume and has_checkpoints(folder) else None
+        # Without curves, a best.ckpt alone is of a fit that was killed as its first epoch ended.
+        has_begun = (folder / checkpoint.LAST).exists() or (folder / METRICS).exists()
+        last = folder / checkpoint.LAST if has_begun else None
         saved = checkpoint.read(last) if last else None  # for its clear refusals, which Lightning's loading lacks
-        with nullcontext() if resume else claimed(folder, self.recorder.config):
-            if self.init_from and saved:  # the earlier run may be gone by now
-                earlier = Dataset.from_state(saved[checkpoint.KEY]["dataset"])
-                self.data.dataset = warm_start.without_leaks(self.data.dataset, earlier)
-            elif self.init_from:
-                self._start_from(checkpoint.restore(self.init_from))
-            del saved
-            try:
-                self.trainer.fit(self.model, datamodule=self.data, ckpt_path=last, weights_only=True)
-            except MisconfigurationException as error:
-                raise LightrecError(str(error)) from error
-        require(self.recorder.curves, "No epoch was trained. Set --trainer.max_epochs to 1 or more.")
-        self.recorder.save_config()  # a resume may have had no epoch left
-        self.model.load_state_dict(checkpoint.read(folder)["state_dict"])
+        if self.init_from and saved:  # the earlier run may be gone by now
+            earlier = Dataset.from_state(saved[checkpoint.KEY]["dataset"])
+            self.data.dataset = warm_start.without_leaks(self.data.dataset, earlier)
+        elif self.init_from:
+            self._start_from(checkpoint.restore(self.init_from))
+        del saved
+        try:
+            self.trainer.fit(self.model, datamodule=self.data, ckpt_path=last, weights_only=True)
+        except MisconfigurationException as error:
+            raise LightrecError(str(error)) from error
         self.model.to(self.trainer.strategy.root_device).eval()
+        if self.model.choice and self.trainer.is_global_zero:
+            with replacing(folder / checkpoint.BEST) as partial:
+                checkpoint.write(checkpoint.read(folder) | {"state_dict": self.model.state_dict()}, partial)
+
+    def validation_score(self) -> float | None:
+        """The monitored metric of the trained model. A choice made after training changes it."""
+        if not self.model.choice:
+            return self.recorder.best_score
+        figures = evaluate(self.model.parts.ranker(), self.data.dataset, "validation", self.model.k)
+        return figures[self.recorder.stopping.monitor]
 
     def score(self) -> Findings:
         return Findings(self.model.parts.ranker(), self.data.dataset, self.model.k)
@@ -71,6 +84,7 @@ class Fit:
             "data": self.data.dataset.counts(),
             **recorder.summary(),
             **findings.figures(),
+            **({"choice": self.model.choice} if self.model.choice else {}),
             **extras,
         }
         write_text(recorder.folder / RESULTS, json.dumps(results, indent=2) + "\n")
@@ -80,19 +94,24 @@ class Fit:
             logger.save()
         return results
 
-    def refit(self, fresh: Fit) -> dict[str, Any]:
-        """Train `fresh`, which has a folder of its own, on the whole log for the chosen epochs, and keep its weights.
-
-        Returns its entry in the results. Only a given test file is left to score it on.
-        """
+    def refit(self, fresh: Fit) -> None:
+        """Train `fresh`, which has a folder of its own, on the whole log as validation chose, and keep its weights."""
         target, working = self.recorder.folder / checkpoint.REFIT, fresh.recorder.folder
         if not target.exists():
-            log.info("Refitting on the whole log for %s.", counted(self.recorder.best_epoch, "epoch"))
+            epochs = f" for {counted(self.recorder.best_epoch, 'epoch')}" if self.model.parts.learns else ""
+            log.info("Refitting on the whole log%s.", epochs)
             fresh.data.dataset, fresh.recorder.last_epoch = self.data.dataset.whole(), self.recorder.best_epoch
-            fresh.train(resume=working.exists())
-            (working / checkpoint.BEST).replace(target)
-        shutil.rmtree(working, ignore_errors=True)
-        saved = checkpoint.restore(target)
+            fresh.model.choice = self.model.choice
+            with fresh.in_its_folder(resume=working.exists()):
+                fresh.train()
+        if self.trainer.is_global_zero:
+            if not target.exists():
+                (working / checkpoint.BEST).replace(target)
+            shutil.rmtree(working, ignore_errors=True)
+
+    def score_refit(self) -> dict[str, Any]:
+        """Its entry in the results. Only a given test file is left to score it on."""
+        saved = checkpoint.restore(self.recorder.folder / checkpoint.REFIT)
         test = evaluate(saved.parts.ranker(), saved.dataset, "test", self.model.k)
         return {"train": saved.dataset.graph.num_edges, "test": test}
 

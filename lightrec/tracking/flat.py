@@ -22,6 +22,8 @@ def flat_results(results: dict[str, Any]) -> dict[str, Any]:
 
 def _leaves(tree: dict[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     for name, value in tree.items():
+        if isinstance(value, list) and any(isinstance(inner, dict) for inner in value):
+            value = dict(enumerate(value))
         if isinstance(value, dict):
             yield from _leaves(value, (*path, str(name)))
         else:

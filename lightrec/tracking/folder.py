@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lightrec.checkpoint import REFIT
-from lightrec.errors import LightrecError, require
-from lightrec.files import is_free
+from lightrec.errors import require
+from lightrec.files import is_free, locked, write_text
 
 CONFIG, METRICS, RESULTS, REPORT = "config.yaml", "metrics.csv", "results.json", "report.html"
 REFITTING = "refitting"  # the run folder of a refit that is under way
@@ -30,27 +30,24 @@ def taken(folder: Path) -> str:
 
 @contextmanager
 def claimed(folder: Path, config: str) -> Iterator[None]:
-    """Take a new or empty folder for one fit. If that fails with nothing to keep, leave no trace."""
+    """Take a new or empty folder for one fit. If that is refused with nothing to keep, leave no trace."""
     require(is_free(folder), taken(folder))
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with (folder / CONFIG).open("x", encoding="utf-8") as file:  # of two fits at once, only one can
-            file.write(config)
-    except FileExistsError:
-        raise LightrecError(taken(folder)) from None
-    try:
-        yield
+        with locked(folder):
+            require(is_free(folder), taken(folder))  # another fit may have been quicker
+            write_text(folder / CONFIG, config)
+            try:
+                yield
+            except Exception:
+                if is_free(folder, but_for=CONFIG):
+                    (folder / CONFIG).unlink()
+                raise
     finally:
-        if list(folder.iterdir()) == [folder / CONFIG]:
-            (folder / CONFIG).unlink()
-            for path in made:
-                with suppress(OSError):  # it has since been put to other use
-                    path.rmdir()
-
-
-def has_checkpoints(folder: Path) -> bool:
-    return any(folder.glob("*.ckpt"))
+        for path in made:
+            with suppress(OSError):  # it is not empty
+                path.rmdir()
 
 
 def discard_conclusions(folder: Path) -> None:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
+from lightrec import checkpoint
 from lightrec.checkpoint import BEST, LAST
 from lightrec.errors import require, suggest
 from lightrec.files import duplicate, replacing, write_text
@@ -66,7 +66,7 @@ class Recorder(Checkpoint):
         score = self._validation[f"validation/{self.stopping.monitor}"]
         if self.best_score is None or score > self.best_score:
             self.best_score, self.checks_without_gain = score, 0
-            self._note_best(trainer)
+            self.best_epoch = trainer.current_epoch + 1
             self._is_best = trainer.val_check_batch == trainer.num_training_batches  # one file can then be both
             if not self._is_best:
                 self._save(trainer, BEST)
@@ -78,16 +78,22 @@ class Recorder(Checkpoint):
         self.curves.append({**place, **_figures(trainer, validation=False), **self._validation})
         self._validation = {}
         if self.best_score is None:  # without validation, the last epoch is kept
-            self._note_best(trainer)
+            self.best_epoch = trainer.current_epoch + 1
         self._save(trainer, LAST, also=BEST if self._is_best or self.best_score is None else None)
         self._is_best = False
-        write_text(self.folder / METRICS, pl.DataFrame(self.curves, infer_schema_length=None).write_csv())
+        if trainer.is_global_zero:
+            self._save_curves()
         trainer.should_stop |= self._is_done()
         for listener in self.listeners:
             listener(self.curves[-1])
 
-    def save_config(self) -> None:
-        write_text(self.folder / CONFIG, self.config)
+    def on_fit_end(self, trainer: Trainer, model: Any) -> None:
+        """Go back to the best epoch. A resumed fit may have had no epoch left in which to write its files."""
+        require(self.curves, "No epoch was trained. Set --trainer.max_epochs to 1 or more.")
+        if trainer.is_global_zero:
+            write_text(self.folder / CONFIG, self.config)
+            self._save_curves()
+            model.load_state_dict(checkpoint.read(self.folder)["state_dict"])
 
     def summary(self) -> dict[str, Any]:
         """What the results hold that needs no further scoring."""
@@ -109,24 +115,25 @@ class Recorder(Checkpoint):
         out_of_patience = patience is not None and self.checks_without_gain >= max(patience, 1)
         return out_of_patience or len(self.curves) == self.last_epoch
 
-    def _note_best(self, trainer: Trainer) -> None:
-        self.best_epoch = trainer.current_epoch + 1
-        discard_conclusions(self.folder)
-
     def _save(self, trainer: Trainer, name: str, also: str | None = None) -> None:
-        self.save_config()  # a resumed fit's new settings count once it has got this far
+        if not trainer.is_global_zero:
+            trainer.save_checkpoint(self.folder / name, weights_only=False)  # all must ask, and the first writes
+            return
+        write_text(self.folder / CONFIG, self.config)  # a resumed fit's new settings count once it has got this far
         with replacing(self.folder / name) as partial:
             trainer.save_checkpoint(partial, weights_only=False)
+            if BEST in (name, also):
+                discard_conclusions(self.folder)
             if also:
                 duplicate(partial, self.folder / also)
 
+    def _save_curves(self) -> None:
+        write_text(self.folder / METRICS, pl.DataFrame(self.curves, infer_schema_length=None).write_csv())
+
 
 class _StraightToDisk(TorchCheckpointIO):
-    """Lightning's own writer builds the whole file in memory first, which would double a large model's peak."""
-
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
-        with Path(path).open("wb") as file:
-            torch.save(checkpoint, file)
+    def save_checkpoint(self, contents: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+        checkpoint.write(contents, Path(path))
 
 
 def _figures(trainer: Trainer, validation: bool) -> dict[str, float]:

@@ -86,7 +86,7 @@ class Search:
             warnings.warn(f"{described} failed: {trial.user_attrs['error']}", LightrecWarning, stacklevel=2)
             score, state = None, TrialState.FAIL
         else:
-            score, state = fit.recorder.best_score, TrialState.PRUNED if was_pruned else TrialState.COMPLETE
+            score, state = fit.validation_score(), TrialState.PRUNED if was_pruned else TrialState.COMPLETE
             log.info("%s: %.4f%s", described, score, ", pruned" * was_pruned)
             trial.set_user_attr("figures", {"score": score, "best_epoch": fit.recorder.best_epoch})
         finally:

@@ -47,6 +47,12 @@ def test_without_an_encoder_the_default_recipe_lies_underneath(lightrec):
     assert printed(lightrec, "")["model"] == printed(lightrec, "--config a.yaml")["model"] == default
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_config_as_windows_saves_it(lightrec, encoding):
+    Path("a.yaml").write_text("data:\r\n  user_column: Käufer\r\n", encoding=encoding)
+    assert printed(lightrec, "--config a.yaml")["data"]["user_column"] == "Käufer"
+
+
 def test_flags_reach_the_plugins_inside_a_plugin(lightrec):
     flags = "--model.sampler CuCo --model.sampler.pool.count 4 --model.sampler.pacing Linear"
     settings = printed(lightrec, flags)["model"]["sampler"]["init_args"]
@@ -89,13 +95,13 @@ def test_a_mistake_in_a_file_is_named(lightrec, text, message):
         ("--model.learning_rate 0.1", "Did you mean model.lr?"),
         ("--model.dropout 0.1", "no setting model.dropout. A log is given as"),
         ("--model.encoder lightgcn", "Did you mean LightGCN?"),
-        ("--model.encoder.layres 2", "LightGCN has no setting 'layres'. Did you mean layers?"),
+        ("--config lightgcn --model.encoder.layres 2", "LightGCN has no setting 'layres'. Did you mean layers?"),
         ("--model.encoder no.such.Class", "No module named 'no'"),
         ("--model.sampler DNS --model.sampler.pool Unifrom", "Did you mean Uniform?"),
         ("--model.sampler DNS --model.sampler.pool BPR", "BPR is a plugin of another kind"),
         ("--model.lr fast", "model.lr: expected a number, not fast."),
         ("--data.split last", "data.split: expected latest, random, date, none or null, not last."),
-        ("--model.encoder.dim 0", "dim must be 1 or more"),
+        ("--model.encoder.main.dim 0", "dim must be 1 or more"),
         ("--trainer.precision 7", "trainer.precision"),
         ("", "No data was named"),
         ("--data.path missing.csv", "missing.csv does not exist"),

@@ -9,12 +9,10 @@ import pytest
 import torch
 import yaml
 
-from helpers import needs_data
-from lightrec.cli.configs import presets
+from helpers import MODEL_PRESETS, needs_data
 from lightrec.tracking.folder import claimed
 
 QUICK = "--config lightgcn --data.path log.csv --model.encoder.dim 8 --data.batch_size 64"
-MODEL_PRESETS = [name for name in sorted(presets()) if "/" not in name and name not in ("demo", "wandb")]
 
 
 def weights(path):
@@ -54,7 +52,7 @@ def test_every_preset_learns_the_demos_tastes(lightrec, preset):
 
 @needs_data
 def test_lightgcn_beats_popularity_on_movielens(lightrec):
-    results = lightrec.fit("--config lightgcn --data.name movielens-small --trainer.max_epochs 30")
+    results = lightrec.fit("--config lightgcn --data.name movielens-small --trainer.max_epochs 15")
     assert results["test"]["recall@20"] > 1.25 * results["popular"]["test"]["recall@20"]
 
 
@@ -98,7 +96,7 @@ def test_an_existing_run_is_never_damaged(lightrec, log):
 def test_a_running_fit_holds_its_folder(lightrec, log):
     with claimed(Path("run"), "another: fit"):
         assert "never overwritten" in lightrec.refusal(f"fit {QUICK} --out run")
-        assert contents("run") == {"config.yaml": b"another: fit"}
+        assert Path("run/config.yaml").read_text() == "another: fit"
 
 
 def test_a_fit_killed_in_its_first_epoch_starts_again(lightrec, log):

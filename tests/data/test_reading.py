@@ -35,6 +35,7 @@ def assert_clean(dataset):
         CLEAN.replace("user,item,time", '"customer","product_id","date"').replace("Zoë", '"Zoë"'),
         CLEAN.replace("user,item,time", "Customer Name,Product Name,Order Date"),
         "product name,time,sku,user\nc,30,café,Zoë\nc,10,007,Zoë\nc,20,y,Zoë\nc,5,y,b",
+        CLEAN.replace("b,y", "\ufeffuser,item,time\nb,y"),
         "Export of user item pairs\n\n" + CLEAN,
         'note,time,item,user\n"a,\nb",30,café,Zoë\n,10,007,Zoë\n,20,y,Zoë\n,5,y,b',
     ],
@@ -137,8 +138,37 @@ def test_an_ambiguous_date_needs_its_format():
     assert named_edges(read(content, time_format="%m/%d/%Y"), "test") == [("a", "y")]
 
 
-def test_weights_may_have_decimal_commas():
-    assert read("user;item;w\na;x;1,5\na;y;2\n", weight_column="w", split="none").weights["train"].tolist() == [1.5, 2]
+@pytest.mark.parametrize(
+    "weights", [("1234,5", "2"), ("1.234,5", "2,0"), ("1,234.5", "2"), ("1 234,5", "2"), ("1'234.5", "2.0")]
+)
+def test_weights_may_have_decimal_commas_and_marked_thousands(weights):
+    dataset = read("user;item;w\na;x;{}\na;y;{}\n".format(*weights), weight_column="w", split="none")
+    assert dataset.weights["train"].tolist() == [1234.5, 2]
+
+
+def test_a_point_beside_decimal_commas_marks_thousands():
+    dataset = read("user;item;w\na;x;1.234\na;y;2,5\n", weight_column="w", split="none")
+    assert dataset.weights["train"].tolist() == [1234, 2.5]
+
+
+@pytest.mark.parametrize("id", ["1.23457E+17", "#N/A"])
+def test_an_id_that_a_spreadsheet_damaged_gets_a_warning(id):
+    with pytest.warns(LightrecWarning, match="log.csv, line 3: a spreadsheet seems to have damaged the item id"):
+        read(f"user,item\na,x\na,{id}\n")
+
+
+def test_a_fit_begins_with_an_account_of_what_it_read(lightrec):
+    rows = "Customer,SKU,Date\na,x,2024-03-01\na,x,2024-03-02\n,y,2024-03-02\na,y,2024-05-09\nb,z,2024-03-04\n"
+    Path("log.csv").write_text(rows)
+    assert lightrec("fit --config popular --data.path log.csv --report false").err.replace(
+        f"{Path.cwd()}/", ""
+    ).splitlines()[:4] == [
+        "Warning: log.csv: 1 row without a user or an item left out, first on line 4.",
+        "log.csv: 4 rows, users from 'Customer', items from 'SKU', times from 'Date' (2024-03-01 to 2024-05-09); "
+        "1 repeat merged.",
+        "Edges: 2 train, 1 test (latest).",
+        "2 users, 3 items; 0 users and 1 item have no training edges.",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -155,6 +185,8 @@ def test_weights_may_have_decimal_commas():
         ("user,item,time\na,x,2024-01-01\n\na,y,\n", {}, "line 4: '' is not a time"),
         ("user,item,w\na,x,nan\n", {"weight_column": "w"}, "line 2: 'nan' is not a number"),
         ('user,item,w\na,x,"1,234"\n', {"weight_column": "w"}, "thousands or decimals"),
+        ("user;item;w\na;x;1.5\na;y;2,5\n", {"weight_column": "w"}, "line 3: '2,5' is not a number spelt as"),
+        ("user,item,time\na,x,1700000000000\na,y,1700000001\n", {}, "line 3: '1700000001' is not in the unit"),
         ('user,item\na,"x\nb,y\n', {}, "cannot be read"),
     ],
 )

@@ -4,7 +4,6 @@ import logging
 import math
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -14,7 +13,7 @@ from torch.testing import assert_close
 
 from helpers import given_split, set_up
 from lightrec import load
-from lightrec.encoders import EASE, GFCF, ChebyCF, ItemKNN, RP3beta, UserKNN, closed_form
+from lightrec.encoders import EASE, GFCF, ChebyCF, ItemKNN, RP3beta, UserKNN
 from lightrec.ops import similarity as products
 
 
@@ -110,7 +109,7 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others(graph):
 
 def test_ease_says_beforehand_when_memory_will_not_do(lightrec, log, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**8))
-    assert "EASE needs 0.5 GB for 36 items, but 0.1 GB is free" in lightrec.refusal(
+    assert "EASE, for 36 items, needs 0.5 GB, but 0.1 GB is free" in lightrec.refusal(
         "fit --config ease --data.path log.csv"
     )
 
@@ -122,14 +121,6 @@ def test_a_saved_run_serves_without_solving_again(lightrec, log, model, monkeypa
     assert load("run").evaluate() == pytest.approx(results["test"])
     rows = lightrec("recommend run -k 3 --user u1").rows
     assert len(rows) == 3 and all(math.isfinite(float(row["score"])) for row in rows)
-
-
-def test_a_containers_memory_limit_counts(lightrec, log, monkeypatch):
-    monkeypatch.setattr(closed_form, "_CONTAINER_LIMIT", Path("memory.max"))
-    Path("memory.max").write_text("1000\n")
-    assert "Lower its rank" in lightrec.refusal("fit --config gfcf --data.path log.csv")
-    Path("memory.max").write_text("max\n")
-    lightrec.fit("--config gfcf --data.path log.csv")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory as Linux gives it")

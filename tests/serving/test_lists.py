@@ -9,6 +9,7 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from lightrec import LightrecError, load
+from lightrec.serving import output
 from lightrec.serving import run as serving
 
 BRIEFLY = "--config lightgcn --data.path log.csv --trainer.max_epochs 2"
@@ -132,17 +133,26 @@ def test_text_stays_text_in_a_spreadsheet(lightrec):
     Path("titles.csv").write_text("item,title\n007,=HYPERLINK(1)\n-5,-5\n")
     lightrec.fit("--config popular --data.path log.csv --data.split none")
     outcome = lightrec("recommend run --user b --include-seen --item-names titles.csv")
-    assert {row["item"]: row["title"] for row in outcome.rows} == {
-        **{"=1+1": "", "{=2}": ""},
-        **{"007": "'=HYPERLINK(1)", "-5": "-5"},
-    }
-    assert "write an .xlsx" in outcome.err and lightrec("recommend run --user a").err == ""
+    titles = {row["item"]: row["title"] for row in outcome.rows}
+    assert titles == {"'=1+1": "", "{=2}": "", "007": "'=HYPERLINK(1)", "-5": "-5"}
+    assert outcome.err.count("--exact-ids") == 1 and lightrec("recommend run --user a").err == ""
+    exact = lightrec("recommend run --user b --exact-ids")
+    assert "=1+1" in {row["item"] for row in exact.rows} and exact.err == ""
+    for name, read in {"lists.parquet": pl.read_parquet, "lists.jsonl": pl.read_ndjson}.items():
+        lightrec(f"recommend run --user b --output {name}")
+        assert "=1+1" in read(name)["item"]
     lightrec("recommend run --user b --item-names titles.csv --output lists.xlsx")
     assert dict(pl.read_excel("lists.xlsx")["item", "title"].rows()) == {
         "007": "=HYPERLINK(1)",
         "=1+1": None,
         "{=2}": None,
     }
+
+
+def test_only_formulas_are_neutralised():
+    formulas, plain = ["=1", "+a", "-1-1", "@x", "\t=1", "\r=1", " =1", "-"], ["-5", "+1.5", "-1e3", "a=b", "007"]
+    neutralised = output.without_formulas(pl.DataFrame({"id": formulas + plain}))
+    assert neutralised["id"].to_list() == [f"'{text}" for text in formulas] + plain
 
 
 def test_bad_input_names_the_cause_and_loses_nothing(lightrec, run):

@@ -41,7 +41,7 @@ def test_every_form_of_a_space():
 def test_the_best_config_repeats_the_best_trial_and_no_trial_sees_test_edges(lightrec, log, monkeypatch):
     Path("space.yaml").write_text("model.lr: {low: 0.001, high: 0.3, log: true}\nmodel.loss: [BPR, Binary, Triplet]")
     parts, start = set(), Evaluation.__init__
-    monkeypatch.setattr(Evaluation, "__init__", lambda *given: (parts.add(given[3]), start(*given))[1])
+    monkeypatch.setattr(Evaluation, "__init__", lambda *given, **named: parts.add(given[3]) or start(*given, **named))
     outcome = lightrec(f"{QUICK} --stopping.monitor ndcg@10 --trials 6")
     assert parts == {"validation"} and not list(Path("search").rglob("*.ckpt"))
     # Triplet refuses the scorer.

@@ -1,0 +1,79 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from helpers import given_split, recommender, sparse, trainer
+from lightrec import InteractionData, LightrecError, Recommender, load
+from lightrec.blending import BlendRanker, Candidates
+from lightrec.encoders import EASE, MF, Blend, Popular
+from lightrec.ranking import HistoryRanker
+
+BRIEFLY = "--data.name demo --model.encoder.main.dim 16 --trainer.max_epochs 2"
+
+
+def fixed(scores):
+    return HistoryRanker(lambda history: torch.tensor(scores).float())
+
+
+def test_each_rankers_unseen_items_fall_to_0_from_a_mean_of_1():
+    blend = BlendRanker([fixed([[99, 1, 2, 6]]), fixed([[0, -10, -40, -40]])], [0.25, 0.75])
+    scores = blend.scores(torch.tensor([0]), sparse(torch.tensor([[1.0, 0, 0, 0]])))
+    assert_close(scores, 0.25 * torch.tensor([[49, 0, 0.5, 2.5]]) + 0.75 * torch.tensor([[4, 3, 0, 0]]))
+
+
+def test_ties_and_a_user_with_every_item_give_finite_scores():
+    blend = BlendRanker([fixed([[3, 3], [1, 2]])] * 2, [0.5, 0.5])
+    assert blend.scores(torch.arange(2), sparse(torch.tensor([[0.0, 0], [1, 1]]))).isfinite().all()
+
+
+def test_two_rankers_that_are_right_only_together_share_the_weight_and_a_wrong_one_gets_none():
+    dataset = given_split("as", validation="av", test="ax ay").dataset  # the items are s, v, x and y
+    rankers = [fixed([[0, 3, 4, 0]]), fixed([[0, 0, 4, 4]]), fixed([[0, 3, 0, 4]])]
+    candidates = Candidates.of(rankers, dataset.graph, torch.tensor([0]), dataset.matrix("validation"))
+    assert [candidates.recall(alone, 1) for alone in torch.eye(3)] == [0, 0, 0]
+    weights = candidates.best_weights()
+    assert weights[1] == 0 and weights.sum() == pytest.approx(1) and candidates.recall(weights, 1) == 1
+
+
+def test_the_default_says_what_it_chose_and_its_refit_keeps_that(lightrec, monkeypatch):
+    printed = lightrec(f"fit {BRIEFLY} --refit true --out run").out
+    results = json.loads(Path("run/results.json").read_text())
+    choice = results["choice"]
+    weights = [row["weight"] for row in choice.values()]
+    assert list(choice) == ["LightGCN", "ChebyCF", "EASE", "Popular"] and sum(map(bool, weights)) > 1
+    assert choice["Popular"]["recall@20"] == pytest.approx(results["popular"]["validation"]["recall@20"])
+    assert results["validation"]["recall@20"] > 0.99 * max(row["recall@20"] for row in choice.values())
+    for text in (printed, Path("run/report.html").read_text()):
+        assert f"{choice['EASE']['recall@20']:.4f}" in text
+    for name in ("best", "refit"):
+        assert Recommender.load_from_checkpoint(f"run/{name}.ckpt").encoder.weights == weights
+    assert Path("run/last.ckpt").stat().st_size < 4 * 800**2  # no epoch saves EASE's matrix
+
+    monkeypatch.setattr(EASE, "solve", lambda self: pytest.fail("solved again"))
+    assert load("run").evaluate() == pytest.approx(results["test"])
+    Path("new.csv").write_text("user,item\nnew,Jazz: Amber Harbour\nnew,Jazz: Quiet Garden\nnew,Jazz: Wild River\n")
+    assert lightrec("recommend run --history new.csv -k 1").rows[0]["item"].startswith("Jazz")
+    assert len(lightrec("similar run --item 'Jazz: Amber Harbour'").rows) == 10
+    assert "--config curriculum" in lightrec.refusal("export run --output vectors")
+
+
+def test_the_budget_leaves_out_what_is_too_dear(lightrec, log):
+    outcome = lightrec("fit --data.path log.csv --trainer.max_epochs 1 --model.encoder.budget 1e5 --report false")
+    assert "ChebyCF is left out" in outcome.err and "Weighing LightGCN, EASE, Popular" in outcome.err
+
+
+@pytest.mark.parametrize(("weights", "expected"), [(None, [0, 1]), ([1, 2], [1, 2])])
+def test_a_plain_trainer_has_the_weights_chosen_unless_they_are_given(weights, expected):
+    model = Recommender(Blend(Popular(), [EASE()], weights))
+    trainer().fit(model, InteractionData(name="demo"))
+    assert model.encoder.weights == pytest.approx(expected, abs=0.35)
+
+
+def test_what_cannot_be_blended_is_refused():
+    with pytest.raises(LightrecError, match="MF cannot be one of the others"):
+        recommender(Blend(others=[MF()])).bind(given_split("ax by").dataset)
+    with pytest.raises(LightrecError, match="weights must be 2 numbers"):
+        Blend(others=[Popular()], weights=[1])

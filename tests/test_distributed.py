@@ -1,0 +1,95 @@
+"""Two gloo processes, on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+import torch
+
+from helpers import given_split
+from lightrec import InteractionData, load
+from lightrec.data.batches import EdgeBatches, Shard, UserBatches
+
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1", "OMP_NUM_THREADS": "1", "PYTHONPATH": "."}
+SPY = """
+import torch
+from lightrec.samplers import Uniform
+
+class Spy(Uniform):
+    def forward(self, request):
+        with open(f"rank-{torch.distributed.get_rank()}.txt", "a") as file:
+            print(len(request.users), torch.rand(()).item(), request.embeddings.initial.sum().item(), file=file)
+        return super().forward(request)
+"""
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+
+
+def test_the_shards_of_a_batch_are_the_batch_and_none_is_empty(log):
+    dataset = InteractionData(log).dataset  # 180 training edges, so the last batch has one
+    whole, *shards = (list(EdgeBatches(dataset, 179, "edge", lambda: 0, Shard(*of))) for of in [(0, 1), (0, 2), (1, 2)])
+    edges = [
+        sorted(zip(batch.users.tolist(), batch.items.tolist(), strict=True))
+        for batch in (whole[0], *(s[0] for s in shards))
+    ]
+    assert edges[0] == sorted(edges[1] + edges[2])
+    assert [len(shard[1].users) for shard in shards] == [1, 1]
+
+
+def test_each_user_is_evaluated_once():
+    dataset = given_split("ax bx cx", test="ay by cy").dataset
+    shards = [[batch.tolist() for batch in UserBatches(dataset, "test", shard=Shard(rank, 4))] for rank in range(4)]
+    assert shards == [[[0]], [[1]], [[2]], [[]]]
+
+
+def assert_validated_as_one_process_would(run):
+    curves = pl.read_csv(f"{run}/metrics.csv")
+    for name, value in load(f"{run}/last.ckpt").evaluate("validation").items():
+        assert curves[f"validation/{name}"][-1] == pytest.approx(value)
+
+
+@on_linux
+def test_two_processes_fit_blend_and_refit(log):
+    log.write_text(log.read_text() + "odd,i1,1\nodd,i2,2\nodd,i3,3\n")
+    flags = "--data.path log.csv --trainer.devices 2 --trainer.max_epochs 2 --refit true --report false"
+    command = [sys.executable, "-m", "lightrec", "fit", *flags.split()]
+    done = subprocess.run(command, env=os.environ | LOOPBACK, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("Saved in") == done.stderr.count("31 users") == 1 and "Warning" not in done.stderr
+    (run,) = Path("runs").iterdir()
+    assert_validated_as_one_process_would(run)
+    results = json.loads((run / "results.json").read_text())
+    assert results["refit"]["train"] == 243 and results["test"] == pytest.approx(load(run).evaluate())
+
+
+@on_linux
+def test_two_nodes_keep_one_model_and_draw_their_own_negatives(log, monkeypatch):
+    Path("spy.py").write_text(SPY)
+    monkeypatch.setenv("PYTHONPATH", ".")
+    monkeypatch.syspath_prepend(".")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    torchrun = f"torch.distributed.run --nnodes 2 --master-addr 127.0.0.1 --local-addr 127.0.0.1 --master-port {port}"
+    fit = (
+        "lightrec fit --config sgl --model.sampler spy.Spy --data.path log.csv --data.batch_size 90 --out run "
+        "--trainer.num_nodes 2 --trainer.strategy ddp --trainer.max_epochs 2 --report false"
+    )
+    commands = [[sys.executable, *f"-m {torchrun} --node-rank {rank} -m {fit}".split()] for rank in range(2)]
+    nodes = [subprocess.Popen(command, env=os.environ | LOOPBACK) for command in commands]
+    try:
+        assert [node.wait(300) for node in nodes] == [0, 0]
+    finally:
+        for node in nodes:
+            node.terminate()
+    assert_validated_as_one_process_would("run")
+    first, second = (
+        torch.tensor([list(map(float, line.split())) for line in Path(f"rank-{rank}.txt").read_text().splitlines()]).T
+        for rank in range(2)
+    )
+    assert first[0].tolist() == second[0].tolist() == [45] * 4
+    assert (first[1] != second[1]).all() and torch.equal(first[2], second[2]) and len(first[2].unique()) == 4
