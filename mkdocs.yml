@@ -1,0 +1,39 @@
+site_name: lightrec
+theme: readthedocs
+use_directory_urls: false # so that site/ can be read without a server
+
+nav:
+  - index.md
+  - Tutorial: tutorial.md
+  - data.md
+  - runs.md
+  - serving.md
+  - deciding.md
+  - wandb.md
+  - models.md
+  - negatives.md
+  - plugins.md
+  - scale.md
+  - failures.md
+  - benchmarks.md
+  - architecture.md
+  - reference.md
+  - contributing.md
+
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
+            filters: ["!^_"]
+            heading_level: 2
+            merge_init_into_class: true
+            show_root_heading: true
+            show_source: false
