@@ -22,6 +22,8 @@ PUBLISHED: dict[str, tuple[float, float] | None] = {
     "mf": (0.1627, 0.1378),
     "lightgcn": (0.1826, 0.1545),
     "ultragcn": (0.1863, 0.1580),
+    "ngcf": (0.1556, 0.1320),
+    "ngcf-last": None,
     "dgcf": (0.1736, 0.1477),
     "sgl": None,
     "sgl-control": None,

@@ -6,13 +6,12 @@ Finished fits are kept and not repeated.
 """
 
 import argparse
-import statistics
 from pathlib import Path
 
 import polars as pl
 from matplotlib.figure import Figure
 
-from runs import Fitted, figure, fit, print_table
+from runs import Fitted, fit, mean_and_spread, print_table
 
 SEEDS = {"movielens-small": 3, "lastfm": 3, "gowalla": 1}
 EPOCHS = 40
@@ -50,9 +49,7 @@ def fits(name: str, method: str, folder: Path) -> list[Fitted]:
 
 
 def cell(seeds: list[Fitted], part: str) -> str:
-    recalls = [fitted.results[part][RECALL] for fitted in seeds]
-    spread = f" ± {figure(statistics.stdev(recalls))}" if len(recalls) > 1 else ""
-    return figure(statistics.mean(recalls)) + spread
+    return mean_and_spread([fitted.results[part][RECALL] for fitted in seeds])
 
 
 def plot(sets: dict[str, dict[str, list[Fitted]]], path: Path) -> None:

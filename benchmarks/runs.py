@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
@@ -82,3 +83,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def figure(value: float) -> str:
     return f"{value:.4f}".removeprefix("0")
+
+
+def mean_and_spread(values: Sequence[float]) -> str:
+    """The spread is the standard deviation."""
+    return figure(statistics.mean(values)) + (f" ± {figure(statistics.stdev(values))}" if len(values) > 1 else "")

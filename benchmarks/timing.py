@@ -1,27 +1,70 @@
 """What the speed benchmarks share."""
 
+import functools
 import statistics
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
 
-from lightrec.cli.building import build
+from torch.optim.adam import adam
+
+from lightrec.cli.building import FitCLI, build
 from lightrec.cli.messages import plain_messages
 
+Timer = Callable[[], float]
 
-def lightrec_step(arguments: list[str], steps: int) -> Callable[[], float]:
-    """A timer of whole training steps, Lightning and batching included, for these `lightrec fit` arguments."""
+
+@contextmanager
+def quiet_fit(arguments: list[str]) -> Iterator[FitCLI]:
+    """What these `lightrec fit` arguments describe, with a run folder that is thrown away."""
+    with tempfile.TemporaryDirectory() as folder, plain_messages(notes=False):
+        yield build([*arguments, "--trainer.enable_progress_bar=false", f"--out={folder}"])
+
+
+def lightrec_step(arguments: list[str], steps: int) -> Timer:
+    """A timer of whole training steps, Lightning and batching included."""
 
     def seconds_per_step() -> float:
-        limits = [f"--trainer.max_steps={steps}", "--trainer.enable_progress_bar=false"]
-        with tempfile.TemporaryDirectory() as folder, plain_messages(notes=False):
-            cli = build([*arguments, *limits, f"--out={folder}"])
+        with quiet_fit([*arguments, f"--trainer.max_steps={steps}"]) as cli:
             cli.trainer.fit(cli.model, datamodule=cli.datamodule)
         return cli.fit.recorder.clock.train / steps
 
     return seconds_per_step
 
 
-def medians(timers: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+def lightning_share(arguments: list[str], steps: int) -> float:
+    """The share of a step that is not the forward pass, the backward pass or Adam. It includes the batching."""
+    spans = []
+
+    def watched(work: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(work)
+        def timed_work(*args: Any, **kwargs: Any) -> Any:
+            start = time.perf_counter()
+            result = work(*args, **kwargs)
+            spans.append(time.perf_counter() - start)
+            return result
+
+        return timed_work
+
+    with quiet_fit([*arguments, f"--trainer.max_steps={steps}"]) as cli:
+        cli.model.training_step, cli.model.backward = watched(cli.model.training_step), watched(cli.model.backward)
+        with mock.patch.dict(adam.__globals__, adam=watched(adam)):
+            cli.trainer.fit(cli.model, datamodule=cli.datamodule)
+    assert len(spans) == 3 * steps
+    return 1 - sum(spans) / cli.fit.recorder.clock.train
+
+
+def timed(work: Callable[[], object], times: int = 1) -> float:
+    start = time.perf_counter()
+    for _ in range(times):
+        work()
+    return (time.perf_counter() - start) / times
+
+
+def medians(timers: dict[str, Timer], rounds: int) -> dict[str, float]:
     """The timers take turns, so that a machine's drift falls on all alike."""
     times = [{name: timer() for name, timer in timers.items()} for _ in range(rounds)]
     return {name: statistics.median(turn[name] for turn in times) for name in timers}

@@ -7,6 +7,7 @@ import pytest
 
 import gowalla
 import negatives
+import records
 import runs
 import timing
 from lightrec.cli import main
@@ -15,7 +16,7 @@ from lightrec.cli.configs import presets
 
 def test_the_gowalla_table_has_every_recipe_and_no_other():
     recipes = {name for name in presets() if name.startswith("gowalla/") and not name.endswith("-paper")}
-    assert {f"gowalla/{name}" for name in gowalla.PUBLISHED} == recipes
+    assert {f"gowalla/{name}" for name in (*gowalla.PUBLISHED, *records.RECIPES)} == recipes
 
 
 def test_the_step_timer_trains(log):

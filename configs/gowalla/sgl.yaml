@@ -9,7 +9,7 @@ model:
       augmentation: edge_drop
       drop: 0.1
       temperature: 0.2
-      weight: 0.02
+      weight: 0.005
       anchors: 512
       init_std: 0.1
       float16: true
