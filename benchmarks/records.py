@@ -6,12 +6,16 @@ Finished fits are kept and not repeated, and a fit that was cut off carries on.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
+from lightrec import checkpoint
+from lightrec.metrics.evaluation import evaluate
 from runs import Fitted, fit, mean_and_spread, print_table
 
 RECIPES = ("fast", "best")
 SEEDS = range(3)
+CHOSEN = ("weight", "recall@20")
 
 
 def fits(name: str, folder: Path) -> list[Fitted]:
@@ -30,12 +34,17 @@ def row(name: str, seeds: list[Fitted]) -> list[str]:
 
 
 def print_parts(seeds: list[Fitted]) -> None:
-    choices = [fitted.results["choice"] for fitted in seeds]
-    rows = [
-        [part, *(mean_and_spread([choice[part][key] for choice in choices]) for key in ("weight", "recall@20"))]
-        for part in choices[0]
-    ]
-    print_table(["Part", "Weight", "Validation Recall@20 alone"], rows)
+    """ChebyCF's test figure is that of gowalla/chebycf."""
+    for part in seeds[0].results["choice"]:
+        weight, recall = (mean_and_spread([seed.results["choice"][part][key] for seed in seeds]) for key in CHOSEN)
+        print(f"{part} has the weight {weight}. Alone, its validation Recall@20 is {recall}.")
+    print(f"Alone, the trained part's test Recall@20 is {mean_and_spread(list(map(trained_part, seeds)))}.")
+
+
+def trained_part(fitted: Fitted) -> float:
+    saved = checkpoint.restore(fitted.folder / checkpoint.REFIT)
+    ranker = replace(saved.parts, encoder=saved.parts.encoder.main).ranker()
+    return evaluate(ranker, saved.dataset, "test", [20])["recall@20"]
 
 
 if __name__ == "__main__":

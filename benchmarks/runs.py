@@ -22,6 +22,7 @@ from lightrec.cli.configs import presets
 class Fitted:
     """`peak_bytes` is that of the process that finished the fit."""
 
+    folder: Path
     results: dict[str, Any]
     curves: pl.DataFrame
     peak_bytes: int
@@ -48,7 +49,7 @@ def fit(arguments: Sequence[str], folder: Path) -> Fitted:
             sys.exit(f"The fit in {folder} failed. Once that is mended, this command carries on from there.")
         peak.write_text(str(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)))
     results = json.loads((folder / "results.json").read_text())
-    return Fitted(results, pl.read_csv(folder / "metrics.csv", infer_schema_length=None), int(peak.read_text()))
+    return Fitted(folder, results, pl.read_csv(folder / "metrics.csv", infer_schema_length=None), int(peak.read_text()))
 
 
 def _contents(argument: str) -> Any:

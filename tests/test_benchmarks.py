@@ -40,6 +40,6 @@ def test_a_fit_that_was_cut_off_carries_on_and_is_then_kept(log):
 
 
 def test_a_cell_holds_the_mean_and_the_spread_over_seeds():
-    seeds = [runs.Fitted({"test": {"recall@20": recall}}, None, 0) for recall in (0.1, 0.2, 0.3)]
+    seeds = [runs.Fitted(None, {"test": {"recall@20": recall}}, None, 0) for recall in (0.1, 0.2, 0.3)]
     assert negatives.cell(seeds, "test") == ".2000 ± .1000"
     assert negatives.cell(seeds[:1], "test") == ".1000"

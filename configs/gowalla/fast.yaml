@@ -1,13 +1,13 @@
-# A bilateral softmax over cosines on a LightGCN, chosen on validation edges.
+# A softmax over in-batch negatives, on the cosines of a wide LightGCN. Chosen on validation edges.
 model:
-  encoder: {class_path: LightGCN, init_args: {dim: 64, layers: 2, float16: true}}
+  encoder: {class_path: LightGCN, init_args: {dim: 128, layers: 3, float16: true}}
   scorer: Cosine
-  ranking_scorer: Dot
-  loss: {class_path: BSL, init_args: {temperature: 0.12, ratio: 0.84}}
-  sampler: {class_path: SharedUniform, init_args: {count: 512, group_size: 256, filtered: false}}
+  ranking_scorer: {class_path: CosineDegree, init_args: {temperature: 0.07}}
+  loss: {class_path: SampledSoftmax, init_args: {temperature: 0.1, correction: false}}
+  sampler: {class_path: InBatch, init_args: {group_size: 256}}
   l2: 0
   beta2: 0.99
-  lr: 0.02
+  lr: 0.04
   lr_schedule: cosine
 data:
   name: gowalla
@@ -15,4 +15,4 @@ data:
   sampling: edge
   batch_size: 16384
 trainer:
-  max_epochs: 10
+  max_epochs: 12
