@@ -32,7 +32,9 @@ plugins:
         python:
           options:
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
-            filters: ["!^_"]
+            filters: # what is left out is not public
+              - "!^(_|on_)"
+              - "!^(to_state|from_state|with_training|in_float16|dense_transposed|hardness_counts|is_used)$"
             heading_level: 2
             merge_init_into_class: true
             show_root_heading: true

@@ -5,8 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from lightrec import InteractionData
-from lightrec.data import Dataset
-from lightrec.metrics.evaluation import evaluate
+from lightrec.metrics.evaluation import Evaluation
 from lightrec.ranking import DotRanker
 from peers import Isolated, Peer
 from peers.pyg import PyG
@@ -15,27 +14,38 @@ from timing import quiet_fit
 
 Curve = list[tuple[float, float]]
 
-ALS = {"factors": 128, "regularization": 60, "alpha": 60}
+USERS = 10_000
+NEARLY = 0.99  # of ALS's best, so that its last, idle iterations do not count against it
+ALS = {  # by the number of factors, each tuned on these validation edges
+    128: {"regularization": 100, "alpha": 100},
+    512: {"regularization": 100, "alpha": 40},
+}
 LARGE_STEPS = {"batch_size": 32_768, "lr": 0.02}  # those of gowalla/lightgcn, which suit the peers' LightGCN too
 OURS = {
-    "gowalla/fast": ["--trainer.check_val_every_n_epoch=3"],
-    "curriculum": ["--model.encoder.float16=true", "--trainer.max_epochs=14", "--trainer.check_val_every_n_epoch=2"],
-    "gfcf": [],
+    "gowalla/fast": ["--config=gowalla/fast", "--trainer.check_val_every_n_epoch=1"],
+    "ChebyCF, rank 128": ["--config=gowalla/chebycf", "--model.encoder.rank=128"],
+    "a quick blend": [
+        "--config=gowalla/best",
+        *("--model.encoder.main.dim=128", "--model.encoder.weights=[1, 1]"),
+        "--model.encoder.others=[{class_path: ChebyCF, init_args: {rank: 128}}]",
+        *("--trainer.max_epochs=1", "--trainer.check_val_every_n_epoch=1"),
+    ],
 }
 
 
-def ours(preset: str) -> Curve:
-    with quiet_fit([f"--config={preset}", "--data.name=gowalla", "--data.split=random", *OURS[preset]]) as cli:
+def ours(arguments: list[str]) -> Curve:
+    with quiet_fit([*arguments, "--data.split=random", f"--data.validation_users={USERS}"]) as cli:
         cli.fit.train()
-    key = "validation/recall@20"
-    return [(row["seconds"], row[key]) for row in cli.fit.recorder.curves if key in row]
+    return [(row["seconds"], row["validation/recall@20"]) for row in cli.fit.recorder.curves]
 
 
-def theirs(peer: Peer, dataset: Dataset, stretches: list[int]) -> Curve:
+def theirs(peer: Peer, data: InteractionData, stretches: list[int]) -> Curve:
     curve, seconds = [], 0.0
     for steps in stretches:
         seconds += peer.train(steps)
-        curve.append((seconds, evaluate(DotRanker(*peer.vectors()), dataset, "validation", [20])["recall@20"]))
+        evaluation = Evaluation(DotRanker(*peer.vectors()), data.dataset, "validation", [20])
+        evaluation.update(data.val_dataloader().users)
+        curve.append((seconds, evaluation.compute()["recall@20"]))
     return curve
 
 
@@ -56,20 +66,18 @@ def plot(curves: dict[str, Curve], path: Path) -> None:
 
 
 def race(folder: Path) -> None:
-    dataset = InteractionData(name="gowalla", split="random").dataset
-    recbole = {"n_layers": 3, "train_batch_size": LARGE_STEPS["batch_size"], "learning_rate": LARGE_STEPS["lr"]}
-    curves = {
-        **{f"lightrec {preset}": ours(preset) for preset in OURS},
-        "implicit ALS": theirs(Isolated("ALS", dataset, folder, **ALS), dataset, [1, 1, 1, 1, 2, 2, 4]),
-        "PyG LightGCN": theirs(PyG(dataset.graph, **LARGE_STEPS), dataset, [10, 20, 40, 70]),
-        "RecBole LightGCN": theirs(
-            Isolated("RecBole", dataset, folder, model="LightGCN", **recbole), dataset, [10, 20, 30]
-        ),
-    }
+    data = InteractionData(name="gowalla", split="random", validation_users=USERS)
+    curves = {f"lightrec, {name}": ours(arguments) for name, arguments in OURS.items()}
+    for factors, settings in ALS.items():
+        als = Isolated("ALS", data.dataset, folder, factors=factors, **settings)
+        curves[f"ALS, {factors} factors"] = theirs(als, data, [2, 1, 1, 2, 2, 4])
+    curves["PyG LightGCN"] = theirs(PyG(data.dataset.graph, **LARGE_STEPS), data, [10, 20, 40, 70])
+    large_steps = {"train_batch_size": LARGE_STEPS["batch_size"], "learning_rate": LARGE_STEPS["lr"]}
+    recbole = Isolated("RecBole", data.dataset, folder, model="LightGCN", n_layers=3, **large_steps)
+    curves["RecBole LightGCN"] = theirs(recbole, data, [10, 20, 30])
+
     best = {name: max(recall for _, recall in curve) for name, curve in curves.items()}
-    rows = [
-        [name, figure(best[name]), seconds_to(best[name], curve), seconds_to(best["implicit ALS"], curve)]
-        for name, curve in curves.items()
-    ]
-    print_table(["Model", "Its best", "Seconds to that", "Seconds to ALS's best"], rows)
+    goals = [NEARLY * best[f"ALS, {factors} factors"] for factors in ALS]
+    rows = [[name, figure(best[name]), *(seconds_to(goal, curve) for goal in goals)] for name, curve in curves.items()]
+    print_table(["Model", "Its best", *(f"Seconds to {figure(goal)}" for goal in goals)], rows)
     plot(curves, folder / "race.png")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lightrec.encoders import Encoder as Encoder
     from lightrec.encoders import TableEncoder as TableEncoder
     from lightrec.errors import LightrecError as LightrecError
+    from lightrec.errors import LightrecWarning as LightrecWarning
     from lightrec.losses import CosineLoss as CosineLoss
     from lightrec.losses import Loss as Loss
     from lightrec.metrics import RecallAtK as RecallAtK
@@ -35,7 +36,7 @@ _EXPORTS = {
     "data": ("Graph", "InteractionData"),
     "embeddings": ("Embeddings",),
     "encoders": ("Encoder", "TableEncoder"),
-    "errors": ("LightrecError",),
+    "errors": ("LightrecError", "LightrecWarning"),
     "losses": ("CosineLoss", "Loss"),
     "metrics": ("RecallAtK",),
     "module": ("Recommender",),

@@ -71,10 +71,14 @@ def write(contents: dict[str, Any], path: Path) -> None:
             raise error.__context__ if isinstance(error.__context__, OSError) else error from None
 
 
+def dataset_of(contents: dict[str, Any]) -> Dataset:
+    return Dataset.from_state(contents[KEY]["dataset"])
+
+
 def restore(path: str | Path) -> Saved:
     """Rebuild the model in a checkpoint file or run folder."""
     contents = read(path)
-    dataset = Dataset.from_state(contents[KEY]["dataset"])
+    dataset = dataset_of(contents)
     with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, so leave no trace of them
         parts = Parts(**registry.rebuild(contents[KEY]["parts"]))
         parts.setup(dataset.graph)

@@ -5,16 +5,23 @@ from pathlib import Path
 import psutil
 import torch
 
-from lightrec.errors import require
+from lightrec.errors import LightrecError
+
+LARGEST_K = 10_000
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _ALWAYS_FREE = 2**27  # so that a small step need not ask
 
 
+class TooLittleMemory(LightrecError):
+    """A refusal of `require_memory`."""
+
+
 def require_memory(needed: int, what: str, remedy: str, device: torch.device | None = None) -> None:
     if needed > _ALWAYS_FREE:
         free = torch.cuda.mem_get_info(device)[0] if device and device.type == "cuda" else free_memory()
-        require(needed <= free, f"{what} needs {needed / 1e9:,.1f} GB, but {free / 1e9:.1f} GB is free. {remedy}")
+        if needed > free:
+            raise TooLittleMemory(f"{what} needs {needed / 1e9:,.1f} GB, but {free / 1e9:.1f} GB is free. {remedy}")
 
 
 def free_memory() -> int:

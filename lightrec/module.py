@@ -16,6 +16,7 @@ from lightrec.data import Batch, Dataset, InteractionData
 from lightrec.data.dataset import HeldOutPart
 from lightrec.encoders.base import Choice, Encoder
 from lightrec.errors import LightrecError, require
+from lightrec.limits import LARGEST_K, require_memory
 from lightrec.losses.base import Loss
 from lightrec.losses.l2 import L2Kind, l2_penalty
 from lightrec.metrics.evaluation import Evaluation
@@ -27,8 +28,6 @@ from lightrec.plugin import Progress
 from lightrec.samplers.base import Sampler
 from lightrec.scorers.base import Scorer
 from lightrec.step import Step
-
-_LARGEST_K = 10_000
 
 
 class Recommender(LightningModule):
@@ -72,8 +71,8 @@ class Recommender(LightningModule):
         require(l2 >= 0 and weight_decay >= 0, "model.l2 and model.weight_decay must be 0 or more.")
         require(0 <= beta2 < 1, f"model.beta2 must be from 0 to below 1, not {beta2}.")
         require(
-            k and 0 < min(k) <= max(k) <= _LARGEST_K,
-            f"model.k must list numbers from 1 to {_LARGEST_K:,}, not {list(k)}.",
+            k and 0 < min(k) <= max(k) <= LARGEST_K,
+            f"model.k must list numbers from 1 to {LARGEST_K:,}, not {list(k)}.",
         )
         self.encoder, self.scorer, self.loss, self.sampler = encoder, scorer, loss, sampler
         self.ranking_scorer = ranking_scorer
@@ -138,6 +137,9 @@ class Recommender(LightningModule):
         if not self.parts.learns:
             return None
         assert self.loss is not None
+        weights = sum(weight.numel() for weight in self.parameters())
+        gradients_and_adams_means = 3 * 4 * weights
+        require_memory(gradients_and_adams_means, f"Training {weights:,} weights", "Lower dim.", self.device)
         return make_optimizer(self.optimizer, self, self.lr, self.weight_decay, self.beta2, undecayed=self.loss)
 
     def on_train_epoch_start(self) -> None:
@@ -180,7 +182,7 @@ class Recommender(LightningModule):
         graph = self.to(self.trainer.strategy.root_device).encoder.graph
         users = self._data.val_dataloader().users.to(self.device)
         users = users[graph.user_degrees[users] > 0]  # the others get the popular items from any model
-        if len(users) and self.trainer.is_global_zero:
+        if self.trainer.is_global_zero and (len(users) or not self.choice):  # a refit keeps what it was given
             held_out = self._data.dataset.matrix("validation").to(self.device)
             self.choice = self.eval().encoder.calibrate(users, held_out)
         self.choice = self.trainer.strategy.broadcast(self.choice)
@@ -226,7 +228,7 @@ class Recommender(LightningModule):
 
     def on_load_checkpoint(self, contents: dict[str, Any]) -> None:
         checkpoint.check_version(contents[checkpoint.KEY]["format_version"], "The checkpoint")
-        self.bind(Dataset.from_state(contents[checkpoint.KEY]["dataset"]))
+        self.bind(checkpoint.dataset_of(contents))
 
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: str | Path, **settings: Any) -> Self:  # type: ignore[override]

@@ -10,6 +10,7 @@ import negatives
 import records
 import runs
 import timing
+from lightrec import Recommender
 from lightrec.cli import main
 from lightrec.cli.configs import presets
 
@@ -19,8 +20,10 @@ def test_the_gowalla_table_has_every_recipe_and_no_other():
     assert {f"gowalla/{name}" for name in (*gowalla.PUBLISHED, *records.RECIPES)} == recipes
 
 
-def test_the_step_timer_trains(log):
-    assert timing.lightrec_step(["--config=lightgcn", f"--data.path={log}"], steps=2)() > 0
+def test_the_step_timer_takes_as_many_steps_as_it_divides_by(log, monkeypatch):
+    steps = []
+    monkeypatch.setattr(Recommender, "on_train_batch_end", lambda *_: steps.append(1))
+    assert timing.lightrec_step(["--config=lightgcn", f"--data.path={log}"], steps=2)() > 0 and len(steps) == 2
 
 
 def test_a_fit_that_was_cut_off_carries_on_and_is_then_kept(log):

@@ -18,12 +18,14 @@ from lightrec.data.batches import EdgeBatches, Shard, UserBatches
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1", "OMP_NUM_THREADS": "1", "PYTHONPATH": "."}
 SPY = """
 import torch
+from dataclasses import replace
 from lightrec.samplers import Uniform
 
 class Spy(Uniform):
     def forward(self, request):
+        for_one_user = super().forward(replace(request, users=request.users * 0)).items.float().std().item()
         with open(f"rank-{torch.distributed.get_rank()}.txt", "a") as file:
-            print(len(request.users), torch.rand(()).item(), request.embeddings.initial.sum().item(), file=file)
+            print(len(request.users), for_one_user, request.embeddings.initial.sum().item(), file=file)
         return super().forward(request)
 """
 
@@ -93,3 +95,7 @@ def test_two_nodes_keep_one_model_and_draw_their_own_negatives(log, monkeypatch)
     )
     assert first[0].tolist() == second[0].tolist() == [45] * 4
     assert (first[1] != second[1]).all() and torch.equal(first[2], second[2]) and len(first[2].unique()) == 4
+
+
+def test_a_strategy_that_would_lose_the_results_is_refused(lightrec, log):
+    assert "strategy ddp." in lightrec.refusal("fit --data.path log.csv --trainer.strategy ddp_spawn")

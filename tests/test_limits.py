@@ -1,7 +1,8 @@
 """Past a limit, a refusal comes before the work."""
 
 import gzip
-import resource
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import polars as pl
 import psutil
 import pytest
 
-from lightrec import limits
+from lightrec import InteractionData, limits
 
 
 @pytest.fixture
@@ -55,7 +56,8 @@ def test_yaml(lightrec, text, message):
     ("flags", "message"),
     [
         ("--model.k [20,10001]", "from 1 to 10,000"),
-        ("--model.encoder.dim 1000000", "A table of 66 vectors of dim 1,000,000 needs 1.1 GB, but 0.1 GB is free"),
+        ("--model.encoder.dim 1000000", "A table of 66 vectors of dim 1,000,000 needs 0.3 GB, but 0.1 GB is free"),
+        ("--model.encoder.dim 200000", "Training 13,200,000 weights needs 0.2 GB"),
         ("--model.sampler DNS --model.sampler.pool.count 100000", "180 edges with 100,000 negatives each needs 0.6 GB"),
     ],
 )
@@ -63,7 +65,27 @@ def test_a_model_or_pool_beyond_memory(lightrec, log, little_memory, flags, mess
     assert message in lightrec.refusal(f"fit --config mf --data.path log.csv {flags}")
 
 
-def test_a_cap_on_the_address_space_counts(monkeypatch):
-    cap = psutil.Process().memory_info().vms + 10**9
-    monkeypatch.setattr(psutil.Process, "rlimit", lambda _, kind: (cap if kind == resource.RLIMIT_AS else None, -1))
-    assert limits.free_memory() == pytest.approx(10**9, rel=0.1)
+def test_the_default_leaves_out_a_part_that_memory_cannot_hold(lightrec, log, little_memory):
+    choice = lightrec.fit("--data.path log.csv --trainer.max_epochs 1")["choice"]
+    assert list(choice) == ["LightGCN", "ChebyCF", "Popular"]
+
+
+def test_only_the_columns_in_use_of_a_parquet_file_count(little_memory):
+    others = {f"other {number}": 0 for number in range(20)}
+    pl.DataFrame({"user": range(100_000), "item": 1, **others}).write_parquet("log.parquet")
+    assert len(InteractionData("log.parquet").dataset.users) == 100_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on the address space")
+def test_under_a_real_cap_on_memory_and_time(log):
+    script = """
+import resource, psutil, lightrec.cli.fit
+from lightrec.cli import main
+cap = psutil.Process().memory_info().vms + 3 * 10**9
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+for flags in ("--data.path log.csv.gz", "--data.path log.csv --model.encoder.dim 15000000"):
+    assert main(f"fit --config mf {flags}".split()) == 1
+"""
+    Path("log.csv.gz").write_bytes(gzip.compress(b"a,x\n" * 10**7, 1) * 100)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=300, check=True)
+    assert "log.csv.gz unpacks to more than" in done.stderr and "needs 4.0 GB" in done.stderr

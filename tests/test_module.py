@@ -11,6 +11,7 @@ from lightrec import InteractionData, LightrecError, Loss, Recommender
 from lightrec.encoders import GNN, MF, NGCF, LightGCN, Popular
 from lightrec.losses import Margin, SampledSoftmax, Triplet
 from lightrec.optimization import lr_factor
+from lightrec.ranking import DotRanker
 from lightrec.samplers import InBatch, Uniform
 from lightrec.scorers import Cosine, Dot
 
@@ -99,13 +100,15 @@ def test_evaluation_follows_the_present_weights():
         assert trainer().test(model, data, verbose=False)[0]["test/recall@1"] == expected
 
 
-def test_no_users_by_items_array_is_ever_made():
-    size = 200_000
+def test_no_users_by_items_array_is_ever_made(monkeypatch):
+    size, chunks, scores = 200_000, [], DotRanker.scores
+    monkeypatch.setattr(DotRanker, "scores", lambda *given: chunks.append(len(given[1])) or scores(*given))
     pairs = [(user, (user + offset) % size) for user in range(size) for offset in (0, 1)]
     model, data = (recommender(LightGCN(4, 1)), given_split(pairs, test=[(user, user + 2) for user in range(99)]))
     trainer(limit_train_batches=1).fit(model, data)
     assert len(model.encoder.adjacency.values) == 800_000
     assert 0 < trainer().test(model, data, verbose=False)[0]["test/coverage@20"] <= 99 * 20 / size
+    assert sum(chunks) >= 99 and max(chunks) <= 32
 
 
 @pytest.mark.parametrize("encoder", [MF, LightGCN, NGCF, GNN])

@@ -3,6 +3,7 @@
 import argparse
 import copy
 import inspect
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -45,13 +46,13 @@ _FIXED_ON_RESUME = (
 )
 
 
-def build(arguments: list[str]) -> "FitCLI":
-    """The trainer, model and data that these arguments describe."""
+def build(arguments: list[str], is_saved: bool = False) -> "FitCLI":
+    """The trainer, model and data that these arguments describe. Saved ones, like a run, may be someone else's."""
     early = argparse.ArgumentParser(prog="lightrec fit", add_help=False, allow_abbrev=False)
     early.add_argument("-c", "--config", action="append", default=[])
     _add_folder_arguments(early)
     options, flags = early.parse_known_args(arguments)
-    if "" not in sys.path and not options.resume:  # the run may be someone else's, and so may the files beside it
+    if "" not in sys.path and not (options.resume or is_saved):  # the files beside someone's run may be theirs too
         sys.path.append("")  # for a class path to a file in the current folder
     registry.installed()  # once a plugin is imported, the parser knows its name
     keep_freed_memory()
@@ -139,6 +140,10 @@ class FitCLI(LightningCLI):
             raise LightrecError(str(error)) from error
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        require(
+            not re.search("spawn|fork|notebook", str(self.config.trainer.strategy)),
+            "This strategy would leave the fit's results in its child processes. Use --trainer.strategy ddp.",
+        )
         run = self.resume or self.out or folder.new_path(type(self.model.encoder).__name__.lower())
         recorder = Recorder(run, self._saved_config(), self.config_init.stopping)
         self.wandb = WandbLog(self.config_init.wandb, recorder)

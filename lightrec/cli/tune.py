@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> None:
         directory = Path(search.plan["directory"])
         require(directory.is_dir(), f"This search reads its files from {directory}, which is gone. Start a new one.")
         with chdir(directory):
-            base = _checked(search.plan["arguments"])
+            base = _checked(build(search.plan["arguments"], is_saved=True))
         require(
             _fingerprint(base) == search.plan["fingerprint"],
             "The log or the model's settings have changed since this search began, so new trials would not compare "
@@ -43,13 +43,14 @@ def main(arguments: list[str]) -> None:
         require(options.space, "Name the keys to search in a file, and give it as --space FILE.")
         space = read_yaml(options.space, str(options.space))
         require(Space.parse(space).keys, f"{options.space} names no key to search.")
-        base, out = _checked(fit_arguments), options.out or folder.new_path("tune")
+        base, out = _checked(build(fit_arguments)), options.out or folder.new_path("tune")
         plan = {"arguments": fit_arguments, "directory": str(Path.cwd()), "space": space, "trials": _DEFAULT_TRIALS}
         search = Search.create(out, plan | {"fingerprint": _fingerprint(base)})
 
     @contextmanager
     def make_fit(settings: dict[str, str], trial: Path) -> Iterator[Fit]:
-        cli = build([*search.plan["arguments"], *map("--{0[0]}={0[1]}".format, settings.items()), f"--out={trial}"])
+        flags = [f"--{key}={value}" for key, value in settings.items()]
+        cli = build([*search.plan["arguments"], *flags, f"--out={trial}"], is_saved=bool(options.resume))
         _share_data(base, cli)
         if bar := cli.trainer.progress_bar_callback:
             bar.disable()
@@ -58,7 +59,7 @@ def main(arguments: list[str]) -> None:
         )
         with cli.fit.in_its_folder(), cli.wandb.session():
             yield cli.fit
-            cli.wandb.summarise(cli.fit.recorder.summary())
+            cli.wandb.summarise(cli.fit.validated)
 
     # The arguments' relative paths start from that directory.
     with locked(search.folder), resumable("tune", out), chdir(search.plan["directory"]):
@@ -69,9 +70,8 @@ def main(arguments: list[str]) -> None:
     print(f"All are in {out / TRIALS}. Next: lightrec fit --config {shlex.quote(str(out / BEST))}")
 
 
-def _checked(arguments: list[str]) -> FitCLI:
+def _checked(base: FitCLI) -> FitCLI:
     """What would fail every trial should fail once, and before the first."""
-    base = build(arguments)
     base.wandb.check_login()
     require(base.trainer.world_size == 1, "A search runs in one process. Set --trainer.devices 1.")
     require(

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from lightrec import checkpoint
-from lightrec.data.delimited import decoded
+from lightrec.data.sources import decoded
 from lightrec.errors import LightrecError, require
 
 _MOST_BYTES, _DEEPEST, _MOST_VALUES = 2**20, 32, 100_000

@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from lightrec.data import delimited
+from lightrec.data import delimited, sources
 from lightrec.data.columns import USUAL_NAMES, place_of
 from lightrec.data.dataset import Dataset
 from lightrec.data.delimited import UNIT_SEPARATOR, Line
@@ -19,8 +19,8 @@ _TITLES = ("title", "name", "movietitle", "itemname", "productname", "producttit
 
 def read_ids(path: Path, role: Role, dataset: Dataset) -> pl.Series:
     """An id on each line, or the user or item column of a table."""
-    with delimited.reading(path):
-        text, separator = _text(path, dataset)
+    with sources.reading(path):
+        text, separator = sources.read_delimited(path, dataset.layout["encoding"])
         if header := _header(text, separator, role, dataset):
             cells = delimited.grid(text, header[0], True, {"id": header[1]}, str(path))
         else:
@@ -30,8 +30,8 @@ def read_ids(path: Path, role: Role, dataset: Dataset) -> pl.Series:
 
 def read_titles(path: Path, dataset: Dataset) -> pl.DataFrame:
     """`item` and `title`, for each item of the data set that the file names. Its first title counts."""
-    with delimited.reading(path):
-        text, separator = _text(path, dataset)
+    with sources.reading(path):
+        text, separator = sources.read_delimited(path, dataset.layout["encoding"])
         header = _header(text, separator, "item", dataset)
         first, place = header or (_bare_first_line(text, separator), 0)
         others = [column for column in range(len(first.cells)) if column != place]
@@ -42,20 +42,6 @@ def read_titles(path: Path, dataset: Dataset) -> pl.DataFrame:
     titles = titles.filter((dataset.items.rows(titles["item"]) >= 0).numpy())
     require(len(titles), f"{path} names none of the run's items. It needs their ids, and then their titles.")
     return titles
-
-
-def _text(path: Path, dataset: Dataset) -> tuple[str, str | None]:
-    """The file as delimited text, and its separator if that is known."""
-    suffix = path.suffix.lower()
-    if suffix in delimited.PARQUET:
-        flat = [column for column in delimited.read_parquet(path) if not column.dtype.is_nested()]
-        text = pl.DataFrame(list(map(delimited.as_text, flat))).write_csv()
-    elif suffix in delimited.SHEETS:
-        text = delimited.sheet_as_csv(path)
-    else:
-        text = delimited.read_text(path, dataset.layout["encoding"])
-    require(text.strip(), f"{path} is empty.")
-    return text, "," if suffix in (*delimited.PARQUET, *delimited.SHEETS) else None
 
 
 def _header(text: str, separator: str | None, role: Role, dataset: Dataset) -> tuple[Line, int] | None:

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from lightrec.data import delimited
+from lightrec.data import delimited, sources
 from lightrec.data.columns import Columns
-from lightrec.data.delimited import PARQUET, SHEETS, Line
+from lightrec.data.delimited import Line
 from lightrec.errors import LightrecError, require
 
 
@@ -32,28 +32,42 @@ class Table:
 
 def read_file(path: Path, format: str, columns: Columns, encoding: str | None, separator: str | None) -> Table:
     """Read a `table` (delimited text, Parquet or xlsx) or `lists` file. Text may be gzipped."""
-    with delimited.reading(path):
+    with sources.reading(path):
         if format == "lists":
-            return _from_lists(delimited.read_text(path, encoding), str(path))
-        if path.suffix.lower() in PARQUET:
-            return from_frame(delimited.read_parquet(path), columns, str(path))
-        if path.suffix.lower() in SHEETS:
-            return _from_text(delimited.sheet_as_csv(path), columns, str(path), ",")
-        return _from_text(delimited.read_text(path, encoding), columns, str(path), separator)
+            return _from_lists(sources.read_text(path, encoding), str(path))
+        if sources.is_parquet(path):
+            return _from_parquet(path, columns)
+        return _from_text(*sources.read_delimited(path, encoding, separator), columns, str(path))
 
 
 def from_frame(frame: Any, columns: Columns, source: str = "The data frame") -> Table:
     """Take the wanted columns of a polars or pandas frame."""
     require(hasattr(frame, "columns"), f"Give a path, or a polars or pandas frame, not a {type(frame).__name__}.")
-    header = [str(name) for name in frame.columns]
-    places = columns.locate(header, source)
-    if isinstance(frame, pl.DataFrame):
-        chosen = {role: frame.to_series(place) for role, place in places.items()}
-    else:
-        chosen = {role: pl.Series(frame.iloc[:, place]) for role, place in places.items()}
-    cells = pl.DataFrame({role: delimited.as_text(column) for role, column in chosen.items()})
-    names = {role: header[place] for role, place in places.items()}
-    return Table(source, cells.with_row_index("line", offset=1), names)
+    header, is_polars = [str(name) for name in frame.columns], isinstance(frame, pl.DataFrame)
+    chosen = {
+        role: frame.to_series(place) if is_polars else pl.Series(header[place], frame.iloc[:, place])
+        for role, place in columns.locate(header, source).items()
+    }
+    return _from_columns(chosen, source)
+
+
+def _from_parquet(path: Path, columns: Columns) -> Table:
+    header = sources.parquet_schema(path).names()
+    names = {role: header[place] for role, place in columns.locate(header, str(path)).items()}
+    frame = sources.read_parquet(path, list(set(names.values())))
+    return _from_columns({role: frame[name] for role, name in names.items()}, str(path))
+
+
+def _from_columns(chosen: dict[str, pl.Series], source: str) -> Table:
+    cells = pl.DataFrame({role: sources.as_text(column) for role, column in chosen.items()})
+    table = Table(source, cells.with_row_index("line", offset=1), {role: of.name for role, of in chosen.items()})
+    for ids in (chosen["user"], chosen["item"]):
+        if ids.dtype.is_float():
+            exact_below = 2.0 ** (53 if ids.dtype == pl.Float64 else 24)
+            if len(rounded := (ids.fill_nan(None).abs() >= exact_below).arg_true()):
+                problem = f"{ids.name} holds floats, which round an id as long as {ids[rounded[0]]:.0f}."
+                raise table.fault(rounded[0], f"{problem} Save the ids as text or as integers.")
+    return table
 
 
 def _from_lists(text: str, source: str) -> Table:
@@ -63,8 +77,7 @@ def _from_lists(text: str, source: str) -> Table:
     return Table(source, lists.explode("item", empty_as_null=False), {})
 
 
-def _from_text(text: str, columns: Columns, source: str, separator: str | None) -> Table:
-    require(text.strip(), f"{source} is empty.")
+def _from_text(text: str, separator: str | None, columns: Columns, source: str) -> Table:
     first = _find_first_row(text, columns, source, separator)
     places, has_header = columns.locate(first.cells, source), columns.is_header(first.cells)
     names = {role: first.cells[place] if has_header else f"column {place}" for role, place in places.items()}

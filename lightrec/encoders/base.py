@@ -12,8 +12,6 @@ from lightrec.plugin import Plugin
 from lightrec.ranking import Ranker
 from lightrec.step import Step
 
-_BYTES_PER_WEIGHT = 16  # with its gradient and Adam's two means
-
 # A row of figures for each thing that validation edges weighed.
 Choice = dict[str, dict[str, float]]
 
@@ -35,7 +33,10 @@ class Encoder(Plugin):
         return None
 
     def calibrate(self, users: Tensor, held_out: SparseMatrix) -> Choice:
-        """After training, choose whatever is not learnt, on these users' validation edges (all users, items)."""
+        """After training, choose whatever is not learnt, on these users' validation edges (all users, items).
+
+        In a fit without validation edges, `users` is empty.
+        """
         return {}
 
     def adopt(self, choice: Choice) -> None:
@@ -62,7 +63,7 @@ class TableEncoder(Encoder):
         super().setup(graph)
         if hasattr(self, "table") and len(self.table) == graph.num_nodes:
             return
-        needed = _BYTES_PER_WEIGHT * graph.num_nodes * self.dim
+        needed = 4 * graph.num_nodes * self.dim
         require_memory(needed, f"A table of {graph.num_nodes:,} vectors of dim {self.dim:,}", "Lower dim.")
         table = torch.empty(graph.num_nodes, self.dim)
         for side in table.split([graph.num_users, graph.num_items]):

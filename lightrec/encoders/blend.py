@@ -1,6 +1,6 @@
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import torch
@@ -13,6 +13,7 @@ from lightrec.encoders.base import Choice, Encoder
 from lightrec.encoders.closed_form import ClosedForm
 from lightrec.encoders.lightgcn import LightGCN
 from lightrec.errors import require
+from lightrec.limits import TooLittleMemory
 from lightrec.ops import SparseMatrix
 from lightrec.parts import Parts
 from lightrec.plugin import Default
@@ -71,21 +72,22 @@ class Blend(Encoder):
     def ranker(self) -> Ranker | None:
         used = {encoder: weight for encoder, weight in zip(self.encoders, self.weights, strict=True) if weight}
         if len(used) == 1:
-            return next(iter(used)).ranker()
+            return self.main.ranker() if self.main in used else self._ranker_of(*used)
         return BlendRanker([self._ranker_of(encoder) for encoder in used], list(used.values()))
 
     def calibrate(self, users: Tensor, held_out: SparseMatrix) -> Choice:
         if self.is_fixed or not self.others:
             return {}
-        names = [name for name, encoder in self._named().items() if self._is_affordable(name, encoder)]
-        log.info("Weighing %s on the validation edges.", ", ".join(names))
-        candidates = Candidates.of(
-            [self._ranker_of(self._named()[name]) for name in names], self.graph, users, held_out
-        )
-        alone = torch.eye(len(names), device=users.device)
+        if not len(users):
+            log.info("There are no validation edges to weigh the blend's parts on, so the first ranks alone.")
+            return {}
+        rankers = dict(self._affordable_rankers())
+        log.info("Weighing %s on the validation edges.", ", ".join(rankers))
+        candidates = Candidates.of(list(rankers.values()), self.graph, users, held_out)
+        alone = torch.eye(len(rankers), device=users.device)
         return {
             name: {"weight": round(float(weight), 4), f"recall@{_K}": candidates.recall(only_it, _K)}
-            for name, weight, only_it in zip(names, candidates.best_weights(), alone, strict=True)
+            for name, weight, only_it in zip(rankers, candidates.best_weights(), alone, strict=True)
         }
 
     def adopt(self, choice: Choice) -> None:
@@ -111,9 +113,14 @@ class Blend(Encoder):
             named[name if counts[name] == 1 else f"{name} {counts[name]}"] = encoder
         return named
 
-    def _is_affordable(self, name: str, encoder: Encoder) -> bool:
-        if self.budget is None or encoder is self.main or not isinstance(encoder, ClosedForm):
-            return True
-        if encoder.operations() > self.budget:
-            log.info("%s is left out: on a log of this size it would exceed model.encoder.budget.", name)
-        return encoder.operations() <= self.budget
+    def _affordable_rankers(self) -> Iterator[tuple[str, Ranker]]:
+        (name, main), *others = self._named().items()
+        yield name, self._ranker_of(main)
+        for name, other in others:
+            if self.budget is not None and isinstance(other, ClosedForm) and other.operations() > self.budget:
+                log.info("%s is left out: on a log of this size it would exceed model.encoder.budget.", name)
+                continue
+            try:
+                yield name, self._ranker_of(other)
+            except TooLittleMemory as refusal:
+                log.info("%s is left out: %s", name, refusal)

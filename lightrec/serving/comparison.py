@@ -13,6 +13,7 @@ from lightrec.data import Dataset
 from lightrec.data.dataset import HELD_OUT, PARTS, HeldOutPart
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import LightrecError, require
+from lightrec.limits import LARGEST_K
 from lightrec.metrics.evaluation import USER_MEANS, Evaluation
 
 
@@ -52,6 +53,7 @@ def _label_and_k(name: str) -> tuple[str, int]:
     match = re.fullmatch(r"(\w+)@([1-9]\d*)", name)
     if match is None or match[1] not in USER_MEANS:
         raise LightrecError(f"{name} is no mean over users. Use {', '.join(USER_MEANS)}, with a K, as in recall@20.")
+    require(int(match[2]) <= LARGEST_K, f"The K of {name} is above the limit of {LARGEST_K:,}.")
     return match[1], int(match[2])
 
 
@@ -65,7 +67,7 @@ def _scored(
 
 
 def _require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
-    datasets = (Dataset.from_state(checkpoint.read(run)[checkpoint.KEY]["dataset"]) for run in runs)
+    datasets = (checkpoint.dataset_of(checkpoint.read(run)) for run in runs)
     first = next(datasets)
     for run, dataset in zip(runs[1:], datasets, strict=True):
         if cause := _difference(first, dataset):

@@ -1,9 +1,11 @@
 """Writing frames as they come, so that memory holds one at a time."""
 
+import io
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -64,7 +66,7 @@ def _write_jsonl(frames: Frames, file: BinaryIO) -> None:
 
 def _write_parquet(frames: Frames, file: BinaryIO) -> None:
     # polars cannot append to a Parquet file, but it joins several without loading them.
-    with tempfile.TemporaryDirectory() as folder:
+    with _as_os_error(pl.exceptions.ComputeError), tempfile.TemporaryDirectory() as folder:
         parts = []
         for number, frame in enumerate(frames):
             parts.append(Path(folder, f"{number}.parquet"))
@@ -74,8 +76,10 @@ def _write_parquet(frames: Frames, file: BinaryIO) -> None:
 
 def _write_xlsx(frames: Frames, file: BinaryIO) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
-    with Workbook(file, {"constant_memory": True}) as book:
+    packed = io.BytesIO()  # after a failure, xlsxwriter would write to a closed file
+    with _as_os_error(FileCreateError), Workbook(packed, {"constant_memory": True}) as book:
         sheet, written = book.add_worksheet(), 0
         for frame in frames:
             require(written + len(frame) <= _ROWS_IN_A_SHEET, "So many rows do not fit a sheet. Write .csv instead.")
@@ -85,6 +89,16 @@ def _write_xlsx(frames: Frames, file: BinaryIO) -> None:
                 for place, cell in enumerate(row):  # `write` would make formulas and links of text
                     (sheet.write_string if isinstance(cell, str) else sheet.write)(number, place, cell)
             written += len(frame)
+    file.write(packed.getbuffer())
+
+
+@contextmanager
+def _as_os_error(kind: type[Exception]) -> Iterator[None]:
+    """For a library that has its own error for a full disk."""
+    try:
+        yield
+    except kind as error:
+        raise OSError(str(error)) from error
 
 
 _WRITERS: dict[str, Callable[[Frames, BinaryIO], None]] = {

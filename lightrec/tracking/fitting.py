@@ -7,6 +7,7 @@ import logging
 import shutil
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from lightrec import checkpoint
-from lightrec.data import Dataset, InteractionData
+from lightrec.data import InteractionData
 from lightrec.errors import LightrecError, counted
 from lightrec.files import locked, replacing, write_text
 from lightrec.metrics.evaluation import evaluate
@@ -52,8 +53,7 @@ class Fit:
         last = folder / checkpoint.LAST if has_begun else None
         saved = checkpoint.read(last) if last else None  # for its clear refusals, which Lightning's loading lacks
         if self.init_from and saved:  # the earlier run may be gone by now
-            earlier = Dataset.from_state(saved[checkpoint.KEY]["dataset"])
-            self.data.dataset = warm_start.without_leaks(self.data.dataset, earlier)
+            self.data.dataset = warm_start.without_leaks(self.data.dataset, checkpoint.dataset_of(saved))
         elif self.init_from:
             self._start_from(checkpoint.restore(self.init_from))
         del saved
@@ -66,12 +66,13 @@ class Fit:
             with replacing(folder / checkpoint.BEST) as partial:
                 checkpoint.write(checkpoint.read(folder) | {"state_dict": self.model.state_dict()}, partial)
 
-    def validation_score(self) -> float | None:
-        """The monitored metric of the trained model. A choice made after training changes it."""
-        if not self.model.choice:
-            return self.recorder.best_score
-        figures = evaluate(self.model.parts.ranker(), self.data.dataset, "validation", self.model.k)
-        return figures[self.recorder.stopping.monitor]
+    @cached_property
+    def validated(self) -> dict[str, Any]:
+        """Once trained, the results but for the test's. A choice made after training changes the validation figures."""
+        summary = self.recorder.summary()
+        if self.model.choice:
+            summary["validation"] = evaluate(self.model.parts.ranker(), self.data.dataset, "validation", self.model.k)
+        return summary
 
     def score(self) -> Findings:
         return Findings(self.model.parts.ranker(), self.data.dataset, self.model.k)

@@ -1,7 +1,6 @@
 """A study in a folder of its own, which can be stopped and carried on."""
 
 import logging
-import shutil
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -81,12 +80,13 @@ class Search:
         try:
             with make_fit(settings, folder) as fit:
                 was_pruned = _train(fit, trial)
+                score = fit.validated["validation"][fit.recorder.stopping.monitor]
         except Exception as error:  # whatever a setting may cause, the other trials are still worth running
             trial.set_user_attr("error", str(error) if isinstance(error, LightrecError) else repr(error))
             warnings.warn(f"{described} failed: {trial.user_attrs['error']}", LightrecWarning, stacklevel=2)
             score, state = None, TrialState.FAIL
         else:
-            score, state = fit.validation_score(), TrialState.PRUNED if was_pruned else TrialState.COMPLETE
+            state = TrialState.PRUNED if was_pruned else TrialState.COMPLETE
             log.info("%s: %.4f%s", described, score, ", pruned" * was_pruned)
             trial.set_user_attr("figures", {"score": score, "best_epoch": fit.recorder.best_epoch})
         finally:
@@ -111,7 +111,8 @@ class Search:
         ]
         write_text(self.folder / TRIALS, pl.DataFrame(rows, infer_schema_length=None).write_csv())
         if self.study.get_trials(states=[TrialState.COMPLETE]):
-            shutil.copyfile(self._folder_of(self.study.best_trial.number) / CONFIG, self.folder / BEST)
+            best = self._folder_of(self.study.best_trial.number) / CONFIG
+            write_text(self.folder / BEST, best.read_text(encoding="utf-8"))
 
     def _folder_of(self, number: int) -> Path:
         return self.folder / f"trial-{number + 1}"

@@ -93,6 +93,38 @@ def test_another_encoding_can_be_named():
     assert read("user,item\nЮЛЯ,ЩИ\n".encode("cp1251"), encoding="cp1251").items.to_list() == ["ЩИ"]
 
 
+@pytest.mark.parametrize("item", ["http://a.test/é?charset=windows-1252", "é😀★#¤§ÃÂ½~^" * 9, "ÉÉéÉ€€", "中ァéЖ"])
+def test_utf8_is_read_as_utf8_however_odd(item):
+    assert read(f"user,item\na,{item}\n").items.to_list() == [item]
+
+
+def test_windows_text_is_said_to_be_read_so(lightrec):
+    Path("log.csv").write_text(CLEAN, encoding="cp1252")
+    assert "log.csv is read as Windows-1252" in lightrec("fit --config popular --data.path log.csv --report false").err
+
+
+def test_an_inch_mark_is_part_of_its_id():
+    assert read('user,item\na,12" vinyl\nb,x\nc,7" single\n').items.to_list() == ['12" vinyl', '7" single', "x"]
+
+
+@pytest.mark.parametrize("row", ['b,"y', 'b,12" vinyl'])
+def test_a_stray_quote_among_quoted_cells(row):
+    with pytest.raises(LightrecError, match="line 4: a quote that does not enclose a cell"):
+        read(f'user,item\na,"x\n""y"""\n{row}\nc,z\n')
+
+
+def test_line_numbers_count_the_lines_within_quotes():
+    with pytest.raises(LightrecError, match="line 5"):
+        read('user,item,time,note\na,x,1,"one\ntwo\nthree"\na,y,never,\n')
+
+
+@pytest.mark.parametrize(("dtype", "too_long"), [(pl.Float64, 2**53 + 1), (pl.Float32, 2**24 + 1)])
+def test_ids_that_floats_have_rounded_are_refused(dtype, too_long):
+    pl.DataFrame({"user": "a", "item": pl.Series([1, too_long]).cast(dtype)}).write_parquet("log.parquet")
+    with pytest.raises(LightrecError, match="line 2: item holds floats"):
+        InteractionData("log.parquet").dataset.counts()
+
+
 def test_ids_that_look_like_numbers_stay_as_written():
     assert set(read("user,item\n007,x\n7,x\n7.0,x\n1e3,x\n").users.to_list()) == {"007", "7", "7.0", "1e3"}
 

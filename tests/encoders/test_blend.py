@@ -72,6 +72,11 @@ def test_a_plain_trainer_has_the_weights_chosen_unless_they_are_given(weights, e
     assert model.encoder.weights == pytest.approx(expected, abs=0.35)
 
 
+def test_without_validation_edges_the_default_says_that_it_does_not_blend(lightrec, log):
+    command = "fit --data.path log.csv --data.validation_share 0 --trainer.max_epochs 1 --report false"
+    assert "the first ranks alone" in lightrec(command).err
+
+
 def test_what_cannot_be_blended_is_refused():
     with pytest.raises(LightrecError, match="MF cannot be one of the others"):
         recommender(Blend(others=[MF()])).bind(given_split("ax by").dataset)

@@ -61,3 +61,4 @@ def test_runs_on_other_splits_are_refused_with_the_reason(lightrec, log):
     assert all("--data.split random" in lightrec.refusal(command) for command in ("compare whole whole", "test whole"))
     assert "two or more" in lightrec.refusal("compare first")
     assert "no mean over users" in lightrec.refusal("compare first first --metric coverage@20")
+    assert "limit of 10,000" in lightrec.refusal("compare first first --metric recall@10001")

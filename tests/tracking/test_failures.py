@@ -34,15 +34,16 @@ def test_a_signal_leaves_a_resumable_run_and_says_how(lightrec, log, monkeypatch
         if model.current_epoch == epoch:
             os.kill(os.getpid(), number)
 
-    straight = lightrec.fit(f"{QUICK} --trainer.max_epochs 3", out="straight")
+    lightrec.fit(f"{QUICK} --trainer.max_epochs 3", out="straight")
     earlier = signal.signal(number, signal.default_int_handler)  # a background job starts out ignoring Ctrl-C
     with monkeypatch.context() as patch:
         patch.setattr(Recommender, "on_train_batch_end", send)
         outcome = lightrec.attempt(f"fit {QUICK} --trainer.max_epochs 3 --report false --out 'my run'")
     signal.signal(number, earlier)
     assert outcome.status == 128 + number
-    resumed = lightrec(outcome.err.rpartition("To carry on: lightrec ")[2]).out
-    assert f"{straight['test']['ndcg@20']:.4f}" in resumed and "of 3;" in resumed
+    lightrec(outcome.err.rpartition("To carry on: lightrec ")[2])
+    tables = (torch.load(f"{run}/last.ckpt")["state_dict"]["encoder.table"] for run in ("straight", "my run"))
+    assert torch.equal(*tables)
 
 
 def test_a_full_disk_keeps_what_was_there(lightrec, log):
@@ -61,6 +62,28 @@ def test_a_full_disk_keeps_what_was_there(lightrec, log):
     assert contents("run") | {"config.yaml": None} == before | {"config.yaml": None}
     assert Path("lists.csv").read_text() == lists
     assert "of 2;" in lightrec("fit --resume run").out
+
+
+@pytest.mark.parametrize(("suffix", "users"), [("jsonl", ""), ("parquet", ""), ("xlsx", ""), ("xlsx", "--user u1")])
+def test_a_full_disk_is_named_for_any_format(lightrec, log, suffix, users):
+    lightrec.fit("--config popular --data.path log.csv")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        message = lightrec.refusal(f"recommend run -k 1 {users} --output lists.{suffix}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "could not be written" in message and "File too large" in message and not list(Path().glob("*lists*"))
+
+
+def test_someone_elses_search_imports_nothing_of_theirs(lightrec, log, monkeypatch):
+    Path("space.yaml").write_text("model.lr: [0.1]")
+    lightrec(f"tune {QUICK} --model.loss BPR --trainer.max_epochs 1 --space space.yaml --trials 1 --out search")
+    Path("theirs.py").write_text("open('executed', 'w')")
+    study = Path("search/study.log")
+    study.write_text(study.read_text().replace('"BPR"', '"theirs.Loss"'))
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
+    assert "theirs" in lightrec.refusal("tune --resume search") and not Path("executed").exists()
 
 
 def test_a_resume_is_refused_beside_another_or_from_a_bad_checkpoint(lightrec, log):
