@@ -104,7 +104,7 @@ def test_windows_text_is_said_to_be_read_so(lightrec):
 
 
 def test_an_inch_mark_is_part_of_its_id():
-    assert read('user,item\na,12" vinyl\nb,x\nc,7" single\n').items.to_list() == ['12" vinyl', '7" single', "x"]
+    assert read('user,item\na,12" vinyl\nb,x\nc,7" single\n').items.to_list() == ["x", '12" vinyl', '7" single']
 
 
 @pytest.mark.parametrize("row", ['b,"y', 'b,12" vinyl'])
@@ -219,7 +219,7 @@ def test_a_fit_begins_with_an_account_of_what_it_read(lightrec):
         ('user,item,w\na,x,"1,234"\n', {"weight_column": "w"}, "thousands or decimals"),
         ("user;item;w\na;x;1.5\na;y;2,5\n", {"weight_column": "w"}, "line 3: '2,5' is not a number spelt as"),
         ("user,item,time\na,x,1700000000000\na,y,1700000001\n", {}, "line 3: '1700000001' is not in the unit"),
-        ('user,item\na,"x\nb,y\n', {}, "cannot be read"),
+        ('user,item\na,"x\nb,y\n', {}, "line 2: a quote"),
     ],
 )
 def test_bad_input_names_the_cause(content, settings, message):
