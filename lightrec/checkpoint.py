@@ -57,7 +57,9 @@ def read(path: str | Path) -> dict[str, Any]:
         contents = torch.load(file, map_location="cpu", weights_only=True, mmap=True)
         version = contents[KEY]["format_version"]
     except Exception as error:
-        raise LightrecError(f"{file} is damaged, or is not a lightrec checkpoint.") from error
+        raise LightrecError(
+            f"{file} is damaged, or is not a lightrec checkpoint. Copy it again, or fit anew."
+        ) from error
     check_version(version, file)
     return contents
 

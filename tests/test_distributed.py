@@ -99,3 +99,14 @@ def test_two_nodes_keep_one_model_and_draw_their_own_negatives(log, monkeypatch)
 
 def test_a_strategy_that_would_lose_the_results_is_refused(lightrec, log):
     assert "strategy ddp." in lightrec.refusal("fit --data.path log.csv --trainer.strategy ddp_spawn")
+
+
+@on_linux
+def test_a_terminated_fit_ends_its_other_process_quietly(log):
+    fit = "fit --config mf --data.path log.csv --trainer.devices 2 --stopping.patience null --trainer.max_epochs 9999"
+    command = [sys.executable, "-m", "lightrec", *fit.split()]
+    with subprocess.Popen(command, env=os.environ | LOOPBACK, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("Epoch 2/"))
+        process.terminate()
+        rest = process.stderr.read()  # ends once both processes have
+    assert process.returncode == 143 and "To carry on" in rest and "Traceback" not in rest

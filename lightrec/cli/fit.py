@@ -1,5 +1,9 @@
 """`lightrec fit`."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from lightrec import checkpoint
 from lightrec.cli.building import FitCLI, build
 from lightrec.cli.stopping import resumable
@@ -11,7 +15,7 @@ def main(arguments: list[str]) -> None:
     cli = build(arguments)
     with cli.fit.in_its_folder(resume=bool(cli.resume)), cli.wandb.session():
         if cli.trainer.is_global_zero:
-            with resumable("fit", cli.fit.recorder.folder):
+            with resumable("fit", cli.fit.recorder.folder), _ending_its_helpers(cli):
                 _lead(cli)
         else:
             _help_to_train(cli)
@@ -31,6 +35,17 @@ def _lead(cli: FitCLI) -> None:
         write_report(run, fit.model.parts, findings)
     cli.wandb.conclude(results, findings)
     print_results(results, fit.model.parts, fit.recorder.stopping.monitor, run)
+
+
+@contextmanager
+def _ending_its_helpers(cli: FitCLI) -> Iterator[None]:
+    """Left alone, they would each print a traceback about the lost connection."""
+    try:
+        yield
+    except BaseException:
+        if launcher := cli.trainer.strategy.launcher:
+            launcher.kill(getattr(signal, "SIGKILL", signal.SIGTERM))
+        raise
 
 
 def _help_to_train(cli: FitCLI) -> None:

@@ -35,7 +35,9 @@ def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path)
     if baseline := results["popular"][part].get(metric):
         print(f"{model}'s {part} {metric} is {results[part][metric] / baseline:.2f} times popularity's.")
     if choice := results.get("choice"):
-        print("Validation edges chose these weights, beside each part's own score on them:")
+        print(
+            "Validation edges chose these weights, for the best lists of 100. Each part's own score stands beside them:"
+        )
         print_figures({name: {part: row[name] for part, row in choice.items()} for name in next(iter(choice.values()))})
     if parts.learns:
         print("Parts:", ", ".join(f"{kind} {type(part).__name__}" for kind, part in parts.modules().items()) + ".")

@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import re
 from typing import NamedTuple
 
 import polars as pl
@@ -42,17 +41,11 @@ def grid(text: str, first: Line, has_header: bool, places: dict[str, int], sourc
         text, separator = text.replace(separator, UNIT_SEPARATOR), UNIT_SEPARATOR
     # The first row, widened by one cell, sets the width: what lands in that cell belongs to no column.
     widened = separator.join(map(str, range(width + 1))) + "\n" + "".join(text.split("\n", skipped)[skipped:])
-    # Where no cell opens with a quote, as in 12" vinyl, quotes are letters like any other.
-    quote = '"' if '\n"' in widened or f'{separator}"' in widened else None
-    try:
-        cells = pl.read_csv(
-            widened.encode(), separator=separator, quote_char=quote, infer_schema=False, truncate_ragged_lines=True
-        )
-    except pl.exceptions.ComputeError:
-        _require_paired_quotes(widened, separator, source, skipped)
-        raise
+    if has_quotes := '"' in widened:
+        widened = _requoted(widened, separator, source, skipped)
+    cells = pl.read_csv(widened.encode(), separator=separator, infer_schema=False, truncate_ragged_lines=True)
     lines = pl.int_range(len(cells), eager=True) + skipped + 1
-    if quote:  # a cell in quotes may span lines
+    if has_quotes:  # a cell in quotes may span lines
         breaks = cells.select(pl.all().str.count_matches("\n", literal=True)).sum_horizontal()
         lines += breaks.cum_sum() - breaks
     if len(overlong := (cells.to_series(width).str.strip_chars() != "").arg_true()):
@@ -63,18 +56,22 @@ def grid(text: str, first: Line, has_header: bool, places: dict[str, int], sourc
     return cells.select(line=lines.cast(pl.UInt32), **{name: pl.nth(place) for name, place in places.items()})
 
 
-def _require_paired_quotes(text: str, separator: str, source: str, first_line: int) -> None:
-    """polars does not say where a quote confused it."""
-    inside = f"[^\n{re.escape(separator)}]"
-    for match in re.finditer(f'(?<!{inside})"(?:[^"]|"")*+"(?!{inside})|(")', text):
-        if match[1]:
-            line = first_line + text.count("\n", 0, match.start())
-            raise LightrecError(
-                f"{source}, line {line}: a quote that does not enclose a cell. Put quotes around the cell, "
-                "and double those within it."
-            )
+def _requoted(text: str, separator: str, source: str, first_line: int) -> str:
+    """polars would fail on 12" vinyl without naming the line, and silently drop the inner quotes of "a "b" c"."""
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    writer, lines_read = csv.writer(plain := io.StringIO(), delimiter=separator, lineterminator="\n"), 0
+    try:
+        for row in rows:
+            writer.writerow(row)
+            lines_read = rows.line_num
+    except csv.Error as error:
+        raise LightrecError(
+            f"{source}, line {first_line + lines_read}: a quote that does not enclose a cell ({error}). "
+            "Put quotes around the cell, and double those within it."
+        ) from error
+    return plain.getvalue()
 
 
 def _split(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line.replace(separator, UNIT_SEPARATOR)], delimiter=UNIT_SEPARATOR))
+    cells = next(csv.reader([line.replace(separator, UNIT_SEPARATOR)], delimiter=UNIT_SEPARATOR, skipinitialspace=True))
     return [cell.replace(UNIT_SEPARATOR, separator).strip() for cell in cells]

@@ -25,6 +25,11 @@ def interactions(table: Table, time_format: str | None = None) -> pl.DataFrame:
     table = _complete_rows(table)
     rows = table.cells
     merged = []
+    for role in ("time", "weight"):
+        if role in rows and len(empty := rows[role].is_null().arg_true()):
+            raise table.fault(
+                empty[0], f"the {role} is empty ({counted(len(empty), 'such row')}). Fill it in, or remove the row."
+            )
     if "time" in rows:
         rows = rows.with_columns(time=parse_times(rows["time"], time_format, table.fault))
         merged.append(pl.min("time"))

@@ -19,6 +19,7 @@ from lightrec.limits import free_memory
 log = logging.getLogger(__name__)
 
 _PARQUET, _SHEETS = (".parquet", ".pq"), (".xlsx", ".xls", ".ods")
+_ARCHIVES, _JSON = (".zip", ".7z", ".rar", ".tar", ".tgz", ".bz2", ".xz", ".zst"), (".json", ".jsonl", ".ndjson")
 _LONGEST_LINE = 10_000_000
 _MEMORY_PER_BYTE = 8  # of text, while it is decoded and split
 _BYTES_PER_CELL = 8  # that a short cell would have as text
@@ -58,6 +59,9 @@ def decoded(raw: bytes, name: str, encoding: str | None = None) -> str:
 
 
 def read_text(path: Path, encoding: str | None) -> str:
+    suffix = path.suffix.lower()
+    require(suffix not in _ARCHIVES, f"{path} is packed in a way that lightrec does not read. Unpack it, or use gzip.")
+    require(suffix not in _JSON, f"{path} is JSON, which lightrec does not read. Save it as CSV or Parquet.")
     text = decoded(_unpacked(path), str(path), encoding).replace("\r\n", "\n").replace("\r", "\n")
     _require_short_lines(text, path)
     return text

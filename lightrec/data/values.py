@@ -95,5 +95,5 @@ def _microseconds(text: pl.Series, format: str) -> pl.Series:
 def _complete(values: pl.Series, text: pl.Series, expected: str, fault: Fault) -> pl.Series:
     if values.has_nulls():
         row = values.is_null().arg_true()[0]
-        raise fault(row, f"{text[row] or ''!r} is not {expected}.")
+        raise fault(row, f"{text[row]!r} is not {expected}.")
     return values

@@ -33,7 +33,8 @@ class _Spectral(ClosedForm):
         self._require_memory(_BYTES_PER_ENTRY * size * min(self.rank, size), "Lower its rank.")
         _, vectors = truncated_svd(self.graph.normalized_matrix(), self.rank)
         if vectors.shape[1] < self.rank:
-            log.info("rank was lowered from %d to %d, the rank of the graph's matrix.", self.rank, vectors.shape[1])
+            lowered = f"{type(self).__name__}'s rank was lowered from {self.rank} to {vectors.shape[1]}"
+            log.info("%s, the rank of the graph's matrix.", lowered)
         return {"vectors": vectors}
 
     def _degree_power(self, exponent: float) -> Tensor:

@@ -37,6 +37,7 @@ def assert_clean(dataset):
         "product name,time,sku,user\nc,30,café,Zoë\nc,10,007,Zoë\nc,20,y,Zoë\nc,5,y,b",
         CLEAN.replace("b,y", "\ufeffuser,item,time\nb,y"),
         "Export of user item pairs\n\n" + CLEAN,
+        '"user", "item", "time"\n"Zoë", "café", 30\n"Zoë", "007", 10\nZoë, y, 20\nb, "y", 5',
         'note,time,item,user\n"a,\nb",30,café,Zoë\n,10,007,Zoë\n,20,y,Zoë\n,5,y,b',
     ],
 )
@@ -107,10 +108,16 @@ def test_an_inch_mark_is_part_of_its_id():
     assert read('user,item\na,12" vinyl\nb,x\nc,7" single\n').items.to_list() == ["x", '12" vinyl', '7" single']
 
 
-@pytest.mark.parametrize("row", ['b,"y', 'b,12" vinyl'])
+@pytest.mark.parametrize("row", ['b,"y', 'b,"The "Best" Of"', r'b,"say \"hi\""'])
 def test_a_stray_quote_among_quoted_cells(row):
     with pytest.raises(LightrecError, match="line 4: a quote that does not enclose a cell"):
         read(f'user,item\na,"x\n""y"""\n{row}\nc,z\n')
+
+
+@pytest.mark.parametrize(("name", "remedy"), [("log.zip", "Unpack it"), ("log.jsonl", "Save it as CSV")])
+def test_a_kind_of_file_that_is_not_read(name, remedy):
+    with pytest.raises(LightrecError, match=remedy):
+        read(CLEAN, name)
 
 
 def test_line_numbers_count_the_lines_within_quotes():
@@ -214,7 +221,7 @@ def test_a_fit_begins_with_an_account_of_what_it_read(lightrec):
         ("user,item\na,x\n", {"item_column": "user"}, "the same column"),
         ("user,item\na,x\nb,Tea, green\n", {}, "line 3: more than 2 cells"),
         ("user,item,time\na,x,1\na,y,soon\n", {}, "line 3: 'soon' is not a number"),
-        ("user,item,time\na,x,2024-01-01\n\na,y,\n", {}, "line 4: '' is not a time"),
+        ("user,item,time\na,x,2024-01-01\n\na,y,\n", {}, "line 4: the time is empty"),
         ("user,item,w\na,x,nan\n", {"weight_column": "w"}, "line 2: 'nan' is not a number"),
         ('user,item,w\na,x,"1,234"\n', {"weight_column": "w"}, "thousands or decimals"),
         ("user;item;w\na;x;1.5\na;y;2,5\n", {"weight_column": "w"}, "line 3: '2,5' is not a number spelt as"),
