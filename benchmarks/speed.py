@@ -14,7 +14,9 @@ import torch
 from lightrec import InteractionData, Parts
 from lightrec.data import Dataset
 from lightrec.encoders import LightGCN
+from lightrec.losses import BPR
 from lightrec.metrics.evaluation import evaluate
+from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
 from peers import Isolated, Peer
 from peers.pyg import PyG
@@ -53,7 +55,7 @@ def print_ratios(timers: dict[str, Timer], pairs: list[tuple[str, str]]) -> None
 
 def steps(folder: Path) -> None:
     dataset = whole_file()
-    graph, parts = dataset.graph, Parts(LightGCN(), Dot())
+    graph, parts = dataset.graph, Parts(LightGCN(), Dot(), BPR(), Uniform())
     parts.setup(graph)
     users_at_once = {"eval_batch_size": 128 * (graph.num_items + 1)}
     recbole = Isolated("RecBole", dataset, folder, model="LightGCN", n_layers=3, train_batch_size=2048, **users_at_once)
