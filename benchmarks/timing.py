@@ -1,6 +1,7 @@
 """What the speed benchmarks share."""
 
 import functools
+import inspect
 import statistics
 import tempfile
 import time
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
-from torch.optim.adam import adam
+from torch.optim import Adam
 
 from lightrec.cli.building import FitCLI, build
 from lightrec.cli.messages import plain_messages
@@ -37,7 +38,7 @@ def lightrec_step(arguments: list[str], steps: int) -> Timer:
 
 def lightning_share(arguments: list[str], steps: int) -> float:
     """The share of a step that is not the forward pass, the backward pass or Adam. It includes the batching."""
-    spans = []
+    spans, home_of_adam = [], inspect.getmodule(Adam)
 
     def watched(work: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(work)
@@ -51,7 +52,7 @@ def lightning_share(arguments: list[str], steps: int) -> float:
 
     with quiet_fit([*arguments, f"--trainer.max_steps={steps}"]) as cli:
         cli.model.training_step, cli.model.backward = watched(cli.model.training_step), watched(cli.model.backward)
-        with mock.patch.dict(adam.__globals__, adam=watched(adam)):
+        with mock.patch.object(home_of_adam, "adam", watched(home_of_adam.adam)):
             cli.trainer.fit(cli.model, datamodule=cli.datamodule)
     assert len(spans) == 3 * steps
     return 1 - sum(spans) / cli.fit.recorder.clock.train

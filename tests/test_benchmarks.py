@@ -26,6 +26,10 @@ def test_the_step_timer_takes_as_many_steps_as_it_divides_by(log, monkeypatch):
     assert timing.lightrec_step(["--config=lightgcn", f"--data.path={log}"], steps=2)() > 0 and len(steps) == 2
 
 
+def test_lightnings_share_leaves_out_both_passes_and_adam(log):
+    assert 0 < timing.lightning_share(["--config=lightgcn", f"--data.path={log}"], steps=2) < 1
+
+
 def test_a_fit_that_was_cut_off_carries_on_and_is_then_kept(log):
     main(["fit", "--config=mf", f"--data.path={log}", "--trainer.max_epochs=1", "--out=run"])
     config = Path("run/config.yaml")
