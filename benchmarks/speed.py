@@ -65,7 +65,7 @@ def steps(folder: Path) -> None:
         "LightGCN step, float16": lightrec_step([LIGHTGCN, HALF], steps=60),
         "PyG, CSR": peer_step(PyG(graph, 2048, 1e-3), steps=3),
         "PyG, edge_index": peer_step(PyG(graph, 2048, 1e-3, csr=False), steps=1),
-        "NGCF step": lightrec_step([NGCF], steps=15),
+        "NGCF step": lightrec_step([NGCF], steps=25),
         "RecBole's NGCF": peer_step(recbole_ngcf, steps=1),
         "Evaluation": lambda: timed(lambda: evaluate(parts.ranker(), dataset, "test", [20])),
         "RecBole's evaluation": recbole.evaluate,

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
+from lightning.pytorch.callbacks import LambdaCallback
 from torch.optim import Adam
 
 from lightrec.cli.building import FitCLI, build
@@ -26,12 +27,14 @@ def quiet_fit(arguments: list[str]) -> Iterator[FitCLI]:
 
 
 def lightrec_step(arguments: list[str], steps: int) -> Timer:
-    """A timer of whole training steps, Lightning and batching included."""
+    """A timer of whole training steps, Lightning and batching included. One more step warms up, as for the peers."""
 
     def seconds_per_step() -> float:
-        with quiet_fit([*arguments, f"--trainer.max_steps={steps}"]) as cli:
+        ends = []
+        with quiet_fit([*arguments, f"--trainer.max_steps={steps + 1}"]) as cli:
+            cli.trainer.callbacks.append(LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter())))
             cli.trainer.fit(cli.model, datamodule=cli.datamodule)
-        return cli.fit.recorder.clock.train / steps
+        return (ends[steps] - ends[0]) / steps
 
     return seconds_per_step
 

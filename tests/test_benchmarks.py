@@ -20,10 +20,10 @@ def test_the_gowalla_table_has_every_recipe_and_no_other():
     assert {f"gowalla/{name}" for name in (*gowalla.PUBLISHED, *records.RECIPES)} == recipes
 
 
-def test_the_step_timer_takes_as_many_steps_as_it_divides_by(log, monkeypatch):
+def test_the_step_timer_takes_one_step_to_warm_up(log, monkeypatch):
     steps = []
     monkeypatch.setattr(Recommender, "on_train_batch_end", lambda *_: steps.append(1))
-    assert timing.lightrec_step(["--config=lightgcn", f"--data.path={log}"], steps=2)() > 0 and len(steps) == 2
+    assert timing.lightrec_step(["--config=lightgcn", f"--data.path={log}"], steps=2)() > 0 and len(steps) == 3
 
 
 def test_lightnings_share_leaves_out_both_passes_and_adam(log):
