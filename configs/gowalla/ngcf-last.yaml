@@ -1,4 +1,4 @@
-# gowalla/ngcf in the textbook form, which scores with the last layer alone, at its own length. It is not tuned.
+# NGCF in the textbook form, which scores with the last layer alone, at its own length. It is not tuned.
 model:
   encoder:
     class_path: NGCF

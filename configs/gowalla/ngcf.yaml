@@ -3,11 +3,11 @@ model:
   encoder: {class_path: NGCF, init_args: {dim: 64, layers: 3, combination: concat, dropout: 0.1, edge_dropout: 0.1}}
   scorer: Dot
   loss: BPR
-  sampler: {class_path: SharedUniform, init_args: {count: 32, group_size: 128}}
+  sampler: {class_path: SharedUniform, init_args: {count: 32, group_size: 64}}
   l2: 1.0e-5
   l2_kind: table  # the layers have length 1, so this has the gradient of the authors' L2 on the output
   beta2: 0.99
-  lr: 0.01
+  lr: 0.008
   lr_schedule: cosine
 data:
   name: gowalla
@@ -15,4 +15,4 @@ data:
   sampling: user
   batch_size: 32768
 trainer:
-  max_epochs: 40
+  max_epochs: 100
