@@ -45,11 +45,13 @@ def in_a_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", nargs="+", type=int, default=[1, 10, 30])
+    parser.add_argument("--edges-per-user", type=int, default=40)
     parser.add_argument("--folder", type=Path, default=Path("runs/scale"))
     options, rows = parser.parse_args(), []
     for millions in options.millions:
         edges = millions * 10**6
-        shape = (edges, edges // 40, edges // 100, 100, 0.8, 0.8)
-        log = in_a_new_process(write_log, options.folder / f"{millions}.csv", *shape)
+        users = edges // options.edges_per_user
+        shape = (edges, users, users * 2 // 5, 100, 0.8, 0.8)
+        log = in_a_new_process(write_log, options.folder / f"{edges}-by-{users}.csv", *shape)
         rows.append([f"{millions} million", *in_a_new_process(measure, log)])
     print_table(["Edges", "Users", "Items", "Loading", "A step", "Evaluating a user", "Peak"], rows)
