@@ -1,4 +1,4 @@
-# A wider gowalla/fast, blended with gowalla/chebycf. A tenth of the training file chooses the weights, and both parts are
+# A smaller gowalla/fast, blended with gowalla/chebycf. A tenth of the training file chooses the weights, and both parts are
 # then fitted again on all of it.
 model:
   encoder:

@@ -1,6 +1,6 @@
 # A softmax over in-batch negatives, on the cosines of a wide LightGCN. Chosen on validation edges.
 model:
-  encoder: {class_path: LightGCN, init_args: {dim: 128, layers: 3, float16: true}}
+  encoder: {class_path: LightGCN, init_args: {dim: 512, layers: 4, float16: true}}
   scorer: Cosine
   ranking_scorer: {class_path: CosineDegree, init_args: {temperature: 0.07}}
   loss: {class_path: SampledSoftmax, init_args: {temperature: 0.1, correction: false}}
@@ -15,4 +15,4 @@ data:
   sampling: edge
   batch_size: 16384
 trainer:
-  max_epochs: 12
+  max_epochs: 6
