@@ -10,7 +10,7 @@ from lightrec.encoders.base import TableEncoder
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix, propagate
 from lightrec.ops.locality import local_order
-from lightrec.ops.propagation import Smoother
+from lightrec.ops.smoothing import OrderedSmoother, Smoother
 from lightrec.plugin import Progress
 
 
@@ -61,7 +61,9 @@ class LightGCN(TableEncoder):
         return local_order(self.adjacency)
 
     def _smoother(self, matrix: SparseMatrix) -> Smoother:
-        return Smoother(matrix, self.layers, self.float16, self._order)
+        if self._order is None:
+            return Smoother(matrix, self.layers, self.float16)
+        return OrderedSmoother(matrix, self.layers, self._order, self.float16)
 
     def _sampled(self, neighbours: int) -> SparseMatrix:
         """On average, the adjacency itself. An edge is as likely to stay as its end of fewer edges needs it to be."""

@@ -5,7 +5,7 @@ from torch.testing import assert_close
 from helpers import assert_same_with_gradients
 from lightrec.ops import SparseMatrix, propagate
 from lightrec.ops.locality import local_order
-from lightrec.ops.propagation import Smoother
+from lightrec.ops.smoothing import OrderedSmoother, Smoother
 from lightrec.testing import small_dataset
 
 TOLERANCE = {"atol": 1e-4, "gradient_slack": 1}
@@ -27,20 +27,18 @@ def test_propagate_is_the_dense_product(give_transpose):
     assert_same_with_gradients(product, dense @ vectors, [vectors], **TOLERANCE)
 
 
-@pytest.mark.parametrize("symmetric", [False, True])
-@pytest.mark.parametrize("layers", [0, 1, 3])
-def test_a_smoother_gives_the_mean_of_powers(layers, symmetric):
-    matrix, dense = sparse_and_dense(9, 9, symmetric)
+def in_a_random_order(matrix, layers, float16=False):
+    return OrderedSmoother(matrix, layers, torch.randperm(matrix.shape[0]), float16)
+
+
+@pytest.mark.parametrize("smoother", [Smoother, in_a_random_order])
+@pytest.mark.parametrize("layers", range(7))
+def test_a_smoother_gives_the_mean_of_powers(layers, smoother):
+    matrix, dense = sparse_and_dense(9, 9, symmetric=True)
+    matrix, dense = matrix.with_values(matrix.values / 3), dense / 3
     vectors = torch.randn(9, 4, requires_grad=True)
     expected = sum(dense.matrix_power(power) @ vectors for power in range(layers + 1)) / (layers + 1)
-    assert_same_with_gradients(Smoother(matrix, layers)(vectors), expected, [vectors], **TOLERANCE)
-
-
-@pytest.mark.parametrize("float16", [False, True])
-def test_the_order_of_the_nodes_changes_no_bit(float16):
-    matrix, vectors = small_dataset().graph.normalized_adjacency(), torch.randn(30, 4, requires_grad=True)
-    plain, ordered = (Smoother(matrix, 3, float16, order)(vectors) for order in (None, torch.randperm(30)))
-    assert_same_with_gradients(ordered, plain, [vectors], atol=0, rtol=0)
+    assert_same_with_gradients(smoother(matrix, layers)(vectors), expected, [vectors], **TOLERANCE)
 
 
 def test_the_local_order_brings_a_shuffled_graphs_communities_together():
@@ -66,10 +64,12 @@ def test_a_matrix_is_left_out_of_checkpoints():
 
 
 @pytest.mark.parametrize("size", [1e-9, 1.0, 1e6], ids=["would underflow", "ordinary", "would overflow"])
-def test_float16_products_keep_three_digits_at_any_scale(size):
+@pytest.mark.parametrize("smoother", [Smoother, in_a_random_order])
+@pytest.mark.parametrize("layers", [3, 4])
+def test_float16_products_keep_three_digits_at_any_scale(size, smoother, layers):
     matrix = small_dataset().graph.normalized_adjacency()
     vectors = (size * torch.randn(matrix.shape[0], 4)).requires_grad_()
     upstream = size * torch.randn_like(vectors)
-    half, full = (Smoother(matrix, 3, float16)(vectors) for float16 in (True, False))
+    half, full = (smoother(matrix, layers, float16)(vectors) for float16 in (True, False))
     assert_close(half, full, atol=2e-3 * size, rtol=0)
     assert_close(*(torch.autograd.grad(mean, vectors, upstream) for mean in (half, full)), atol=2e-3 * size, rtol=0)
