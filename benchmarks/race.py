@@ -23,13 +23,14 @@ ALS = {  # by the number of factors, each tuned on these validation edges
 LARGE_STEPS = {"batch_size": 32_768, "lr": 0.02}  # those of gowalla/lightgcn, which suit the peers' LightGCN too
 OURS = {
     "gowalla/fast": ["--config=gowalla/fast", "--trainer.check_val_every_n_epoch=1"],
-    "ChebyCF, rank 128": ["--config=gowalla/chebycf", "--model.encoder.rank=128"],
-    "a quick blend": [
-        "--config=gowalla/best",
-        *("--model.encoder.main.dim=128", "--model.encoder.weights=[1, 1]"),
-        "--model.encoder.others=[{class_path: ChebyCF, init_args: {rank: 128}}]",
-        *("--trainer.max_epochs=1", "--trainer.check_val_every_n_epoch=1"),
-    ],
+    **{  # beta is tuned on these validation edges, as ALS is
+        f"ChebyCF, rank {rank}": [
+            "--config=gowalla/chebycf",
+            f"--model.encoder.rank={rank}",
+            "--model.encoder.beta=0.3",
+        ]
+        for rank in (128, 256)
+    },
 }
 
 

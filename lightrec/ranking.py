@@ -153,4 +153,4 @@ def top_items(
 def chunk_size(graph: Graph) -> int:
     """How many users to score at once."""
     budget = _SCORES_PER_CHUNK.get(graph.edges.device.type, _SCORES_PER_CHUNK_ELSEWHERE)
-    return max(budget // graph.num_items // 16 * 16, 16)
+    return max(budget // graph.num_items // 16 * 16, 32)  # fewer would spend their time reading the items

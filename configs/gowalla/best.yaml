@@ -1,10 +1,10 @@
-# A smaller gowalla/fast, blended with gowalla/chebycf. A tenth of the training file chooses the weights, and both parts are
+# gowalla/fast, blended with gowalla/chebycf. A tenth of the training file chooses the weights, and both parts are
 # then fitted again on all of it.
 model:
   encoder:
     class_path: Blend
     init_args:
-      main: {class_path: LightGCN, init_args: {dim: 256, layers: 3, float16: true}}
+      main: {class_path: LightGCN, init_args: {dim: 512, layers: 4, float16: true}}
       others:
         - {class_path: ChebyCF, init_args: {order: 8, phi: 1.5, rank: 512, alpha: 0.2, beta: 0.4}}
   scorer: Cosine
@@ -22,6 +22,6 @@ data:
   batch_size: 16384
   validation_users: 10000
 trainer:
-  max_epochs: 5
-  check_val_every_n_epoch: 5
+  max_epochs: 6
+  check_val_every_n_epoch: 6
 refit: true
