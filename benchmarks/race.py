@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from lightrec import InteractionData
 from lightrec.metrics.evaluation import Evaluation
-from lightrec.ranking import DotRanker
+from lightrec.ranking.rankers import DotRanker
 from peers import Isolated, Peer
 from peers.pyg import PyG
 from runs import figure, print_table

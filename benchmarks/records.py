@@ -9,8 +9,8 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from lightrec import checkpoint
 from lightrec.metrics.evaluation import evaluate
+from lightrec.storage import checkpoint
 from runs import Fitted, fit, mean_and_spread, print_table
 
 RECIPES = ("fast", "best")

@@ -15,7 +15,7 @@ import polars as pl
 import yaml
 
 from lightrec import InteractionData
-from lightrec.cli.configs import presets
+from lightrec.training.config.arguments import presets
 
 
 @dataclass(frozen=True)

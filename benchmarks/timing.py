@@ -13,8 +13,8 @@ from unittest import mock
 from lightning.pytorch.callbacks import LambdaCallback
 from torch.optim import Adam
 
-from lightrec.cli.building import FitCLI, build
-from lightrec.cli.messages import plain_messages
+from lightrec.support.messages import plain_messages
+from lightrec.training.config.building import FitCLI, build
 
 Timer = Callable[[], float]
 

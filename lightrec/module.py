@@ -11,23 +11,24 @@ from lightning.pytorch import LightningModule
 from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor
 
-from lightrec import checkpoint, registry
-from lightrec.data import Batch, Dataset, InteractionData
-from lightrec.data.dataset import HeldOutPart
+from lightrec.data.batches import Batch
+from lightrec.data.datamodule import InteractionData
+from lightrec.data.dataset import Dataset, HeldOutPart
 from lightrec.encoders.base import Choice, Encoder
 from lightrec.errors import LightrecError, require
-from lightrec.limits import LARGEST_K, require_memory
 from lightrec.losses.base import Loss
 from lightrec.losses.l2 import L2Kind, l2_penalty
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.metrics.means import RunningMeans
 from lightrec.metrics.negatives import NegativeDiagnostics
-from lightrec.optimization import OptimizerName, Schedule, lr_factor, make_optimizer
 from lightrec.parts import Parts
-from lightrec.plugin import Progress
+from lightrec.plugin import Progress, registry
 from lightrec.samplers.base import Sampler
 from lightrec.scorers.base import Scorer
 from lightrec.step import Step
+from lightrec.storage import checkpoint
+from lightrec.support.limits import LARGEST_K, require_memory
+from lightrec.training.optimizer import OptimizerName, Schedule, lr_factor, make_optimizer
 
 
 class Recommender(LightningModule):

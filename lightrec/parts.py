@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 import torch
 from torch import nn
 
-from lightrec.data import Batch, Graph
+from lightrec.data.batches import Batch
+from lightrec.data.graph import Graph
 from lightrec.errors import require
-from lightrec.plugin import Plugin, Progress, plugins_in
-from lightrec.ranking import Ranker
+from lightrec.plugin import Plugin, Progress
+from lightrec.plugin.base import plugins_in
+from lightrec.ranking.rankers import Ranker
 from lightrec.step import Request, Step
 
 if TYPE_CHECKING:

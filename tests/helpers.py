@@ -10,13 +10,13 @@ import torch
 from torch.testing import assert_close
 
 from lightrec import Embeddings, InteractionData, Negatives, Progress, Recommender, Request, Step
-from lightrec.cli.configs import presets
 from lightrec.encoders import LightGCN
 from lightrec.losses import BPR
 from lightrec.ops import SparseMatrix
-from lightrec.plugin import plugins_in
+from lightrec.plugin.base import plugins_in
 from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
+from lightrec.training.config.arguments import presets
 
 ROOT = Path(__file__).parent.parent
 MODEL_PRESETS = [name for name in sorted(presets()) if "/" not in name and name not in ("demo", "wandb")]

@@ -12,7 +12,7 @@ import runs
 import timing
 from lightrec import Recommender
 from lightrec.cli import main
-from lightrec.cli.configs import presets
+from lightrec.training.config.arguments import presets
 
 
 def test_the_gowalla_table_has_every_recipe_and_no_other():

@@ -6,8 +6,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from lightrec import Embeddings, LightrecError, Loss, Negatives, Pacing, Sampler, TableEncoder, registry, testing
+from lightrec import Embeddings, LightrecError, Loss, Negatives, Pacing, Sampler, TableEncoder, testing
 from lightrec.encoders import MF
+from lightrec.plugin import registry
 from lightrec.scorers import Dot
 
 

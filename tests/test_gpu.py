@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from helpers import MODEL_PRESETS
-from lightrec import load, ranking
+from lightrec import load
 from lightrec.module import Recommender
 from lightrec.ops.topk import top_k
+from lightrec.ranking import rankers as ranking
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 CASES = [

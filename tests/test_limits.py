@@ -10,7 +10,8 @@ import polars as pl
 import psutil
 import pytest
 
-from lightrec import InteractionData, limits
+from lightrec import InteractionData
+from lightrec.support import limits
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from helpers import given_split, recommender, trainer
 from lightrec import InteractionData, LightrecError, Loss, Recommender
 from lightrec.encoders import GNN, MF, NGCF, LightGCN, Popular
 from lightrec.losses import Margin, SampledSoftmax, Triplet
-from lightrec.optimization import lr_factor
-from lightrec.ranking import DotRanker
+from lightrec.ranking.rankers import DotRanker
 from lightrec.samplers import InBatch, Uniform
 from lightrec.scorers import Cosine, Dot
+from lightrec.training.optimizer import lr_factor
 
 
 class Recording(Uniform):

@@ -7,11 +7,12 @@ import pytest
 import torch
 
 from helpers import named_edges, recommender, trainer
-from lightrec import InteractionData, Progress, load, registry
+from lightrec import InteractionData, Progress, load
 from lightrec.data.dataset import PARTS
 from lightrec.encoders import GFCF, MF, NGCF, Blend, ItemKNN, LightGCN
 from lightrec.metrics.evaluation import Evaluation, evaluate
-from lightrec.ranking import top_items
+from lightrec.plugin import registry
+from lightrec.ranking.rankers import top_items
 from lightrec.scorers import Cosine
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*with every item")

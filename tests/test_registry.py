@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 
 from helpers import ROOT
-from lightrec import Recommender, load, registry
-from lightrec.cli.configs import presets
+from lightrec import Recommender, load
+from lightrec.plugin import registry
+from lightrec.training.config.arguments import presets
 
 HINGE = '''
-from lightrec import Loss, Step
+from lightrec import Loss
+from lightrec import Step
 
 class {name}(Loss):
     """A plain hinge."""

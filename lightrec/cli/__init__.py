@@ -8,9 +8,9 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from lightrec.cli.messages import error, plain_messages
 from lightrec.cli.stopping import Stopped, stoppable
 from lightrec.errors import LightrecError
+from lightrec.support.messages import error, plain_messages
 
 _COMMANDS = {
     "fit": "train a model on an interaction log, and save the run",

@@ -9,9 +9,9 @@ import polars as pl
 from tabulate import tabulate
 
 from lightrec.data.dataset import HELD_OUT
-from lightrec.serving import compare
+from lightrec.serving.comparison import compare
 from lightrec.serving.output import without_formulas
-from lightrec.text import printable
+from lightrec.support.text import printable
 
 _STYLES = {"table": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
 _HEADER = ("Metric", "Run", "Model", "Value", "Difference", "95% interval", "p (Holm)", "Verdict")

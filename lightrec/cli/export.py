@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from lightrec.serving import load
+from lightrec.serving.run import load
 
 
 def main(arguments: list[str]) -> None:

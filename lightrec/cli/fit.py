@@ -4,11 +4,10 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lightrec import checkpoint
-from lightrec.cli.building import FitCLI, build
 from lightrec.cli.stopping import resumable
-from lightrec.cli.tables import print_results
-from lightrec.tracking import folder
+from lightrec.report.terminal import print_results
+from lightrec.storage import checkpoint, folder
+from lightrec.training.config.building import FitCLI, build
 
 
 def main(arguments: list[str]) -> None:
@@ -30,7 +29,7 @@ def _lead(cli: FitCLI) -> None:
         fit.refit(cli.afresh(run / folder.REFITTING))
         results = fit.record(findings, refit=fit.score_refit())
     if cli.config.report:
-        from lightrec.report import write_report  # slow to import
+        from lightrec.report.page import write_report  # slow to import
 
         write_report(run, fit.model.parts, findings)
     cli.wandb.conclude(results, findings)

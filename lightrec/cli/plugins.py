@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from lightrec import registry
-from lightrec.cli.configs import presets
-from lightrec.settings import settings_of
+from lightrec.plugin import registry
+from lightrec.plugin.settings import settings_of
+from lightrec.training.config.arguments import presets
 
 
 def main(arguments: list[str]) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lightrec.cli.lists import list_parser, list_settings, write_lists
-from lightrec.serving import load
+from lightrec.serving.run import load
 
 
 def main(arguments: list[str]) -> None:

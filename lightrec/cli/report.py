@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from lightrec import checkpoint
-from lightrec.data.lookups import read_titles
+from lightrec.data.io.lookups import read_titles
 from lightrec.errors import require
-from lightrec.report import write_report
-from lightrec.tracking.findings import Findings
-from lightrec.tracking.folder import REPORT, RESULTS
+from lightrec.metrics.results import HeldOutResults
+from lightrec.report.page import write_report
+from lightrec.storage import checkpoint
+from lightrec.storage.folder import REPORT, RESULTS
 
 
 def main(arguments: list[str]) -> None:
@@ -20,5 +20,5 @@ def main(arguments: list[str]) -> None:
     run, saved = options.run, checkpoint.restore(options.run)
     require((run / RESULTS).is_file(), f"{run} is no finished run. If it was cut off, finish it with `fit --resume`.")
     titles = dict(read_titles(options.item_names, saved.dataset).drop_nulls().rows()) if options.item_names else {}
-    write_report(run, saved.parts, Findings(saved.parts.ranker(), saved.dataset, saved.settings["k"]), titles)
+    write_report(run, saved.parts, HeldOutResults(saved.parts.ranker(), saved.dataset, saved.settings["k"]), titles)
     print(run / REPORT)

@@ -2,10 +2,10 @@
 
 import argparse
 
-from lightrec.cli.tables import print_figures
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import require
-from lightrec.serving import load
+from lightrec.report.terminal import print_figures
+from lightrec.serving.run import load
 
 
 def main(arguments: list[str]) -> None:

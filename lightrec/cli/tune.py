@@ -10,14 +10,14 @@ from contextlib import chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from lightrec.cli.building import FitCLI, build
 from lightrec.cli.stopping import resumable
-from lightrec.cli.yaml_files import read_yaml
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import LightrecWarning, require
-from lightrec.files import locked
-from lightrec.tracking import folder
-from lightrec.tracking.fitting import Fit
+from lightrec.storage import folder
+from lightrec.support.files import locked
+from lightrec.training.config.building import FitCLI, build
+from lightrec.training.config.yaml_files import read_yaml
+from lightrec.training.fitting import Fit
 from lightrec.tuning.search import BEST, TRIALS, Search
 from lightrec.tuning.space import Space
 

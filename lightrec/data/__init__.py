@@ -1,9 +1,5 @@
 """From files to interactions, a split, the training graph and batches."""
 
-from lightrec.data.batches import Batch
-from lightrec.data.datamodule import InteractionData
-from lightrec.data.dataset import Dataset
-from lightrec.data.graph import Graph
-from lightrec.data.ids import Ids
+import lazy_loader
 
-__all__ = ["Batch", "Dataset", "Graph", "Ids", "InteractionData"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,12 +9,12 @@ import torch
 from lightning.pytorch import LightningDataModule
 
 from lightrec.data.batches import EdgeBatches, Sampling, Shard, UserBatches, default_batch_size
-from lightrec.data.columns import Columns
 from lightrec.data.dataset import Dataset, Part
 from lightrec.data.filters import Filters
 from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
+from lightrec.data.io.columns import Columns
+from lightrec.data.io.reading import Format, Reading
 from lightrec.data.numbering import numbered
-from lightrec.data.reading import Format, Reading
 from lightrec.data.splits import Split, Splitting
 from lightrec.errors import require
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from lightrec.data.interactions import PAIR, Frames
+from lightrec.data.io.interactions import PAIR, Frames
 from lightrec.errors import counted, require
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ import torch
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.ids import Ids
-from lightrec.data.interactions import PAIR, Frames
+from lightrec.data.io.interactions import PAIR, Frames
 from lightrec.errors import counted
 
 log = logging.getLogger(__name__)

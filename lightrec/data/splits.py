@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from lightrec.data.dataset import PARTS, Part
-from lightrec.data.interactions import PAIR, Frames
-from lightrec.data.values import parse_times
+from lightrec.data.io.interactions import PAIR, Frames
+from lightrec.data.io.values import parse_times
 from lightrec.errors import LightrecError, LightrecWarning, counted, require
 
 log = logging.getLogger(__name__)

@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor, nn
 
-from lightrec.data import Graph
+from lightrec.data.graph import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.errors import require
-from lightrec.limits import require_memory
 from lightrec.ops import SparseMatrix
 from lightrec.plugin import Plugin
-from lightrec.ranking import Ranker
+from lightrec.ranking.rankers import Ranker
 from lightrec.step import Step
+from lightrec.support.limits import require_memory
 
 # A row of figures for each thing that validation edges weighed.
 Choice = dict[str, dict[str, float]]

@@ -6,19 +6,19 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from lightrec.blending import BlendRanker, Candidates
-from lightrec.data import Graph
+from lightrec.data.graph import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.encoders.base import Choice, Encoder
-from lightrec.encoders.closed_form import ClosedForm
+from lightrec.encoders.closed_form.base import ClosedForm
 from lightrec.encoders.lightgcn import LightGCN
 from lightrec.errors import require
-from lightrec.limits import TooLittleMemory
 from lightrec.ops import SparseMatrix
 from lightrec.parts import Parts
 from lightrec.plugin import Default
-from lightrec.ranking import Ranker
+from lightrec.ranking.ensemble import BlendRanker, Candidates
+from lightrec.ranking.rankers import Ranker
 from lightrec.step import Step
+from lightrec.support.limits import TooLittleMemory
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@ import itertools
 import torch
 from torch import Tensor
 
-from lightrec.data import Graph
+from lightrec.data.graph import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.encoders.base import TableEncoder
 from lightrec.errors import require

@@ -4,13 +4,13 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from lightrec.data import Graph
+from lightrec.data.graph import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.encoders.base import TableEncoder
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix, propagate
+from lightrec.ops.layer_mean import LayerMean, OrderedLayerMean
 from lightrec.ops.locality import local_order
-from lightrec.ops.smoothing import OrderedSmoother, Smoother
 from lightrec.plugin import Progress
 
 
@@ -42,8 +42,8 @@ class LightGCN(TableEncoder):
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
         self.adjacency = graph.normalized_adjacency()
-        self.whole = Smoother(self.adjacency, self.layers)
-        self.in_training: Smoother | None = None  # made on demand, since a run that only serves has no use for it
+        self.whole = LayerMean(self.adjacency, self.layers)
+        self.in_training: LayerMean | None = None  # made on demand, since a run that only serves has no use for it
         vars(self).pop("_order", None)
 
     def start_epoch(self, progress: Progress) -> None:
@@ -60,10 +60,10 @@ class LightGCN(TableEncoder):
     def _order(self) -> Tensor | None:
         return local_order(self.adjacency)
 
-    def _smoother(self, matrix: SparseMatrix) -> Smoother:
+    def _smoother(self, matrix: SparseMatrix) -> LayerMean:
         if self._order is None:
-            return Smoother(matrix, self.layers, self.float16)
-        return OrderedSmoother(matrix, self.layers, self._order, self.float16)
+            return LayerMean(matrix, self.layers, self.float16)
+        return OrderedLayerMean(matrix, self.layers, self._order, self.float16)
 
     def _sampled(self, neighbours: int) -> SparseMatrix:
         """On average, the adjacency itself. An edge is as likely to stay as its end of fewer edges needs it to be."""

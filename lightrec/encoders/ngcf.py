@@ -2,7 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lightrec.data import Graph
+from lightrec.data.graph import Graph
 from lightrec.embeddings import Combination, Embeddings
 from lightrec.encoders.base import TableEncoder
 from lightrec.errors import require

@@ -3,7 +3,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from lightrec.data import Graph
+from lightrec.data.graph import Graph
 from lightrec.embeddings import combine, take
 from lightrec.encoders.lightgcn import LightGCN
 from lightrec.errors import require

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor, nn
 
-from lightrec.data import Graph
+from lightrec.data.graph import Graph
 from lightrec.losses.base import CosineLoss
 from lightrec.step import Step
 

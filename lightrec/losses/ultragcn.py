@@ -2,7 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lightrec.data import Graph
+from lightrec.data.graph import Graph
 from lightrec.errors import require
 from lightrec.losses.base import Loss
 from lightrec.ops.similarity import row_chunks, sparse_product

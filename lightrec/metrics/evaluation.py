@@ -6,11 +6,10 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from lightrec.data import Dataset
 from lightrec.data.batches import UserBatches
-from lightrec.data.dataset import HeldOutPart
+from lightrec.data.dataset import Dataset, HeldOutPart
 from lightrec.metrics.topk import CoverageAtK, HitRateAtK, MRRAtK, NDCGAtK, PrecisionAtK, RecallAtK
-from lightrec.ranking import Ranker, top_items
+from lightrec.ranking.rankers import Ranker, top_items
 
 USER_MEANS: dict[str, Any] = {metric.label: metric for metric in (RecallAtK, NDCGAtK, PrecisionAtK, HitRateAtK, MRRAtK)}
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lightrec.data import Dataset
+from lightrec.data.dataset import Dataset
 from lightrec.ops.membership import EntrySet, contains_shared
 from lightrec.step import Step
 

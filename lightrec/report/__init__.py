@@ -1,3 +1,1 @@
-"""A run's report.html: one page that needs no other file."""
-
-from lightrec.report.page import write_report as write_report
+"""A run's results for people to read: in the terminal, and as one HTML page."""

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import jinja2
 import polars as pl
 
-from lightrec.files import write_text
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.metrics.paired import paired_difference
+from lightrec.metrics.results import HeldOutResults
 from lightrec.parts import Parts
 from lightrec.report import breakdowns, plots
-from lightrec.tracking.findings import Findings
+from lightrec.storage.folder import CONFIG, METRICS, REPORT, RESULTS
+from lightrec.support.files import write_text
 from lightrec.tracking.flat import flat_config
-from lightrec.tracking.folder import CONFIG, METRICS, REPORT, RESULTS
 
 _SAMPLE_USERS = 4
 
@@ -26,7 +26,7 @@ class Plot(NamedTuple):
     image: str
 
 
-def write_report(run: Path, parts: Parts, findings: Findings, titles: dict[str, str] | None = None) -> None:
+def write_report(run: Path, parts: Parts, findings: HeldOutResults, titles: dict[str, str] | None = None) -> None:
     """From a finished run's files, and the findings of its best epoch. `titles` stand in for item ids."""
     results, config = json.loads((run / RESULTS).read_text()), flat_config((run / CONFIG).read_text(encoding="utf-8"))
     curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)

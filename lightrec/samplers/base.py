@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 
-from lightrec.limits import require_memory
 from lightrec.plugin import Plugin
 from lightrec.step import Negatives, Request
+from lightrec.support.limits import require_memory
 
 _BYTES_PER_NEGATIVE = 32  # its item, its score and their working copies
 

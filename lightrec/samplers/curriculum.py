@@ -4,12 +4,12 @@ from pathlib import Path
 
 from torch import Tensor
 
-from lightrec.data import Graph
+from lightrec.data.graph import Graph
 from lightrec.encoders.base import Encoder
 from lightrec.errors import require
 from lightrec.pacings import FixedExponential, Linear, Pacing, Polynomial
 from lightrec.plugin import Default, Progress
-from lightrec.ranking import Ranker, popularity
+from lightrec.ranking.rankers import Ranker, popularity
 from lightrec.samplers.base import Sampler
 from lightrec.samplers.miner import DEFAULT_POOL, Miner
 from lightrec.samplers.teacher import teacher_ranker

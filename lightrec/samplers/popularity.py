@@ -1,4 +1,4 @@
-from lightrec.data import Graph
+from lightrec.data.graph import Graph
 from lightrec.errors import require
 from lightrec.ops import AbsentColumns
 from lightrec.samplers.base import Sampler, require_room

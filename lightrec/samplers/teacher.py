@@ -4,12 +4,12 @@ from pathlib import Path
 
 import torch
 
-from lightrec import checkpoint
-from lightrec.data import Graph
+from lightrec.data.graph import Graph
 from lightrec.encoders.base import Encoder
 from lightrec.errors import LightrecError, counted, require
 from lightrec.ops.membership import EntrySet
-from lightrec.ranking import Ranker
+from lightrec.ranking.rankers import Ranker
+from lightrec.storage import checkpoint
 
 
 @torch.no_grad()

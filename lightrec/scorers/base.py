@@ -8,7 +8,7 @@ from torch import Tensor
 
 from lightrec.embeddings import Embeddings
 from lightrec.plugin import Plugin
-from lightrec.ranking import Ranker, VectorRanker
+from lightrec.ranking.rankers import Ranker, VectorRanker
 
 _NUMBERS_PER_CHUNK = 2**22
 

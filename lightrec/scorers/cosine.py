@@ -3,7 +3,7 @@ from torch import Tensor
 from lightrec.embeddings import Embeddings
 from lightrec.errors import require
 from lightrec.ops.elementwise import unit
-from lightrec.ranking import DotRanker, Ranker
+from lightrec.ranking.rankers import DotRanker, Ranker
 from lightrec.scorers.base import Scorer
 
 

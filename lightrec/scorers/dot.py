@@ -1,7 +1,7 @@
 from torch import Tensor
 
 from lightrec.embeddings import Embeddings
-from lightrec.ranking import DotRanker, Ranker
+from lightrec.ranking.rankers import DotRanker, Ranker
 from lightrec.scorers.base import Scorer
 
 

@@ -1,6 +1,5 @@
 """Using saved runs."""
 
-from lightrec.serving.comparison import compare
-from lightrec.serving.run import Run, load
+import lazy_loader
 
-__all__ = ["Run", "compare", "load"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

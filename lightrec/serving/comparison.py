@@ -8,13 +8,12 @@ from typing import Any
 import polars as pl
 import torch
 
-from lightrec import checkpoint
-from lightrec.data import Dataset
-from lightrec.data.dataset import HELD_OUT, PARTS, HeldOutPart
+from lightrec.data.dataset import HELD_OUT, PARTS, Dataset, HeldOutPart
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import LightrecError, require
-from lightrec.limits import LARGEST_K
 from lightrec.metrics.evaluation import USER_MEANS, Evaluation
+from lightrec.storage import checkpoint
+from lightrec.support.limits import LARGEST_K
 
 
 def compare(

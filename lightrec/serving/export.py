@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 import torch
 
-from lightrec.checkpoint import Saved
 from lightrec.errors import LightrecError, require
-from lightrec.files import is_free, replacing
-from lightrec.ranking import DotRanker, Ranker, VectorRanker
+from lightrec.ranking.rankers import DotRanker, Ranker, VectorRanker
+from lightrec.storage.checkpoint import Saved
+from lightrec.support.files import is_free, replacing
 
 FORMAT_VERSION = 1
 _REMEDY = "Write its lists with `lightrec recommend`, or fit a model that has vectors, such as --config curriculum."

@@ -12,8 +12,8 @@ from typing import BinaryIO
 import polars as pl
 
 from lightrec.errors import LightrecWarning, require
-from lightrec.files import replacing
-from lightrec.text import printable
+from lightrec.support.files import replacing
+from lightrec.support.text import printable
 
 Frames = Iterable[pl.DataFrame]
 

@@ -11,10 +11,10 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from lightrec.data import Dataset, Ids
-from lightrec.data.history import read_history
-from lightrec.data.ids import as_index
-from lightrec.data.lookups import Role, read_ids, read_titles
+from lightrec.data.dataset import Dataset
+from lightrec.data.ids import Ids, as_index
+from lightrec.data.io.history import read_history
+from lightrec.data.io.lookups import Role, read_ids, read_titles
 from lightrec.errors import LightrecWarning, counted, require
 from lightrec.ops import SparseMatrix
 from lightrec.ops.membership import EntrySet

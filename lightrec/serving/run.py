@@ -9,15 +9,15 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from lightrec import checkpoint
 from lightrec.data.dataset import HeldOutPart
 from lightrec.errors import require
 from lightrec.metrics.evaluation import evaluate
 from lightrec.ops.one_list import OneList
 from lightrec.ops.topk import top_k
-from lightrec.ranking import DotRanker, HistoryRanker, chunk_size, top_items
+from lightrec.ranking.rankers import DotRanker, HistoryRanker, chunk_size, top_items
 from lightrec.serving.export import export_vectors
 from lightrec.serving.query import IdList, Query
+from lightrec.storage import checkpoint
 
 _ROWS_PER_FRAME = 2**18
 _POPULAR, _MODEL, _HISTORY = (pl.Series([source]) for source in ("popular", "model", "history"))

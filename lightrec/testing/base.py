@@ -9,17 +9,18 @@ import torch
 from torch import Tensor
 from torch.testing import assert_close
 
-from lightrec import checkpoint
-from lightrec.data import Batch, Dataset, InteractionData
-from lightrec.data.batches import EdgeBatches
+from lightrec.data.batches import Batch, EdgeBatches
+from lightrec.data.datamodule import InteractionData
+from lightrec.data.dataset import Dataset
 from lightrec.encoders import LightGCN
 from lightrec.losses import BPR
 from lightrec.module import Recommender
 from lightrec.plugin import Plugin, Progress
+from lightrec.plugin.settings import settings_of
 from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
-from lightrec.settings import settings_of
 from lightrec.step import Step
+from lightrec.storage import checkpoint
 
 PROGRESS = Progress(step=3, steps_per_epoch=5)
 

@@ -1,1 +1,1 @@
-"""What a fit leaves behind: the run folder, its checkpoints, curves and results."""
+"""Logging to Weights & Biases and to Lightning's loggers."""

@@ -4,17 +4,17 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from lightning.pytorch import Callback, Trainer
 
-from lightrec import checkpoint
 from lightrec.errors import LightrecError, require
-from lightrec.tracking.findings import Findings
+from lightrec.metrics.results import HeldOutResults
+from lightrec.storage import checkpoint
+from lightrec.storage.folder import CONFIG, REPORT, RESULTS
 from lightrec.tracking.flat import flat_config, flat_results
-from lightrec.tracking.folder import CONFIG, REPORT, RESULTS
-from lightrec.tracking.recorder import Recorder
 
 _SAMPLE_USERS = 12
 _SAMPLE_HISTORY = 10
@@ -51,8 +51,8 @@ def require_login(remedy: str) -> None:
 class WandbLog(Callback):
     """One W&B run for one fit, over all its resumes. Without a project it does nothing."""
 
-    def __init__(self, settings: Wandb, recorder: Recorder) -> None:
-        self.settings, self.recorder = settings, recorder
+    def __init__(self, settings: Wandb, folder: Path, config: str) -> None:
+        self.settings, self.folder, self.config = settings, folder, config
         self._id: str | None = None
         self._run: Any = None
 
@@ -73,18 +73,30 @@ class WandbLog(Callback):
                 self._run.finish(exit_code=int(failed))
 
     def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
-        if self.settings.project:
-            self.recorder.listeners.append(lambda row: self._log_epoch(row, model))
+        self._model = model
 
     def on_train_start(self, trainer: Trainer, model: Any) -> None:
         if self.settings.project:
             self._start()
 
+    def log_epoch(self, curves: list[dict[str, float]]) -> None:
+        """The last of the rows of metrics.csv."""
+        if not self.settings.project:
+            return
+        import wandb
+
+        row: dict[str, Any] = dict(curves[-1])
+        row["speed/epoch_seconds"] = row["seconds"] - (curves[-2]["seconds"] if curves[1:] else 0)
+        if (counts := self._model.hardness_counts).any():
+            edges = np.linspace(0, 1, len(counts) + 1)
+            row["sampler/hardness_histogram"] = wandb.Histogram(np_histogram=(counts.tolist(), edges.tolist()))
+        self._run.log(row, step=int(row["epoch"]), commit=True)
+
     def summarise(self, results: dict[str, Any]) -> None:
         if self.settings.project:
             self._start().summary.update(flat_results(results))
 
-    def conclude(self, results: dict[str, Any], findings: Findings) -> None:
+    def conclude(self, results: dict[str, Any], held_out: HeldOutResults) -> None:
         """Log the results, a few users' lists and the model."""
         self.summarise(results)
         if not self.settings.project or self.settings.private:
@@ -93,13 +105,13 @@ class WandbLog(Callback):
 
         rows = [
             [sample.user, " | ".join(sample.history[:_SAMPLE_HISTORY]), rank, item, item in sample.held_out]
-            for sample in findings.samples(_SAMPLE_USERS)
+            for sample in held_out.samples(_SAMPLE_USERS)
             for rank, item in enumerate(sample.recommended, 1)
         ]
         self._run.summary["samples"] = wandb.Table(["user", "history", "rank", "item", "hit"], rows)
         artifact = wandb.Artifact(f"model-{self._run.id}", type="model", metadata=results)
         for name in (checkpoint.BEST, checkpoint.REFIT, CONFIG, RESULTS, REPORT):
-            if (file := self.recorder.folder / name).exists():
+            if (file := self.folder / name).exists():
                 artifact.add_file(str(file))
         self._run.log_artifact(artifact)
 
@@ -119,7 +131,7 @@ class WandbLog(Callback):
             return self._run
         import wandb
 
-        settings, folder = self.settings, self.recorder.folder
+        settings, folder = self.settings, self.folder
         try:
             self._run = wandb.init(
                 project=settings.project,
@@ -130,7 +142,7 @@ class WandbLog(Callback):
                 dir=os.environ.get("WANDB_DIR", folder),
                 id=self._id,  # None at first, which lets a sweep's agent choose
                 resume="allow" if self._id and self._is_online() else None,
-                config=flat_config(self.recorder.config),
+                config=flat_config(self.config),
                 reinit="create_new",
                 settings=wandb.Settings(console="off", quiet=True),
             )
@@ -139,13 +151,3 @@ class WandbLog(Callback):
         self._id = self._run.id
         self._run.define_metric("*", step_metric="epoch")
         return self._run
-
-    def _log_epoch(self, row: dict[str, float], model: Any) -> None:
-        import wandb
-
-        curves = self.recorder.curves
-        figures: dict[str, Any] = {"speed/epoch_seconds": row["seconds"] - (curves[-2]["seconds"] if curves[1:] else 0)}
-        if (counts := model.hardness_counts).any():
-            edges = np.linspace(0, 1, len(counts) + 1)
-            figures["sampler/hardness_histogram"] = wandb.Histogram(np_histogram=(counts.tolist(), edges.tolist()))
-        self._run.log({**row, **figures}, step=int(row["epoch"]), commit=True)

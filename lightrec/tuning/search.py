@@ -13,11 +13,11 @@ import polars as pl
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from lightrec import checkpoint
 from lightrec.errors import LightrecError, LightrecWarning, require
-from lightrec.files import is_free, write_text
-from lightrec.tracking.fitting import Fit
-from lightrec.tracking.folder import CONFIG, taken
+from lightrec.storage import checkpoint
+from lightrec.storage.folder import CONFIG, taken
+from lightrec.support.files import is_free, write_text
+from lightrec.training.fitting import Fit
 from lightrec.tuning.space import Space
 
 log = logging.getLogger(__name__)
@@ -122,9 +122,9 @@ def _train(fit: Fit, trial: optuna.Trial) -> bool:
     """Returns whether the trial was pruned. As with early stopping, a curriculum may first run its course."""
     key, pruned = f"validation/{fit.recorder.stopping.monitor}", False
 
-    def report(row: dict[str, float]) -> None:
+    def report(curves: list[dict[str, float]]) -> None:
         nonlocal pruned
-        if key in row:
+        if key in (row := curves[-1]):
             trial.report(row[key], int(row["epoch"]))
             is_last = fit.trainer.should_stop or row["epoch"] == fit.trainer.max_epochs
             if not is_last and fit.model.parts.is_settled(fit.model.progress) and trial.should_prune():

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from lightrec.cli.configs import presets
-from lightrec.data.named import SETS
+from lightrec.data.named.sets import SETS
+from lightrec.training.config.arguments import presets
 
 
 def printed(lightrec, arguments):

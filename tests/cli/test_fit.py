@@ -10,7 +10,7 @@ import torch
 import yaml
 
 from helpers import MODEL_PRESETS, needs_data
-from lightrec.tracking.folder import claimed
+from lightrec.storage.folder import claimed
 
 QUICK = "--config lightgcn --data.path log.csv --model.encoder.dim 8 --data.batch_size 64"
 

@@ -9,7 +9,7 @@ import pytest
 
 from helpers import needs_data
 from lightrec import InteractionData
-from lightrec.data import named
+from lightrec.data.named import sets as named
 
 LISTS = {"train": b"0 1 2\n1 0 2\n2 1\n", "test": b"0 0\n1\n2 2\n"}
 TABS = {"train": b"0\t1\t9\n0\t2\t9\n1\t0\t9\n1\t2\t9\n2\t1\t9\n", "test": b"0\t0\t9\n2\t2\t9\n"}

@@ -5,7 +5,7 @@ import torch
 from helpers import frame, given_split, named_edges
 from lightrec import InteractionData, LightrecError
 from lightrec.data.dataset import PARTS
-from lightrec.data.demo import demo_log
+from lightrec.data.named.demo import demo_log
 from lightrec.errors import LightrecWarning
 
 REPEATS = pl.DataFrame({"user": "a", "item": ["x", "x", "y"], "time": [30, 10, 20], "w": [1, 2, 5]})

@@ -7,9 +7,9 @@ from torch.testing import assert_close
 
 from helpers import given_split, recommender, sparse, trainer
 from lightrec import InteractionData, LightrecError, Recommender, load
-from lightrec.blending import BlendRanker, Candidates
 from lightrec.encoders import EASE, MF, Blend, Popular
-from lightrec.ranking import HistoryRanker
+from lightrec.ranking.ensemble import BlendRanker, Candidates
+from lightrec.ranking.rankers import HistoryRanker
 
 BRIEFLY = "--data.name demo --model.encoder.main.dim 16 --trainer.max_epochs 2"
 

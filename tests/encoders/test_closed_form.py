@@ -127,7 +127,8 @@ def test_a_saved_run_serves_without_solving_again(lightrec, log, model, monkeypa
 def test_ease_holds_one_matrix():
     script = """
 import psutil, torch
-from lightrec.data import Graph, Ids
+from lightrec.data import Graph
+from lightrec.data import Ids
 from lightrec.encoders import EASE
 ids, ease = Ids(map(str, range(6000))), EASE()
 ease.setup(Graph(torch.stack([torch.arange(6000) // 3, torch.arange(6000)]), ids, ids))

@@ -8,7 +8,7 @@ from torch_geometric import metrics as pyg
 from helpers import given_split
 from lightrec.metrics import CoverageAtK, HitRateAtK, MRRAtK, NDCGAtK, PrecisionAtK, RecallAtK
 from lightrec.metrics.evaluation import evaluate
-from lightrec.ranking import DotRanker
+from lightrec.ranking.rankers import DotRanker
 
 
 def gain(ranks):

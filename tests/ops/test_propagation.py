@@ -4,8 +4,8 @@ from torch.testing import assert_close
 
 from helpers import assert_same_with_gradients
 from lightrec.ops import SparseMatrix, propagate
+from lightrec.ops.layer_mean import LayerMean, OrderedLayerMean
 from lightrec.ops.locality import local_order
-from lightrec.ops.smoothing import OrderedSmoother, Smoother
 from lightrec.testing import small_dataset
 
 TOLERANCE = {"atol": 1e-4, "gradient_slack": 1}
@@ -28,10 +28,10 @@ def test_propagate_is_the_dense_product(give_transpose):
 
 
 def in_a_random_order(matrix, layers, float16=False):
-    return OrderedSmoother(matrix, layers, torch.randperm(matrix.shape[0]), float16)
+    return OrderedLayerMean(matrix, layers, torch.randperm(matrix.shape[0]), float16)
 
 
-@pytest.mark.parametrize("smoother", [Smoother, in_a_random_order])
+@pytest.mark.parametrize("smoother", [LayerMean, in_a_random_order])
 @pytest.mark.parametrize("layers", range(7))
 def test_a_smoother_gives_the_mean_of_powers(layers, smoother):
     matrix, dense = sparse_and_dense(9, 9, symmetric=True)
@@ -64,7 +64,7 @@ def test_a_matrix_is_left_out_of_checkpoints():
 
 
 @pytest.mark.parametrize("size", [1e-9, 1.0, 1e6], ids=["would underflow", "ordinary", "would overflow"])
-@pytest.mark.parametrize("smoother", [Smoother, in_a_random_order])
+@pytest.mark.parametrize("smoother", [LayerMean, in_a_random_order])
 @pytest.mark.parametrize("layers", [3, 4])
 def test_float16_products_keep_three_digits_at_any_scale(size, smoother, layers):
     matrix = small_dataset().graph.normalized_adjacency()

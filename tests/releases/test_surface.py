@@ -7,7 +7,7 @@ import pytest
 
 import record
 from helpers import ROOT
-from lightrec.cli.configs import presets
+from lightrec.training.config.arguments import presets
 
 RELEASED = json.loads((ROOT / "tests/releases/1/surface.json").read_text())
 

@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from helpers import given_split
 from lightrec.metrics.evaluation import Evaluation
-from lightrec.ranking import DotRanker
+from lightrec.ranking.rankers import DotRanker
 from lightrec.report import breakdowns
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")

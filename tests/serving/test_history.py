@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from helpers import frame, given_split, set_up, sparse
 from lightrec import Ranker, load
 from lightrec.encoders import UserKNN
-from lightrec.newcomers import FoldIn, _ridge_regression
+from lightrec.ranking.fold_in import FoldIn, _ridge_regression
 
 # The log's three tastes are items 0 to 11, 12 to 23 and 24 to 35.
 NEW = "user,item\nnew,i12\nnew,i15\nnew,i17\nnew,i20\nother,i1\nother,i4\nother,i5\n"

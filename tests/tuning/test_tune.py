@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from lightrec.metrics.evaluation import Evaluation
-from lightrec.tracking.recorder import Recorder
+from lightrec.training.recorder import Recorder
 from lightrec.tuning.space import Space
 
 TUNE = "tune --config mf --data.path log.csv --model.encoder.dim 8 --space space.yaml --out search"

@@ -1,0 +1,5 @@
+from .batches import Batch as Batch
+from .datamodule import InteractionData as InteractionData
+from .dataset import Dataset as Dataset
+from .graph import Graph as Graph
+from .ids import Ids as Ids

@@ -1,0 +1,60 @@
+"""From files, frames or a named set to each part's interactions."""
+
+import dataclasses
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from lightrec.data.dataset import Part
+from lightrec.data.io.columns import Columns
+from lightrec.data.io.interactions import Frames, interactions
+from lightrec.data.io.tables import Table, from_frame, read_file
+from lightrec.data.named import sets
+from lightrec.data.named.demo import demo_log
+
+log = logging.getLogger(__name__)
+
+Format = Literal["table", "lists"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a log's files or frames."""
+
+    format: str
+    columns: Columns
+    time_format: str | None
+    encoding: str | None
+    separator: str | None
+
+    def read(self, sources: dict[Part, Any]) -> tuple[Frames, dict[str, Any]]:
+        """The interactions of each source (a path, or a polars or pandas frame), and the log's layout."""
+        parts, layout = {}, {"format": self.format, "encoding": self.encoding, "separator": self.separator}
+        for part, source in sources.items():
+            if source is not None:
+                table = self.table(source)
+                parts[part] = interactions(table, self.time_format)
+                for role in ("user", "item", "weight"):
+                    asked = getattr(self.columns, role)
+                    layout.setdefault(f"{role}_column", table.names.get(role) if asked is None else asked)
+        return parts, layout
+
+    def read_named(self, name: str) -> tuple[Frames, dict[str, Any]]:
+        if name == sets.DEMO:
+            log.info("The demo log is synthetic.")
+            return self.read({"train": demo_log()})
+        known = sets.named_set(name)
+        asked = {role: column for role, column in vars(self.columns).items() if column is not None}
+        columns = dataclasses.replace(known.columns, **asked)
+        reading = dataclasses.replace(self, format=known.format, columns=columns)
+        paths = {part: file.locate(known.credit) for part, file in known.files.items()}
+        parts, layout = reading.read(paths)
+        for part, file in known.files.items():
+            file.check_edges(len(parts[part]), paths[part])
+        return parts, layout
+
+    def table(self, source: Any) -> Table:
+        if isinstance(source, str | Path):
+            return read_file(Path(source).expanduser(), self.format, self.columns, self.encoding, self.separator)
+        return from_frame(source, self.columns)

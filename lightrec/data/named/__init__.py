@@ -1,0 +1,1 @@
+"""The data sets that `data.name` knows: the public ones, and the synthetic demo."""

@@ -1,0 +1,77 @@
+"""The public data sets that `data.name` knows."""
+
+from dataclasses import dataclass, field
+
+from lightrec.data.dataset import Part
+from lightrec.data.io.columns import Columns
+from lightrec.data.named.download import PublicFile
+from lightrec.errors import require, suggest
+
+DEMO = "demo"
+
+_GITHUB = "https://raw.githubusercontent.com"
+_LIGHTGCN = f"{_GITHUB}/gusye1234/LightGCN-PyTorch/947ca2b3b1d2d3545b114145710cb06c4e57b3d2/data"
+_LENSKIT = f"{_GITHUB}/lenskit/lkpy/3bd1c175d6dae4e30da906e4f986797f214d1fe8/data"
+
+
+@dataclass(frozen=True)
+class NamedSet:
+    """A data set's files, how to read them, and its credit and terms."""
+
+    files: dict[Part, PublicFile]
+    credit: str
+    format: str = "table"
+    columns: Columns = field(default_factory=Columns)
+
+
+def _file(source: str, name: str, blob_id: str, edges: int, called: str | None = None) -> PublicFile:
+    return PublicFile(called or name, f"{source}/{name}", blob_id, edges)
+
+
+SETS = {
+    "gowalla": NamedSet(
+        {
+            "train": _file(_LIGHTGCN, "gowalla/train.txt", "a27782bd7a1d4d0744148dc0460ea94da74763f2", 810_128),
+            "test": _file(_LIGHTGCN, "gowalla/test.txt", "9ed5af4b5d21511f33740b4e22e3852f45671800", 217_242),
+        },
+        "Check-ins collected by Cho, Myers and Leskovec (KDD 2011), and split by Wang et al. (SIGIR 2019). Cite both.",
+        "lists",
+    ),
+    "yelp2018": NamedSet(
+        {
+            "train": _file(_LIGHTGCN, "yelp2018/train.txt", "cda12361055ba448ae4bd1070f6000c16dea8f22", 1_237_259),
+            "test": _file(_LIGHTGCN, "yelp2018/test.txt", "30dfbc3437b27b74cb2970b435a5ec93ad9f2468", 324_147),
+        },
+        "From Yelp's 2018 data set, whose own terms of use apply. Split by Wang et al. (SIGIR 2019).",
+        "lists",
+    ),
+    "amazon-book": NamedSet(
+        {
+            "train": _file(_LIGHTGCN, "amazon-book/train.txt", "6ef55159c5f1fd7f6d86eb9ff290d0cc2854ac99", 2_380_730),
+            "test": _file(_LIGHTGCN, "amazon-book/test.txt", "09e5da4e0bf46c751c4ba0f4375e414fd13512cd", 603_378),
+        },
+        "Reviews collected by He and McAuley (WWW 2016), and split by Wang et al. (SIGIR 2019). Cite both.",
+        "lists",
+    ),
+    "movielens-small": NamedSet(
+        {"train": _file(_LENSKIT, "ml-latest-small/ratings.csv", "d1252789c2a4c88f1155f68b5d0a196df9410e67", 100_004)},
+        "By GroupLens (Harper and Konstan, 2015). Cite it; commercial use needs GroupLens's permission.",
+    ),
+    "lastfm": NamedSet(
+        {
+            "train": _file(
+                _LIGHTGCN, "lastfm/data1.txt", "35bf4551dfd63df6d68be9b09214fafd0927212d", 42_135, "lastfm/train.tsv"
+            ),
+            "test": _file(
+                _LIGHTGCN, "lastfm/test1.txt", "c4227df62457fa5b3bf2926d13cae0218f2bebea", 10_533, "lastfm/test.tsv"
+            ),
+        },
+        "HetRec 2011 (Cantador, Brusilovsky and Kuflik), from Last.fm. For non-commercial use only.",
+        columns=Columns(user=0, item=1),
+    ),
+}
+
+
+def named_set(name: str) -> NamedSet:
+    require(name in SETS, f"There is no data set named {name!r}. {suggest(name, [DEMO, *SETS])}")
+    return SETS[name]

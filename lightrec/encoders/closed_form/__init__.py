@@ -1,0 +1,1 @@
+"""Models that are solved once from the graph, instead of trained."""

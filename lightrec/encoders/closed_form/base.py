@@ -1,0 +1,56 @@
+"""Models that are solved once from the graph, instead of trained."""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor
+
+from lightrec.data.graph import Graph
+from lightrec.encoders.base import Encoder
+from lightrec.plugin import Progress
+from lightrec.support.limits import require_memory
+
+Solution = dict[str, Tensor]
+
+_OPERATIONS_PER_USER_AND_EDGE = 32
+
+
+class ClosedForm(Encoder):
+    """Write `solve`, and a `ranker` that uses `solution`. Checkpoints hold the solution, so a run opens at once."""
+
+    is_used = True  # a blend clears this for a part without weight, which is then neither solved in advance nor saved
+    _solution: Solution | None = None
+
+    @abstractmethod
+    def solve(self) -> Solution:
+        """Whatever is dear to compute from `self.graph`, as named tensors."""
+
+    def operations(self) -> float:
+        """Roughly the arithmetic that it takes to solve, and to rank for every user."""
+        return _OPERATIONS_PER_USER_AND_EDGE * self.graph.num_users * self.graph.num_edges
+
+    @property
+    def solution(self) -> Solution:
+        if self._solution is None:
+            with torch.no_grad(), torch.autocast(self.graph.edges.device.type, enabled=False):
+                self._solution = self.solve()
+        return {name: tensor.to(self.graph.edges.device) for name, tensor in self._solution.items()}
+
+    def setup(self, graph: Graph) -> None:
+        if getattr(self, "graph", None) is not graph:
+            self._solution = None
+        super().setup(graph)
+
+    def start_epoch(self, progress: Progress) -> None:
+        if self.is_used:
+            self._solution = self.solution  # here, solving counts as training time
+
+    def get_extra_state(self) -> Solution | None:
+        return self.solution if self.is_used else None
+
+    def set_extra_state(self, state: Solution | None) -> None:
+        self._solution = state
+
+    def _require_memory(self, needed: int, remedy: str) -> None:
+        what = f"{type(self).__name__}, for {self.graph.num_items:,} items,"
+        require_memory(needed, what, remedy, self.graph.edges.device)

@@ -1,0 +1,29 @@
+"""Neighbourhood models, pruned as in Elliot, the framework behind their published figures."""
+
+from functools import partial
+
+from lightrec.encoders.closed_form.base import ClosedForm, Solution
+from lightrec.errors import require
+from lightrec.ops import SparseMatrix
+from lightrec.ops.similarity import sparse_product
+from lightrec.ranking.rankers import HistoryRanker, Ranker
+
+
+class Neighbours(ClosedForm):
+    """The solution is a square sparse matrix of weights, which keeps the largest entries of each column."""
+
+    def __init__(self, neighbours: int) -> None:
+        super().__init__()
+        require(neighbours > 0, f"neighbours must be 1 or more, not {neighbours}.")
+        self.neighbours = neighbours
+
+    def _stored(self, columns: SparseMatrix) -> Solution:
+        """The solution, from the matrix that has the weights' columns as its rows."""
+        return dict(columns.transposed().named_buffers())
+
+    def _weights(self) -> SparseMatrix:
+        saved = self.solution
+        return SparseMatrix(saved["offsets"], saved["columns"], saved["values"], len(saved["offsets"]) - 1)
+
+    def ranker(self) -> Ranker:
+        return HistoryRanker(partial(sparse_product, right=self._weights()))

@@ -1,0 +1,72 @@
+"""LightGCN's mean of layers, with no list of layers and nothing saved for the backward pass."""
+
+import torch
+from torch import Tensor, nn
+
+from lightrec.ops.propagation import linear
+from lightrec.ops.sparse import SparseMatrix
+
+_HALF_RANGE = 2**15
+
+
+class LayerMean(nn.Module):
+    """The mean of x, Ax, ..., A^layers x for a symmetric matrix A and vectors x (n, d), with gradients."""
+
+    def __init__(self, matrix: SparseMatrix, layers: int, float16: bool = False) -> None:
+        """With `float16`, products are in half precision. A, like a normalised graph, must then lengthen no vector."""
+        super().__init__()
+        self.matrix, self.layers, self.float16 = matrix.in_float16() if float16 else matrix, layers, float16
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        if self.layers == 0:
+            return vectors
+        mean = self._mean_in_float16 if self.float16 else self._mean
+        return linear(vectors, mean, transpose=mean)
+
+    def _mean(self, vectors: Tensor) -> Tensor:
+        mean = vectors
+        for terms in range(2, self.layers + 2):
+            mean = self.matrix.multiply(mean).lerp_(vectors, 1 / terms)
+        return mean
+
+    def _mean_in_float16(self, vectors: Tensor) -> Tensor:
+        # As large as is safe from overflow, lerp's differences included, since small gradients would underflow.
+        scale = _HALF_RANGE / 2 / vectors.flatten().dot(vectors.flatten()).sqrt().clamp(min=1e-20)
+        return self._mean((vectors * scale).half()).to(vectors.dtype).div_(scale)
+
+
+class OrderedLayerMean(LayerMean):
+    """The same mean, worked out on the nodes in an order that suits the cache.
+
+    1 + A + ... + A^(2k-1) is (1 + A^2 + ... + A^(2k-2)) (1 + A). The product with 1 + A also reorders and scales, so
+    that most other passes over the table are saved.
+    """
+
+    places: Tensor
+
+    def __init__(self, matrix: SparseMatrix, layers: int, order: Tensor, float16: bool = False) -> None:
+        places, rows = order.argsort(), matrix.take_rows(order)
+        super().__init__(SparseMatrix(rows.offsets, places[rows.columns], rows.values, len(order)), layers, float16)
+        self.first = _with_a_one_at(rows, order)
+        self.first.values = self.first.values.div_(layers + 1).to(self.matrix.values.dtype)
+        self.register_buffer("places", places, persistent=False)
+
+    def _mean(self, vectors: Tensor) -> Tensor:
+        total = start = self.first.multiply(vectors)
+        for _ in range((self.layers - 1) // 2):
+            total = self.matrix.multiply(self.matrix.multiply(total)).add_(start)
+        if self.layers % 2:
+            return total.index_select(0, self.places)
+        return self.matrix.multiply(total).index_select(0, self.places).add_(vectors, alpha=1 / (self.layers + 1))
+
+
+def _with_a_one_at(matrix: SparseMatrix, columns: Tensor) -> SparseMatrix:
+    """Each row gains a last entry: a 1 in its own one of `columns` (rows)."""
+    offsets = matrix.offsets + torch.arange(len(matrix.offsets), device=columns.device)
+    is_old = columns.new_ones(len(matrix.columns) + len(columns), dtype=torch.bool).index_fill_(
+        0, offsets[1:] - 1, False
+    )
+    all_columns = matrix.columns.new_empty(len(is_old)).masked_scatter_(is_old, matrix.columns)
+    all_columns[offsets[1:] - 1] = columns.int()
+    values = matrix.values.new_ones(len(is_old)).masked_scatter_(is_old, matrix.values)
+    return SparseMatrix(offsets, all_columns, values, matrix.shape[1])

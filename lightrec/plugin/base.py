@@ -1,0 +1,108 @@
+"""What all plugin kinds share."""
+
+from __future__ import annotations
+
+import inspect
+from abc import ABC
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+
+from torch import nn
+
+from lightrec.data.graph import Graph
+
+if TYPE_CHECKING:
+    from lightrec.parts import Parts
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far training has come. It is derived from the step count, so it survives a checkpoint.
+
+    Attributes:
+        step: Optimiser steps taken so far.
+        steps_per_epoch: Optimiser steps in one epoch.
+    """
+
+    step: int
+    steps_per_epoch: int
+
+    @property
+    def epochs(self) -> float:
+        """Epochs done so far, with the fraction of the current one."""
+        return self.step / self.steps_per_epoch
+
+
+class Plugin(nn.Module, ABC):
+    """A part of a recommender. Its constructor takes settings only; data arrives through `setup`.
+
+    The hooks reach every plugin, also one that is a setting of another, inner ones first.
+    """
+
+    kind: ClassVar[str]
+    graph: Graph
+    _settings: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Recording the arguments here lets a checkpoint rebuild any plugin, with no help from its author.
+        plugin = super().__new__(cls)
+        bound = inspect.signature(cls.__init__).bind_partial(plugin, *args, **kwargs)
+        bound.apply_defaults()
+        settings = {}
+        for name, value in list(bound.arguments.items())[1:]:
+            form = bound.signature.parameters[name].kind
+            if form is inspect.Parameter.VAR_KEYWORD:
+                settings.update(value)
+            elif form is not inspect.Parameter.VAR_POSITIONAL:
+                settings[name] = value
+        object.__setattr__(plugin, "_settings", settings)
+        return plugin
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def setup(self, graph: Graph) -> None:
+        """Receive the training graph. Calling this again must keep what has been learnt."""
+        self.graph = graph
+
+    def connect(self, parts: Parts) -> None:
+        """Meet the other parts, once all are set up. Raise `LightrecError` to refuse a pairing."""
+
+    def start_epoch(self, progress: Progress) -> None:
+        """Called before each training epoch."""
+
+    def is_settled(self, progress: Progress) -> bool:
+        """Whether any schedule of this plugin has run its course. Early stopping waits for that."""
+        return True
+
+    def report(self, progress: Progress) -> dict[str, float]:
+        """Figures to log at the end of each training epoch."""
+        return {}
+
+
+class Default(dict[str, Any]):
+    """The default of a setting that is itself a plugin: `pool: Sampler = Default.of(Uniform, count=16)`.
+
+    The parser reads it as a config, so flags can change its settings; and no two owners share one instance.
+    """
+
+    plugin: type[Plugin]
+
+    @classmethod
+    def of(cls, plugin: type[Plugin], **settings: Any) -> Any:
+        default = cls(class_path=f"{plugin.__module__}.{plugin.__name__}", init_args=settings)
+        default.plugin = plugin
+        return default
+
+    @staticmethod
+    def build(setting: T) -> T:
+        """The plugin that was given, or else a new one as the default describes it."""
+        return cast(T, setting.plugin(**setting["init_args"])) if isinstance(setting, Default) else setting
+
+
+def plugins_in(module: nn.Module) -> Iterator[Plugin]:
+    """Every plugin in a module, itself included, inner ones first."""
+    return (inner for inner in reversed(list(module.modules())) if isinstance(inner, Plugin))

@@ -1,0 +1,129 @@
+"""Finding plugins through entry points, and turning them into plain values and back."""
+
+import importlib
+import os
+import sys
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.metadata import entry_points
+from pathlib import PurePath
+from typing import Any
+
+from lightrec.errors import LightrecError, LightrecWarning, require, suggest
+from lightrec.plugin.base import Default, Plugin
+
+GROUPS = {
+    "encoder": "lightrec.encoders",
+    "scorer": "lightrec.scorers",
+    "loss": "lightrec.losses",
+    "sampler": "lightrec.samplers",
+    "pacing": "lightrec.pacings",
+}
+HOW_TO_TRUST = "If you trust that code, put its folder on PYTHONPATH, as in: PYTHONPATH=. lightrec ..."
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An installed plugin. Configs know it by its class name."""
+
+    plugin: type[Plugin]
+    package: str
+    class_path: str
+
+    @property
+    def name(self) -> str:
+        return self.plugin.__name__
+
+
+@cache
+def installed() -> tuple[Entry, ...]:
+    """Import every registered plugin. One that fails gives a warning and is passed over."""
+    entries = []
+    for kind, group in GROUPS.items():
+        for point in sorted(entry_points(group=group), key=lambda point: point.name):
+            package = point.dist.name if point.dist else point.module
+            try:
+                plugin = _checked(point.load(), kind, point.value)
+            except (Exception, SystemExit) as error:
+                message = f"The {kind} {point.name} of the package {package} is broken and was skipped: {error!r}"
+                warnings.warn(message, LightrecWarning, stacklevel=2)
+            else:
+                entries.append(Entry(plugin, package, f"{point.module}.{point.attr}"))
+    return tuple(entries)
+
+
+def find(name: str, kind: str | None = None) -> Entry:
+    """The one installed plugin of this name and, if given, this kind."""
+    of_kind = [entry for entry in installed() if kind in (None, entry.plugin.kind)]
+    kind = kind or "plugin"
+    matches = [entry for entry in of_kind if entry.name == name]
+    require(matches, f"No {kind} is named {name!r}. {suggest(name, (entry.name for entry in of_kind))}")
+    rivals = " and ".join(f"{entry.class_path} (package {entry.package})" for entry in matches)
+    require(len(matches) == 1, f"The {kind} name {name} is taken by {rivals}. Give the full class path.")
+    return matches[0]
+
+
+def describe(value: Any) -> Any:
+    """A plugin, or one of its settings, as plain values.
+
+    A registered plugin is known by its package and name, so that a later version may move its code.
+    """
+    value = Default.build(value)
+    if isinstance(value, Plugin):
+        plugin = type(value)
+        entry = next((entry for entry in installed() if entry.plugin is plugin), None)
+        origin = {"package": entry.package} if entry else {"module": plugin.__module__}
+        return {"plugin": plugin.__name__, "kind": plugin.kind, **origin, "settings": describe(value._settings)}
+    if isinstance(value, dict):
+        return {key: describe(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(describe(inner) for inner in value)
+    if isinstance(value, PurePath):
+        return str(value)
+    for plain in (bool, int, float, str):  # subclasses, such as NumPy's float64, would not load safely
+        if isinstance(value, plain):
+            return plain(value)
+    require(value is None, f"The setting {value!r} cannot be saved. Use numbers, text, lists, dicts or plugins.")
+    return None
+
+
+def rebuild(value: Any) -> Any:
+    """The inverse of `describe`. Only plugin classes are ever called."""
+    if isinstance(value, dict) and value.keys() >= {"plugin", "kind", "settings"}:
+        return _described_class(value)(**rebuild(value["settings"]))
+    if isinstance(value, dict):
+        return {key: rebuild(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(rebuild(inner) for inner in value)
+    return value
+
+
+def _described_class(description: dict[str, Any]) -> type[Plugin]:
+    name, kind = description["plugin"], description["kind"]
+    if "package" in description:
+        package = description["package"]
+        for entry in installed():
+            if (entry.package, entry.plugin.kind, entry.name) == (package, kind, name):
+                return entry.plugin
+        raise LightrecError(f"This run uses the {kind} {name}, which is missing. Install the package {package}.")
+    module = description["module"]
+    if not _is_trusted(module):
+        raise LightrecError(f"This run uses the {kind} {module}.{name}, which is not installed. {HOW_TO_TRUST}")
+    try:
+        return _checked(getattr(importlib.import_module(module), name), kind, f"{module}.{name}")
+    except (ImportError, AttributeError) as error:
+        raise LightrecError(f"This run uses the {kind} {module}.{name}, which cannot be imported: {error}") from error
+
+
+def _is_trusted(module: str) -> bool:
+    """Importing runs code, so a run cannot choose it: the user has, by importing it or by naming its folder."""
+    folders = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
+    return module in sys.modules or PathFinder.find_spec(module.partition(".")[0], folders) is not None
+
+
+def _checked(plugin: Any, kind: str, name: str) -> type[Plugin]:
+    is_plugin = isinstance(plugin, type) and issubclass(plugin, Plugin) and getattr(plugin, "kind", "") == kind
+    require(is_plugin, f"{name} is not a subclass of lightrec.{kind.title()}.")
+    return plugin

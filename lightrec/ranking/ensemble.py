@@ -1,0 +1,115 @@
+"""Several rankers as one, and the weights that suit held-out edges."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lightrec.data.graph import Graph
+from lightrec.ops import SparseMatrix
+from lightrec.ops.membership import EntrySet
+from lightrec.ops.topk import top_k
+from lightrec.ranking.rankers import Ranker, chunk_size
+
+_DEPTH = 100  # how far down a list counts, both for a ranker's scale and for the weights
+_SHARES = 10
+
+
+class BlendRanker(Ranker):
+    """The weighted sum of the rankers' scores, each first brought to one scale for each user."""
+
+    def __init__(self, rankers: Sequence[Ranker], weights: Sequence[float]) -> None:
+        self.rankers, self.weights = rankers, weights
+
+    def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
+        return self._sum([ranker.scores(users, history) for ranker in self.rankers], history)
+
+    def for_histories(self, graph: Graph) -> Callable[[SparseMatrix], Tensor]:
+        parts = [ranker.for_histories(graph) for ranker in self.rankers]
+        return lambda history: self._sum([part(history) for part in parts], history)
+
+    def for_items(self, graph: Graph) -> Callable[[Tensor], Tensor]:
+        parts = [ranker.for_items(graph) for ranker in self.rankers]
+        return lambda items: self._sum([part(items) for part in parts], SparseMatrix.one_hot(items, graph.num_items))
+
+    def _sum(self, parts: list[Tensor], history: SparseMatrix) -> Tensor:
+        for scores in parts:
+            _rescale(scores, history)
+        total = parts[0].mul_(self.weights[0])
+        for scores, weight in zip(parts[1:], self.weights[1:], strict=True):
+            total.add_(scores, alpha=weight)
+        return total
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """For each of m users, the n items that any of p rankers puts high. Trying weights on these alone is cheap.
+
+    Attributes:
+        scores: (m, n, p).
+        is_filler: True for a repeated item, or none at all, (m, n).
+        is_hit: True for a held-out item, (m, n).
+        held_out_counts: (m).
+    """
+
+    scores: Tensor
+    is_filler: Tensor
+    is_hit: Tensor
+    held_out_counts: Tensor
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, rankers: Sequence[Ranker], graph: Graph, users: Tensor, held_out: SparseMatrix) -> "Candidates":
+        pools, scores = [], []
+        for chunk in users.split(chunk_size(graph)):
+            history = graph.matrix.take_rows(chunk)
+            parts = [ranker.scores(chunk, history) for ranker in rankers]
+            pools.append(torch.cat([_rescale(part, history) for part in parts], dim=1).sort().values)
+            scores.append(torch.stack([part.gather(1, pools[-1].clamp(min=0)) for part in parts], dim=2))
+        pool = torch.cat(pools)
+        is_filler = F.pad(pool.diff() == 0, (1, 0)) | (pool < 0)
+        is_hit = EntrySet(held_out.entries()).contains(users[:, None], pool) & ~is_filler
+        return cls(torch.cat(scores), is_filler, is_hit, held_out.row_lengths()[users])
+
+    def recall(self, weights: Tensor, k: int) -> float:
+        return float((self._hits(weights, k).sum(1) / self.held_out_counts).mean())
+
+    def best_weights(self) -> Tensor:
+        """Deal out shares one by one, each to the ranker that gains most, and keep the best deal on the way: (p).
+
+        The first deal is the best ranker alone (Caruana et al., 2004).
+        """
+        one_share = torch.eye(self.scores.shape[2], device=self.scores.device)
+        deals = [max(one_share, key=self._ndcg)]
+        while len(deals) < _SHARES:
+            deals.append(max(deals[-1] + one_share, key=self._ndcg))
+        return max((deal / deal.sum() for deal in deals), key=self._ndcg)
+
+    def _ndcg(self, weights: Tensor) -> float:
+        """Of long lists, whose many hits make it steadier than the Recall of short ones."""
+        hits = self._hits(weights, _DEPTH)
+        discounts = 1 / torch.arange(2, hits.shape[1] + 2, device=hits.device).log2()
+        ideal = discounts.cumsum(0)[self.held_out_counts.clamp(max=len(discounts)) - 1]
+        return float((hits @ discounts / ideal).mean())
+
+    def _hits(self, weights: Tensor, k: int) -> Tensor:
+        places, _ = top_k((self.scores @ weights).masked_fill_(self.is_filler, -torch.inf), k)
+        return (self.is_hit.gather(1, places.clamp(min=0)) & (places >= 0)).float()
+
+
+def _rescale(scores: Tensor, history: SparseMatrix) -> Tensor:
+    """In place, so that each row's best unseen items fall to 0 from a mean of 1. Returns those items.
+
+    Only the top of a list matters, and rankers differ most in how the rest is spread.
+    """
+    rows, seen = history.entries()
+    scores_of_seen = scores[rows, seen]
+    scores[rows, seen] = -torch.inf
+    items, best = top_k(scores, _DEPTH)
+    scores[rows, seen] = scores_of_seen
+    floor = best.where(items >= 0, torch.inf).amin(1, keepdim=True).nan_to_num_(posinf=0)
+    height = (best - floor).where(items >= 0, torch.nan).nanmean(1, keepdim=True)
+    scores.sub_(floor).div_(height.where(height > 0, 1))
+    return items

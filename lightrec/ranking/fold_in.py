@@ -1,0 +1,70 @@
+"""What training says about a user whom it never saw, from that user's items alone."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lightrec.data.graph import Graph
+from lightrec.ops import SparseMatrix
+from lightrec.ops.similarity import sparse_product
+from lightrec.ops.topk import top_k
+
+_MOST_USERS_FITTED = 50_000
+_LIKENESSES_AT_ONCE = 2**23
+_RIDGES = torch.logspace(-6, 0, 13, dtype=torch.float64)
+
+
+class FoldIn:
+    """A linear map from a history to a user vector, fitted to give the trained users their own vectors back.
+
+    It reads only the encoder's output, so it serves any encoder and any scorer.
+    """
+
+    def __init__(self, user_vectors: Tensor, item_vectors: Tensor, graph: Graph) -> None:
+        self.item_vectors, self.item_scales = item_vectors.float(), graph.item_degrees.clamp(min=1).float().rsqrt()
+        trained = graph.user_degrees.nonzero()[:, 0]
+        users = trained[:: -(-len(trained) // _MOST_USERS_FITTED)]
+        summaries, targets = self._summaries(graph.matrix.take_rows(users)), user_vectors[users].float()
+        self.centre, self.mean = summaries.mean(0), targets.mean(0)
+        self.weights = _ridge_regression(summaries - self.centre, targets - self.mean)
+
+    def __call__(self, history: SparseMatrix) -> Tensor:
+        """Histories (m, items) to vectors (m, d)."""
+        return (self._summaries(history) - self.centre) @ self.weights + self.mean
+
+    def _summaries(self, history: SparseMatrix) -> Tensor:
+        """The mean of each history's item vectors, beside their sum as a graph layer weighs it: (m, 2d)."""
+        lengths = history.row_lengths().clamp(min=1)[:, None]
+        weighted = history.with_values(self.item_scales[history.columns]).multiply(self.item_vectors)
+        return torch.cat([history.multiply(self.item_vectors) / lengths, weighted / lengths.sqrt()], dim=1)
+
+
+class NearestUsers:
+    """Finds the training users whose items are most like a history's, by cosine."""
+
+    def __init__(self, graph: Graph, count: int) -> None:
+        scales = graph.user_degrees[graph.edges[0]].float().rsqrt()
+        self.users_of_items, self.count = graph.matrix.with_values(scales).transposed(), count
+
+    def __call__(self, history: SparseMatrix) -> tuple[Tensor, Tensor]:
+        """Histories (m, items) to user rows and their weights, which add up to 1: both (m, count)."""
+        rows = torch.arange(history.shape[0], device=history.values.device)
+        chunks = map(history.take_rows, rows.split(max(_LIKENESSES_AT_ONCE // self.users_of_items.shape[1], 1)))
+        nearest = [top_k(sparse_product(chunk, self.users_of_items), self.count) for chunk in chunks]
+        users, likeness = map(torch.cat, zip(*nearest, strict=True))
+        return users, F.normalize(likeness, p=1, dim=1)
+
+
+def _ridge_regression(inputs: Tensor, targets: Tensor) -> Tensor:
+    """Weights (p, d) from centred inputs (n, p) to targets (n, d), at the ridge of least leave-one-out error."""
+    left, values, right = torch.linalg.svd(inputs.double(), full_matrices=False)
+    projected = left.T @ targets.double()
+    ridges = _RIDGES.to(values.device) * values.square().mean().clamp(min=1e-30)
+
+    def error(ridge: Tensor) -> Tensor:
+        kept = values.square() / (values.square() + ridge)
+        misses = targets - left @ (kept[:, None] * projected)
+        return (misses / (1 - left.square() @ kept)[:, None]).square().sum()
+
+    ridge = min(ridges, key=error)
+    return (right.T @ ((values / (values.square() + ridge))[:, None] * projected)).float()

@@ -1,0 +1,88 @@
+"""What lightrec adds to a Lightning checkpoint, and reading it back. See docs/runs.md for the format."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from lightrec.data.dataset import Dataset
+from lightrec.errors import LightrecError, require
+from lightrec.parts import Parts
+from lightrec.plugin import registry
+
+FORMAT_VERSION = 1
+KEY = "lightrec"
+BEST, LAST, REFIT = "best.ckpt", "last.ckpt", "refit.ckpt"
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A fitted model as a checkpoint held it: set up, in evaluation mode and on the CPU."""
+
+    parts: Parts
+    dataset: Dataset
+    settings: dict[str, Any]
+
+
+def section(parts: Parts, dataset: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
+    """Everything besides the weights that a model needs, as tensors and plain values."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "parts": registry.describe(vars(parts)),
+        "settings": registry.describe(settings),
+        "dataset": dataset.to_state(),
+    }
+
+
+def check_version(version: int, source: Path | str) -> None:
+    require(
+        version <= FORMAT_VERSION,
+        f"{source} has format version {version}, but this lightrec reads up to {FORMAT_VERSION}. Upgrade lightrec.",
+    )
+
+
+def serving_file(path: Path) -> Path:
+    """What to restore for recommendations: a run folder's refit, if it has one."""
+    return path / REFIT if (path / REFIT).is_file() else path
+
+
+def read(path: str | Path) -> dict[str, Any]:
+    """The contents of a checkpoint file, or of a run folder's best one."""
+    path = Path(path)
+    require(path.exists(), f"{path} does not exist. Give the folder that `lightrec fit` made.")
+    file = path / BEST if path.is_dir() else path
+    require(file.exists(), f"{path} has no {BEST}. Give the folder that `lightrec fit` made.")
+    try:
+        contents = torch.load(file, map_location="cpu", weights_only=True, mmap=True)
+        version = contents[KEY]["format_version"]
+    except Exception as error:
+        raise LightrecError(
+            f"{file} is damaged, or is not a lightrec checkpoint. Copy it again, or fit anew."
+        ) from error
+    check_version(version, file)
+    return contents
+
+
+def write(contents: dict[str, Any], path: Path) -> None:
+    """Straight to the disk. Lightning's own writer builds the whole file in memory first."""
+    with path.open("wb") as file:
+        try:
+            torch.save(contents, file)
+        except RuntimeError as error:  # torch hides a full disk behind its failure to finish the archive
+            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+
+
+def dataset_of(contents: dict[str, Any]) -> Dataset:
+    return Dataset.from_state(contents[KEY]["dataset"])
+
+
+def restore(path: str | Path) -> Saved:
+    """Rebuild the model in a checkpoint file or run folder."""
+    contents = read(path)
+    dataset = dataset_of(contents)
+    with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, so leave no trace of them
+        parts = Parts(**registry.rebuild(contents[KEY]["parts"]))
+        parts.setup(dataset.graph)
+    parts.modules().eval().load_state_dict(contents["state_dict"])
+    return Saved(parts, dataset, contents[KEY]["settings"])

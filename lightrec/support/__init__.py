@@ -1,0 +1,1 @@
+"""What any part may use: atomic files, memory limits, printable text and messages."""

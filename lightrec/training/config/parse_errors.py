@@ -1,0 +1,74 @@
+"""jsonargparse's errors, cut down to the cause and the remedy."""
+
+import argparse
+import difflib
+import pkgutil
+import re
+
+from jsonargparse import ArgumentParser
+
+from lightrec.errors import LightrecError, suggest
+from lightrec.plugin import registry
+from lightrec.plugin.settings import defaults_of, settings_of
+
+_TYPE_WORDS = {
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "str": "text",
+    "NoneType": "null",
+    "collections.abc.Sequence": "a list, such as [10,20]",
+}
+
+
+def explain(error: argparse.ArgumentError, parser: ArgumentParser) -> str:
+    text = str(error)
+    key = ".".join(re.findall(r'Parser key "([^"]+)"', text))
+    unknown = re.search(r"Option '(.+)' is not accepted|does not accept option '(.+)'|arguments: (\S+)", text)
+    if name := re.search(r"import path string: (.*)|Multiple subclasses with name (\w+)", text):
+        problem = _about_name(key, name[1] or name[2] or "", text)
+    elif unknown and (owners := re.findall(r"given class_path '(.+)'", text)):
+        problem = _about_plugin_setting(owners[-1], unknown[1] or unknown[2])
+    elif unknown:
+        group = re.search(r"Group '(.+?)'", text)
+        return _about_key(unknown[1] or unknown[3] or f"{group and group[1]}.{unknown[2]}", parser)
+    else:
+        problem = _about_value(text) + f" {registry.HOW_TO_TRUST}" * ("No module named" in text)
+    return f"{key}: {problem}" if key else problem
+
+
+def _about_name(key: str, name: str, text: str) -> str:
+    if not key.startswith("model."):
+        return f"no class is named {name!r}. Give its full class path."
+    try:
+        registry.find(name, next((kind for kind in registry.GROUPS if key.endswith(kind)), None))
+    except LightrecError as error:
+        return str(error)
+    rivals = re.search(r"Multiple subclasses.*", text)  # one of them is not registered
+    return rivals[0] if rivals else f"{name} is a plugin of another kind. `lightrec plugins` lists them by kind."
+
+
+def _about_plugin_setting(class_path: str, setting: str) -> str:
+    known, name = settings_of(pkgutil.resolve_name(class_path)), class_path.rpartition(".")[2]
+    return f"{name} has no setting {setting!r}. {suggest(setting, known) if known else 'It takes none.'}"
+
+
+def _about_key(typed: str, parser: ArgumentParser) -> str:
+    typed = typed.lstrip("-").partition("=")[0]
+    known = defaults_of(parser)
+    name = typed.rpartition(".")[2]
+    short = "".join(word[:1] for word in name.split("_")) if "_" in name else name  # learning_rate is lr
+    same_name = [key for key in known if key.rpartition(".")[2] in (name, short)]
+    close = same_name or difflib.get_close_matches(typed, known, n=1, cutoff=0.75)
+    hint = f"Did you mean {close[0]}?" if close else "A log is given as --data.path FILE; --help lists the rest."
+    return f"There is no setting {typed}. {hint}"
+
+
+def _about_value(text: str) -> str:
+    expected = re.findall(r"Expected a (?:<class '([\w.]+)'>|typing\.Literal\[(.*)\])", text)
+    given = re.findall(r"(?:Got|Given) value: (.*)", text)
+    if expected and given and "class_path" not in text.rpartition("Parser key")[2]:
+        choices = (literals.replace("'", "") or _TYPE_WORDS.get(name, name) for name, literals in expected)
+        return f"expected {' or '.join(dict.fromkeys(choices))}, not {given[-1]}."
+    noise = r"Parser key|Expected a path but|Does not validate|Subtypes:|Errors:|NoneType|Given value"
+    return " ".join(line.strip(" -") for line in text.splitlines() if line and not re.search(noise, line))

@@ -1,0 +1,122 @@
+"""One whole fit: train, take the best epoch, score it once on the test edges, and write the results."""
+
+from __future__ import annotations
+
+import json
+import logging
+import shutil
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lightning.pytorch import Trainer
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from lightrec.data.datamodule import InteractionData
+from lightrec.errors import LightrecError, counted
+from lightrec.metrics.evaluation import evaluate
+from lightrec.metrics.results import HeldOutResults
+from lightrec.module import Recommender
+from lightrec.storage import checkpoint
+from lightrec.storage.folder import METRICS, RESULTS, claimed
+from lightrec.support.files import locked, replacing, write_text
+from lightrec.tracking.flat import flat_config, flat_results
+from lightrec.training import warm_start
+from lightrec.training.recorder import Recorder
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Fit:
+    """The trainer's callbacks must hold `recorder` and its clock."""
+
+    trainer: Trainer
+    model: Recommender
+    data: InteractionData
+    recorder: Recorder
+    init_from: Path | None = None
+
+    def in_its_folder(self, resume: bool = False) -> AbstractContextManager[None]:
+        """Surrounds all that the fit does. Of several processes, only the first writes."""
+        if not self.trainer.is_global_zero:
+            return nullcontext()
+        return locked(self.recorder.folder) if resume else claimed(self.recorder.folder, self.recorder.config)
+
+    def train(self) -> None:
+        """From the folder's last epoch, if it has one. Leaves the model at its best epoch, and scores no test edge."""
+        folder = self.recorder.folder
+        # Without curves, a best.ckpt alone is of a fit that was killed as its first epoch ended.
+        has_begun = (folder / checkpoint.LAST).exists() or (folder / METRICS).exists()
+        last = folder / checkpoint.LAST if has_begun else None
+        saved = checkpoint.read(last) if last else None  # for its clear refusals, which Lightning's loading lacks
+        if self.init_from and saved:  # the earlier run may be gone by now
+            self.data.dataset = warm_start.without_leaks(self.data.dataset, checkpoint.dataset_of(saved))
+        elif self.init_from:
+            self._start_from(checkpoint.restore(self.init_from))
+        del saved
+        try:
+            self.trainer.fit(self.model, datamodule=self.data, ckpt_path=last, weights_only=True)
+        except MisconfigurationException as error:
+            raise LightrecError(str(error)) from error
+        self.model.to(self.trainer.strategy.root_device).eval()
+        if self.model.choice and self.trainer.is_global_zero:
+            with replacing(folder / checkpoint.BEST) as partial:
+                checkpoint.write(checkpoint.read(folder) | {"state_dict": self.model.state_dict()}, partial)
+
+    @cached_property
+    def validated(self) -> dict[str, Any]:
+        """Once trained, the results but for the test's. A choice made after training changes the validation figures."""
+        summary = self.recorder.summary()
+        if self.model.choice:
+            summary["validation"] = evaluate(self.model.parts.ranker(), self.data.dataset, "validation", self.model.k)
+        return summary
+
+    def score(self) -> HeldOutResults:
+        return HeldOutResults(self.model.parts.ranker(), self.data.dataset, self.model.k)
+
+    def record(self, findings: HeldOutResults, **extras: Any) -> dict[str, Any]:
+        """Write results.json, tell Lightning's loggers, and return the results."""
+        recorder = self.recorder
+        results = {
+            "format_version": checkpoint.FORMAT_VERSION,
+            "data": self.data.dataset.counts(),
+            **recorder.summary(),
+            **findings.figures(),
+            **({"choice": self.model.choice} if self.model.choice else {}),
+            **extras,
+        }
+        write_text(recorder.folder / RESULTS, json.dumps(results, indent=2) + "\n")
+        for logger in self.trainer.loggers:
+            logger.log_hyperparams(flat_config(recorder.config))
+            logger.log_metrics(flat_results({"test": results["test"]}), self.trainer.global_step)
+            logger.save()
+        return results
+
+    def refit(self, fresh: Fit) -> None:
+        """Train `fresh`, which has a folder of its own, on the whole log as validation chose, and keep its weights."""
+        target, working = self.recorder.folder / checkpoint.REFIT, fresh.recorder.folder
+        if not target.exists():
+            epochs = f" for {counted(self.recorder.best_epoch, 'epoch')}" if self.model.parts.learns else ""
+            log.info("Refitting on the whole log%s.", epochs)
+            fresh.data.dataset, fresh.recorder.last_epoch = self.data.dataset.whole(), self.recorder.best_epoch
+            fresh.model.choice = self.model.choice
+            with fresh.in_its_folder(resume=working.exists()):
+                fresh.train()
+        if self.trainer.is_global_zero:
+            if not target.exists():
+                (working / checkpoint.BEST).replace(target)
+            shutil.rmtree(working, ignore_errors=True)
+
+    def score_refit(self) -> dict[str, Any]:
+        """Its entry in the results. Only a given test file is left to score it on."""
+        saved = checkpoint.restore(self.recorder.folder / checkpoint.REFIT)
+        test = evaluate(saved.parts.ranker(), saved.dataset, "test", self.model.k)
+        return {"train": saved.dataset.graph.num_edges, "test": test}
+
+    def _start_from(self, earlier: checkpoint.Saved) -> None:
+        self.data.dataset = warm_start.without_leaks(self.data.dataset, earlier.dataset)
+        self.model.bind(self.data.dataset)
+        warm_start.copy_weights(earlier.parts, self.model.parts)

@@ -1,0 +1,141 @@
+"""Choosing the epoch on validation edges, and keeping the run folder up to date."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from lightning.pytorch import Trainer
+from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.plugins.io import TorchCheckpointIO
+
+from lightrec.errors import require, suggest
+from lightrec.metrics.evaluation import metric_names
+from lightrec.storage import checkpoint
+from lightrec.storage.checkpoint import BEST, LAST
+from lightrec.storage.folder import CONFIG, METRICS, discard_conclusions
+from lightrec.support.files import duplicate, replacing, write_text
+from lightrec.training.clock import Clock
+
+
+@dataclass
+class Stopping:
+    """How the epoch is chosen.
+
+    Args:
+        monitor: The validation metric whose highest value marks the best epoch.
+        patience: Stop after this many validations without a new best, or null never to stop early.
+    """
+
+    monitor: str = "recall@20"
+    patience: int | None = 10
+
+
+class Recorder(Checkpoint):
+    """Writes the config, the curves and both checkpoints, and stops early.
+
+    Lightning's ModelCheckpoint forgets its best score when a folder moves, and its EarlyStopping cannot
+    wait for a curriculum.
+    """
+
+    def __init__(self, folder: Path, config: str, stopping: Stopping) -> None:
+        self.folder, self.config, self.stopping = folder, config, stopping
+        self.clock = Clock()
+        self.best_score: float | None = None
+        self.best_epoch = 0
+        self.checks_without_gain = 0
+        self.curves: list[dict[str, float]] = []
+        self.listeners: list[Callable[[list[dict[str, float]]], None]] = []  # each gets the curves once they are saved
+        self.last_epoch: int | None = None  # ends the fit, yet leaves the schedules as they are
+        self._validation: dict[str, float] = {}
+        self._is_best = False
+
+    def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
+        monitor, names = self.stopping.monitor, metric_names(model.k)
+        require(monitor in names, f"stopping.monitor {monitor} is not measured at model.k. {suggest(monitor, names)}")
+        trainer.strategy.checkpoint_io = _StraightToDisk()
+
+    def on_train_start(self, trainer: Trainer, model: Any) -> None:
+        trainer.should_stop = self._is_done()
+
+    def on_validation_end(self, trainer: Trainer, model: Any) -> None:
+        if trainer.sanity_checking:
+            return
+        self._validation = _figures(trainer, validation=True)
+        score = self._validation[f"validation/{self.stopping.monitor}"]
+        if self.best_score is None or score > self.best_score:
+            self.best_score, self.checks_without_gain = score, 0
+            self.best_epoch = trainer.current_epoch + 1
+            self._is_best = trainer.val_check_batch == trainer.num_training_batches  # one file can then be both
+            if not self._is_best:
+                self._save(trainer, BEST)
+        elif model.parts.is_settled(model.progress):
+            self.checks_without_gain += 1
+
+    def on_train_epoch_end(self, trainer: Trainer, model: Any) -> None:
+        place = {"epoch": trainer.current_epoch + 1, "step": trainer.global_step, "seconds": self.clock.train}
+        self.curves.append({**place, **_figures(trainer, validation=False), **self._validation})
+        self._validation = {}
+        if self.best_score is None:  # without validation, the last epoch is kept
+            self.best_epoch = trainer.current_epoch + 1
+        self._save(trainer, LAST, also=BEST if self._is_best or self.best_score is None else None)
+        self._is_best = False
+        if trainer.is_global_zero:
+            self._save_curves()
+        trainer.should_stop |= self._is_done()
+        for listener in self.listeners:
+            listener(self.curves)
+
+    def on_fit_end(self, trainer: Trainer, model: Any) -> None:
+        """Go back to the best epoch. A resumed fit may have had no epoch left in which to write its files."""
+        require(self.curves, "No epoch was trained. Set --trainer.max_epochs to 1 or more.")
+        if trainer.is_global_zero:
+            write_text(self.folder / CONFIG, self.config)
+            self._save_curves()
+            model.load_state_dict(checkpoint.read(self.folder)["state_dict"])
+
+    def summary(self) -> dict[str, Any]:
+        """What the results hold that needs no further scoring."""
+        best = self.curves[self.best_epoch - 1]
+        return {
+            "epochs": {"best": self.best_epoch, "trained": len(self.curves)},
+            "validation": {name.partition("/")[2]: best[name] for name in best if name.startswith("validation/")},
+            "seconds": self.clock.state_dict(),
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("best_score", "best_epoch", "checks_without_gain", "curves")}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        vars(self).update(state_dict)
+
+    def _is_done(self) -> bool:
+        patience = self.stopping.patience
+        out_of_patience = patience is not None and self.checks_without_gain >= max(patience, 1)
+        return out_of_patience or len(self.curves) == self.last_epoch
+
+    def _save(self, trainer: Trainer, name: str, also: str | None = None) -> None:
+        if not trainer.is_global_zero:
+            trainer.save_checkpoint(self.folder / name, weights_only=False)  # all must ask, and the first writes
+            return
+        write_text(self.folder / CONFIG, self.config)  # a resumed fit's new settings count once it has got this far
+        with replacing(self.folder / name) as partial:
+            trainer.save_checkpoint(partial, weights_only=False)
+            if BEST in (name, also):
+                discard_conclusions(self.folder)
+            if also:
+                duplicate(partial, self.folder / also)
+
+    def _save_curves(self) -> None:
+        write_text(self.folder / METRICS, pl.DataFrame(self.curves, infer_schema_length=None).write_csv())
+
+
+class _StraightToDisk(TorchCheckpointIO):
+    def save_checkpoint(self, contents: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+        checkpoint.write(contents, Path(path))
+
+
+def _figures(trainer: Trainer, validation: bool) -> dict[str, float]:
+    logged = trainer.callback_metrics
+    return {name: float(value) for name, value in logged.items() if name.startswith("validation/") == validation}
