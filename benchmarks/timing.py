@@ -13,6 +13,7 @@ from unittest import mock
 from lightning.pytorch.callbacks import LambdaCallback
 from torch.optim import Adam
 
+from lightrec.ops.allocator import keep_freed_memory
 from lightrec.support.messages import plain_messages
 from lightrec.training.config.building import FitCLI, build
 
@@ -23,6 +24,7 @@ Timer = Callable[[], float]
 def quiet_fit(arguments: list[str]) -> Iterator[FitCLI]:
     """What these `lightrec fit` arguments describe, with a run folder that is thrown away."""
     with tempfile.TemporaryDirectory() as folder, plain_messages(notes=False):
+        keep_freed_memory()  # as the command does
         yield build([*arguments, "--trainer.enable_progress_bar=false", f"--out={folder}"])
 
 

@@ -13,6 +13,8 @@ from .pacings import Pacing as Pacing
 from .parts import Parts as Parts
 from .plugin import Default as Default
 from .plugin import Progress as Progress
+from .ranking import DotRanker as DotRanker
+from .ranking import Query as Query
 from .ranking import Ranker as Ranker
 from .samplers import Miner as Miner
 from .samplers import Sampler as Sampler
@@ -22,3 +24,4 @@ from .serving import load as load
 from .step import Negatives as Negatives
 from .step import Request as Request
 from .step import Step as Step
+from .training.api import fit as fit

@@ -2,36 +2,46 @@
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import polars as pl
 import torch
 from lightning.pytorch import LightningModule
-from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.cli import LRSchedulerCallable, OptimizerCallable
 from torch import Tensor
+from torchmetrics import MeanMetric
 
 from lightrec.data.batches import Batch
 from lightrec.data.datamodule import InteractionData
-from lightrec.data.dataset import Dataset, HeldOutPart
+from lightrec.data.dataset import Dataset
+from lightrec.data.events import HeldOutPart
 from lightrec.encoders.base import Choice, Encoder
 from lightrec.errors import LightrecError, require
 from lightrec.losses.base import Loss
 from lightrec.losses.l2 import L2Kind, l2_penalty
 from lightrec.metrics.evaluation import Evaluation
-from lightrec.metrics.means import RunningMeans
 from lightrec.metrics.negatives import NegativeDiagnostics
+from lightrec.ops.eager import eager
 from lightrec.parts import Parts
 from lightrec.plugin import Progress, registry
+from lightrec.plugin.factories import keywords_of
+from lightrec.plugin.settings import RecordsSettings
 from lightrec.samplers.base import Sampler
 from lightrec.scorers.base import Scorer
+from lightrec.serving.predictor import Predictor
 from lightrec.step import Step
 from lightrec.storage import checkpoint
+from lightrec.storage.hyperparameters import constructor_arguments, plain_settings
 from lightrec.support.limits import LARGEST_K, require_memory
-from lightrec.training.optimizer import OptimizerName, Schedule, lr_factor, make_optimizer
+from lightrec.training.optimizer import Annealing, Schedule, ShortName, make_optimizer, scheduler_config
 
 
-class Recommender(LightningModule):
+class Recommender(RecordsSettings, LightningModule):
     """Trains any combination of an encoder, a scorer, a loss and a sampler."""
 
     def __init__(
@@ -44,9 +54,10 @@ class Recommender(LightningModule):
         ranking_scorer: Scorer | None = None,
         l2: float = 1e-4,
         l2_kind: L2Kind = "table",
-        optimizer: OptimizerName = "adam",
+        optimizer: ShortName | OptimizerCallable = "adam",
         lr: float = 0.01,
         lr_schedule: Schedule = "constant",
+        lr_scheduler: LRSchedulerCallable | None = None,
         weight_decay: float = 0.0,
         beta2: float = 0.999,
         k: Sequence[int] = (10, 20),
@@ -60,14 +71,19 @@ class Recommender(LightningModule):
             ranking_scorer: Scores pairs for evaluation and recommendations, if not the training scorer.
             l2: The strength of the penalty on the batch's rows.
             l2_kind: table (squared norms of the learnt rows), output (of the encoder's output) or unsquared.
-            optimizer: The torch optimiser.
+            optimizer: adam, adamw, adagrad, sgd, or any torch optimiser's class. Its own lr and weight_decay, if
+                given, stand for those below.
             lr: The initial learning rate.
             lr_schedule: Whether the learning rate stays, or falls to 0 by the last epoch, and how.
+            lr_scheduler: In place of lr_schedule, any torch scheduler's class. It steps once an epoch.
             weight_decay: The optimiser's own decay, on all parameters at every step.
             beta2: How slowly Adam forgets the size of past gradients. Lower it for a fit of few, large steps.
             k: The list lengths at which the metrics are taken.
         """
         super().__init__()
+        own = keywords_of(optimizer)
+        lr, weight_decay = own.get("lr", lr), own.get("weight_decay", weight_decay)
+        require(lr_scheduler is None or lr_schedule == "constant", "With a scheduler, set model.lr_schedule constant.")
         require(lr > 0, f"model.lr must be above 0, not {lr}.")
         require(l2 >= 0 and weight_decay >= 0, "model.l2 and model.weight_decay must be 0 or more.")
         require(0 <= beta2 < 1, f"model.beta2 must be from 0 to below 1, not {beta2}.")
@@ -79,19 +95,26 @@ class Recommender(LightningModule):
         self.ranking_scorer = ranking_scorer
         self.l2, self.l2_kind, self.k = l2, l2_kind, sorted(set(k))
         self.optimizer, self.lr, self.lr_schedule = optimizer, lr, lr_schedule
-        self.weight_decay, self.beta2 = weight_decay, beta2
+        self.lr_scheduler, self.weight_decay, self.beta2 = lr_scheduler, weight_decay, beta2
         self.dataset: Dataset | None = None
         self.choice: Choice = {}
-        self._means = RunningMeans()
+        # Logging at every step would be slow. Each process keeps its own, as not all need have the same names.
+        self._means: dict[str, MeanMetric] = defaultdict(
+            partial(MeanMetric, nan_strategy="disable", sync_on_compute=False)
+        )
+        self._epoch_start = (0, 0)  # the current epoch, and the step at which it began
+        self.save_hyperparameters(plain_settings({**self._settings, **vars(self.parts), **self._own_settings()}))
 
     @property
     def parts(self) -> Parts:
         return Parts(self.encoder, self.scorer, self.loss, self.sampler, self.ranking_scorer)
 
     @property
+    @eager
     def progress(self) -> Progress:
         steps_per_epoch = math.ceil(self.trainer.num_training_batches / self.trainer.accumulate_grad_batches)
-        return Progress(self.global_step, steps_per_epoch)
+        epoch, step = self._epoch_start
+        return Progress(self.global_step, steps_per_epoch, extra_steps=step - epoch * steps_per_epoch)
 
     @property
     def hardness_counts(self) -> Tensor:
@@ -120,19 +143,18 @@ class Recommender(LightningModule):
             terms["l2"] = self.l2 * l2_penalty(step, self.l2_kind)
         return terms
 
+    def named_buffers(self, *args: Any, **kwargs: Any) -> Iterator[tuple[str, Tensor]]:
+        """Only those that checkpoints hold. The rest come from the graph, which must be neither averaged nor sent."""
+        saved = set(map(id, self.state_dict(keep_vars=True).values()))
+        return ((name, buffer) for name, buffer in super().named_buffers(*args, **kwargs) if id(buffer) in saved)
+
     # Training
 
     def setup(self, stage: str) -> None:
-        self.bind(self._data.dataset)
+        self._data.bind_model()
         self._diagnostics = NegativeDiagnostics(self._data.dataset)
-        if stage == "fit" and not len(self._data.val_dataloader()):
-            self.trainer.limit_val_batches = 0
-        if isinstance(self.trainer.strategy, DDPStrategy):  # each process has the graph, so it need never be sent
-            self.trainer.strategy._ddp_kwargs.setdefault("broadcast_buffers", False)
         if stage == "fit" and not self.parts.learns:
             require(self.trainer.world_size == 1, "A model without parameters is fitted in one process. Use no DDP.")
-            self.trainer.fit_loop.max_epochs = self.trainer.limit_train_batches = 1
-            self.trainer.check_val_every_n_epoch = 1
 
     def configure_optimizers(self) -> Any:
         if not self.parts.learns:
@@ -141,41 +163,47 @@ class Recommender(LightningModule):
         weights = sum(weight.numel() for weight in self.parameters())
         gradients_and_adams_means = 3 * 4 * weights
         require_memory(gradients_and_adams_means, f"Training {weights:,} weights", "Lower dim.", self.device)
-        return make_optimizer(self.optimizer, self, self.lr, self.weight_decay, self.beta2, undecayed=self.loss)
+        settings = {"lr": self.lr, "weight_decay": self.weight_decay, "betas": (0.9, self.beta2)}
+        optimizer = make_optimizer(self.optimizer, self, undecayed=self.loss, fused=self._may_fuse, **settings)
+        if self.lr_scheduler is not None:
+            scheduler = self.lr_scheduler(optimizer)
+        elif self.lr_schedule != "constant":
+            scheduler = Annealing(optimizer, self.lr_schedule, lambda: self.trainer.estimated_stepping_batches)
+        else:
+            return optimizer
+        return {"optimizer": optimizer, "lr_scheduler": scheduler_config(scheduler, f"validation/recall@{self.k[-1]}")}
+
+    def on_train_start(self) -> None:
+        for config in self.trainer.lr_scheduler_configs:
+            if isinstance(config.scheduler, Annealing) and self.global_step:
+                config.scheduler.resume_at(self.global_step)
+        if not self.parts.learns and self.global_step:  # it was solved before this resume
+            self.trainer.should_stop = True
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(self._data.epoch_seed("plugins"))
-        self._means = RunningMeans()
+        self._epoch_start = (self.current_epoch, self.global_step)
+        self._means.clear()
         self.hardness_counts.zero_()
         for plugin in self.parts.plugins():
             plugin.start_epoch(self.progress)
+        self.encoder.ensure_solved()
         if self.global_rank:  # all processes draw the same for the epoch, and each its own for the steps
             torch.manual_seed(self._data.epoch_seed(f"process {self.global_rank}"))
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor | None:
         if not self.parts.learns:
+            self.trainer.should_stop = True  # as early stopping does: it is solved, and there is nothing to gain
             return None
         step = self.parts.step(batch, self.progress)
         terms = self.terms(step)
         loss = torch.stack(list(terms.values())).sum()
-        if not loss.isfinite():
-            values = ", ".join(f"{name} {term.item():g}" for name, term in terms.items())
-            raise LightrecError(
-                f"The loss became {loss.item()} at step {self.global_step + 1} ({values}). Try a lower --model.lr."
-            )
-        self._means.add({f"train/{name}": term for name, term in {"loss": loss, **terms}.items()})
-        self._means.add(self._diagnostics(step, terms["ranking"], batch_index))
+        self._monitor(step, loss, terms, batch_index)
         return loss
-
-    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        # Set afresh, not kept in a scheduler's state, so that a resumed run follows its present settings.
-        factor = lr_factor(self.lr_schedule, self.global_step, self.trainer.estimated_stepping_batches)
-        for group in optimizer.param_groups:
-            group["lr"] = self.lr * factor
 
     def on_train_epoch_end(self) -> None:
         if self.parts.learns:
-            self.log_dict(self._means.compute())
+            self.log_dict({name: float(mean.compute()) for name, mean in self._means.items()})
             for plugin in self.parts.plugins():
                 self._log(plugin.kind, plugin.report(self.progress))
 
@@ -189,9 +217,29 @@ class Recommender(LightningModule):
         self.choice = self.trainer.strategy.broadcast(self.choice)
         if self.choice:
             self.encoder.adopt(self.choice)
+        if self.trainer.is_global_zero:
+            self.encoder.ensure_solved()
         self.train().cpu()  # as Lightning leaves it
 
-    # Evaluation
+    @eager
+    def _monitor(self, step: Step, loss: Tensor, terms: dict[str, Tensor], batch_index: int) -> None:
+        if not loss.isfinite():
+            values = ", ".join(f"{name} {term.item():g}" for name, term in terms.items())
+            raise LightrecError(
+                f"The loss became {loss.item()} at step {self.global_step + 1} ({values}). Try a lower --model.lr."
+            )
+        losses = {f"train/{name}": term for name, term in {"loss": loss, **terms}.items()}
+        for name, value in {**losses, **self._diagnostics(step, terms["ranking"], batch_index)}.items():
+            self._means[name].update(value.detach().float().cpu())
+
+    @property
+    def _may_fuse(self) -> bool:
+        """A fused optimiser passes over a table once. It unscales gradients itself, so they could not be clipped."""
+        with suppress(RuntimeError):  # there is no trainer
+            return not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
+        return True
+
+    # Evaluation and prediction
 
     def on_validation_epoch_start(self) -> None:
         self._start_evaluation("validation")
@@ -199,9 +247,11 @@ class Recommender(LightningModule):
     def on_test_epoch_start(self) -> None:
         self._start_evaluation("test")
 
+    @eager
     def validation_step(self, users: Tensor, batch_index: int) -> None:
         self._evaluation.update(users)
 
+    @eager
     def test_step(self, users: Tensor, batch_index: int) -> None:
         self._evaluation.update(users)
 
@@ -210,6 +260,18 @@ class Recommender(LightningModule):
 
     def on_test_epoch_end(self) -> None:
         self._end_evaluation("test")
+
+    def on_predict_epoch_start(self) -> None:
+        assert self.dataset is not None
+        self._predictor = Predictor(self.parts.ranker(), self.dataset)
+
+    @eager
+    def predict_step(self, users: Tensor, batch_index: int) -> pl.DataFrame:
+        """These users' lists, as long as the largest `k`, as `recommend` gives them."""
+        return pl.concat(self._predictor.recommend(self._predictor.dataset.users.at(users), self.k[-1]))
+
+    def on_predict_epoch_end(self) -> None:
+        del self._predictor
 
     def _start_evaluation(self, part: HeldOutPart) -> None:
         assert self.dataset is not None
@@ -223,21 +285,54 @@ class Recommender(LightningModule):
 
     def on_save_checkpoint(self, contents: dict[str, Any]) -> None:
         assert self.dataset is not None
-        names = [name for name in inspect.signature(Recommender).parameters if name not in vars(self.parts)]
-        settings = {name: getattr(self, name) for name in names}
+        settings = {**self._settings, **self.hparams, **self._own_settings()}
+        settings = {name: value for name, value in settings.items() if name not in vars(self.parts)}
         contents[checkpoint.KEY] = checkpoint.section(self.parts, self.dataset, settings)
+        contents[self.CHECKPOINT_HYPER_PARAMS_KEY] = plain_settings(self.hparams)  # a subclass may have added objects
+        # WeightAveraging saves its own copy of the module, which has solved and chosen nothing.
+        contents["state_dict"].update({key: of for key, of in self.state_dict().items() if not torch.is_tensor(of)})
 
     def on_load_checkpoint(self, contents: dict[str, Any]) -> None:
         checkpoint.check_version(contents[checkpoint.KEY]["format_version"], "The checkpoint")
-        self.bind(checkpoint.dataset_of(contents))
+        stored = checkpoint.dataset_of(contents)
+        if self.dataset is not None and self.dataset.protocol != stored.protocol:
+            self.dataset = stored  # `setup` could not know, and then splits the log again
+            self.parts.setup(stored.graph)
+            self.setup("resume")
+        self.bind(stored)
 
     @classmethod
-    def load_from_checkpoint(cls, checkpoint_path: str | Path, **settings: Any) -> Self:  # type: ignore[override]
-        """The model in a checkpoint or run folder, on the CPU. `settings` replace the saved ones, such as `lr`."""
-        saved = checkpoint.restore(checkpoint_path)
-        model = cls(**vars(saved.parts), **{**saved.settings, **settings})
-        model.dataset = saved.dataset
-        return model.train()
+    def load_from_checkpoint(  # type: ignore[override]
+        cls,
+        checkpoint_path: str | Path,
+        map_location: Any = None,
+        *,
+        strict: bool | None = None,
+        weights_only: bool | None = None,
+        **settings: Any,
+    ) -> Self:
+        """The model in a checkpoint or run folder. `settings` replace the saved ones, such as `lr`.
+
+        Args:
+            map_location: A device, or what else `torch.load` takes. The default is the CPU.
+            strict: Whether the checkpoint must have exactly this model's weights. By default it must.
+            weights_only: Has no effect: nothing but tensors and plain values is ever read.
+        """
+        is_device = isinstance(map_location, str | int | torch.device | None)
+        contents = checkpoint.read(checkpoint_path, "cpu" if is_device else map_location)
+        with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, so leave no trace of them
+            model = cls(**constructor_arguments(cls, contents[checkpoint.KEY], settings))
+            model.bind(checkpoint.dataset_of(contents))
+        model.on_load_checkpoint(contents)
+        model.load_state_dict(contents["state_dict"], strict=model.strict_loading if strict is None else strict)
+        if not is_device:
+            map_location = next((of.device for of in contents["state_dict"].values() if torch.is_tensor(of)), None)
+        return model if map_location is None else model.to(map_location)
+
+    def _own_settings(self) -> dict[str, Any]:
+        """This class's, as they are now: a tuner may have changed one."""
+        names = inspect.signature(Recommender).parameters
+        return {name: getattr(self, name) for name in names if name not in vars(self.parts)}
 
     @property
     def _data(self) -> InteractionData:
@@ -246,5 +341,5 @@ class Recommender(LightningModule):
             raise LightrecError("Give the trainer an InteractionData, as in trainer.fit(model, data).")
         return data
 
-    def _log(self, prefix: str, figures: dict[str, float]) -> None:
-        self.log_dict({f"{prefix}/{name}": float(value) for name, value in figures.items()}, batch_size=1)
+    def _log(self, prefix: str, metrics: dict[str, float]) -> None:
+        self.log_dict({f"{prefix}/{name}": float(value) for name, value in metrics.items()}, batch_size=1)

@@ -11,10 +11,11 @@ from torch import nn
 from lightrec.data.batches import Batch
 from lightrec.data.graph import Graph
 from lightrec.errors import require
+from lightrec.ops.eager import eager
 from lightrec.plugin import Plugin, Progress
 from lightrec.plugin.base import plugins_in
 from lightrec.ranking.rankers import Ranker
-from lightrec.step import Request, Step
+from lightrec.step import Negatives, Request, Step
 
 if TYPE_CHECKING:
     from lightrec.encoders import Encoder
@@ -73,15 +74,25 @@ class Parts:
 
     def step(self, batch: Batch, progress: Progress) -> Step:
         """Encode, draw negatives and score."""
-        assert self.scorer is not None and self.sampler is not None
+        assert self.scorer is not None
         request = Request(batch.users, batch.items, batch.item_shares, self.encoder(), self.scorer, progress)
-        return Step(request, self.sampler(request))
+        return Step(request, self._draw(request))
 
-    @torch.no_grad()
+    @eager
+    def _draw(self, request: Request) -> Negatives:
+        """Never compiled: there is nothing to fuse, and a seed should give the same negatives either way."""
+        assert self.sampler is not None
+        return self.sampler(request)
+
     def ranker(self) -> Ranker:
         """A ranker for the present weights. The parts should be in evaluation mode."""
-        if (own := self.encoder.ranker()) is not None:
+        return self.ranker_of(self.encoder)
+
+    @torch.no_grad()
+    def ranker_of(self, encoder: Encoder) -> Ranker:
+        """The same for another encoder, such as a member of an ensemble."""
+        if (own := encoder.ranker()) is not None:
             return own
         scorer = self.ranking_scorer or self.scorer
         assert scorer is not None, "an encoder without a ranker of its own needs a scorer"
-        return scorer.ranker(self.encoder())
+        return scorer.ranker(encoder())

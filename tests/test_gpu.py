@@ -7,7 +7,7 @@ from helpers import MODEL_PRESETS
 from lightrec import load
 from lightrec.module import Recommender
 from lightrec.ops.topk import top_k
-from lightrec.ranking import rankers as ranking
+from lightrec.ranking import lists
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 CASES = [
@@ -30,7 +30,7 @@ def test_a_fit_stays_on_its_device_and_opens_on_the_cpu(lightrec, log, monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr(Recommender, "terms", watched_terms)
-        patch.setattr(ranking, "top_k", lambda scores, k: devices.add(scores.device.type) or top_k(scores, k))
+        patch.setattr(lists, "top_k", lambda scores, k: devices.add(scores.device.type) or top_k(scores, k))
         flags = f"--trainer.accelerator {device} --trainer.precision {precision} --trainer.max_epochs 2"
         results = lightrec.fit(f"--config {preset} --data.path log.csv {flags}")
     assert devices == {device}

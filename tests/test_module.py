@@ -9,11 +9,10 @@ import lightrec
 from helpers import given_split, recommender, trainer
 from lightrec import InteractionData, LightrecError, Loss, Recommender
 from lightrec.encoders import GNN, MF, NGCF, LightGCN, Popular
-from lightrec.losses import Margin, SampledSoftmax, Triplet
+from lightrec.losses import SampledSoftmax, Triplet
 from lightrec.ranking.rankers import DotRanker
 from lightrec.samplers import InBatch, Uniform
 from lightrec.scorers import Cosine, Dot
-from lightrec.training.optimizer import lr_factor
 
 
 class Recording(Uniform):
@@ -153,27 +152,3 @@ def test_a_model_refuses_other_ids_of_the_same_shape():
     model.bind(given_split("ax by").dataset)
     with pytest.raises(LightrecError, match="other data"):
         model.bind(given_split("ax cy").dataset)
-
-
-def test_the_learning_rate_follows_its_schedule(log):
-    fitter = trainer(max_epochs=2)
-    fitter.fit(recommender(lr=0.8, lr_schedule="linear"), InteractionData(log, batch_size=45))
-    assert fitter.global_step == 8 and fitter.optimizers[0].param_groups[0]["lr"] == pytest.approx(0.1)
-    assert [lr_factor("cosine", step, 6) for step in (0, 2, 3, 6)] == pytest.approx([1, 0.75, 0.5, 0])
-
-
-@pytest.mark.parametrize("optimizer", ["adam", "adamw"])
-def test_beta2_reaches_adam(optimizer):
-    model = recommender(optimizer=optimizer, beta2=0.95)
-    model.bind(given_split("ax by").dataset)
-    assert model.configure_optimizers().param_groups[0]["betas"] == (0.9, 0.95)
-
-
-def test_weight_decay_spares_the_loss():
-    model = recommender(loss=Margin(), scorer=Cosine(), weight_decay=0.5)
-    model.bind(given_split("ax by").dataset)
-    groups = model.configure_optimizers().param_groups
-    assert [(group["params"], group["weight_decay"]) for group in groups] == [
-        ([model.encoder.table], 0.5),
-        ([model.loss.boundary], 0),
-    ]

@@ -8,11 +8,12 @@ import torch
 
 from helpers import named_edges, recommender, trainer
 from lightrec import InteractionData, Progress, load
-from lightrec.data.dataset import PARTS
+from lightrec.data.events import PARTS
 from lightrec.encoders import GFCF, MF, NGCF, Blend, ItemKNN, LightGCN
 from lightrec.metrics.evaluation import Evaluation, evaluate
 from lightrec.plugin import registry
-from lightrec.ranking.rankers import top_items
+from lightrec.ranking import Query
+from lightrec.ranking.lists import top_items
 from lightrec.scorers import Cosine
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*with every item")
@@ -72,7 +73,8 @@ def test_lists_are_a_full_sort_and_metrics_ignore_batching(data, seed):
         graph.matrix.dense()[users] > 0, -torch.inf
     )
     best, items = scores.sort(descending=True, stable=True)
-    assert torch.equal(top_items(ranker, graph, users, graph.matrix, 5)[0], items.where(best.isfinite(), -1)[:, :5])
+    lists = top_items(ranker, Query.of_users(graph, users, graph.histories), 5)
+    assert torch.equal(lists.items, items.where(best.isfinite(), -1)[:, :5])
 
     piecemeal = Evaluation(ranker, dataset, "test", [1, 5])
     for batch in torch.randperm(graph.num_users).split(seed + 1):
@@ -85,5 +87,6 @@ def test_saving_and_loading_changes_no_list(data, seed):
     model, fitter, graph = recommender(encoder), trainer(), data.dataset.graph
     fitter.fit(model, data)
     fitter.save_checkpoint("model.ckpt")
-    items, _ = top_items(model.eval().parts.ranker(), graph, torch.arange(graph.num_users), data.dataset.logged(), 5)
+    query = Query.of_users(graph, torch.arange(graph.num_users), data.dataset.hidden_for(None))
+    items = top_items(model.eval().parts.ranker(), query, 5).items
     assert load("model.ckpt").recommend(k=5)["item"].equals(data.dataset.items.at(items[items >= 0]))

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from helpers import ROOT
-from lightrec import Recommender, load
+from lightrec import LightrecError, Recommender, load
 from lightrec.plugin import registry
 from lightrec.training.config.arguments import presets
 
@@ -81,7 +81,11 @@ def test_an_installed_class_works_in_flags_help_the_list_and_a_checkpoint(lightr
     assert "Parts: encoder MF, scorer Dot, loss MyLoss, sampler Uniform." in closing
 
     site.uninstall_all()
-    assert "the loss MyLoss, which is missing. Install the package my-losses" in lightrec.refusal("recommend run")
+    assert len(lightrec("recommend run --user u1").rows) == 10  # only training needs a loss
+    lightrec("report run")
+    assert "Loss: MyLoss" in Path("run/report.html").read_text(encoding="utf-8")
+    with pytest.raises(LightrecError, match=r"the loss MyLoss, which is missing\. Install the package my-losses"):
+        Recommender.load_from_checkpoint("run")
 
 
 @pytest.mark.parametrize("source", ["import not_installed", "raise SystemExit", "{name} = print", "def ("])

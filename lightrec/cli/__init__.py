@@ -14,6 +14,7 @@ from lightrec.support.messages import error, plain_messages
 
 _COMMANDS = {
     "fit": "train a model on an interaction log, and save the run",
+    "validate": "score a saved run on its validation edges",
     "test": "score a saved run on its test edges",
     "recommend": "write each user's top items from a saved run",
     "similar": "write the items most like a given one",

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 from tabulate import tabulate
 
-from lightrec.data.dataset import HELD_OUT
+from lightrec.data.events import HELD_OUT
 from lightrec.serving.comparison import compare
 from lightrec.serving.output import without_formulas
 from lightrec.support.text import printable

@@ -1,58 +1,15 @@
 """`lightrec fit`."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 
 from lightrec.cli.stopping import resumable
-from lightrec.report.terminal import print_results
-from lightrec.storage import checkpoint, folder
-from lightrec.training.config.building import FitCLI, build
+from lightrec.ops.allocator import keep_freed_memory
+from lightrec.training.config.building import build
+from lightrec.training.pipeline import run_fit
 
 
 def main(arguments: list[str]) -> None:
+    keep_freed_memory()
     cli = build(arguments)
-    with cli.fit.in_its_folder(resume=bool(cli.resume)), cli.wandb.session():
-        if cli.trainer.is_global_zero:
-            with resumable("fit", cli.fit.recorder.folder), _ending_its_helpers(cli):
-                _lead(cli)
-        else:
-            _help_to_train(cli)
-
-
-def _lead(cli: FitCLI) -> None:
-    fit, run = cli.fit, cli.fit.recorder.folder
-    fit.train()
-    findings = fit.score()
-    results = fit.record(findings)
-    if _wants_refit(cli):
-        fit.refit(cli.afresh(run / folder.REFITTING))
-        results = fit.record(findings, refit=fit.score_refit())
-    if cli.config.report:
-        from lightrec.report.page import write_report  # slow to import
-
-        write_report(run, fit.model.parts, findings)
-    cli.wandb.conclude(results, findings)
-    print_results(results, fit.model.parts, fit.recorder.stopping.monitor, run)
-
-
-@contextmanager
-def _ending_its_helpers(cli: FitCLI) -> Iterator[None]:
-    """Left alone, they would each print a traceback about the lost connection."""
-    try:
-        yield
-    except BaseException:
-        if launcher := cli.trainer.strategy.launcher:
-            launcher.kill(getattr(signal, "SIGKILL", signal.SIGTERM))
-        raise
-
-
-def _help_to_train(cli: FitCLI) -> None:
-    """What the other processes of a distributed fit do."""
-    cli.fit.train()
-    if _wants_refit(cli):
-        cli.fit.refit(cli.afresh(cli.fit.recorder.folder / folder.REFITTING))
-
-
-def _wants_refit(cli: FitCLI) -> bool:
-    return cli.config.refit or (cli.fit.recorder.folder / checkpoint.REFIT).exists()
+    with resumable("fit", cli.fit.recorder.folder) if cli.trainer.is_global_zero else nullcontext():
+        run_fit(cli)

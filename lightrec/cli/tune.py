@@ -13,6 +13,7 @@ from pathlib import Path
 from lightrec.cli.stopping import resumable
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import LightrecWarning, require
+from lightrec.ops.allocator import keep_freed_memory
 from lightrec.storage import folder
 from lightrec.support.files import locked
 from lightrec.training.config.building import FitCLI, build
@@ -25,6 +26,7 @@ _DEFAULT_TRIALS = 20
 
 
 def main(arguments: list[str]) -> None:
+    keep_freed_memory()
     options, fit_arguments = _parser().parse_known_args(arguments)
     require(options.trials is None or options.trials > 0, "--trials must be 1 or more.")
     if options.resume:
@@ -33,7 +35,7 @@ def main(arguments: list[str]) -> None:
         directory = Path(search.plan["directory"])
         require(directory.is_dir(), f"This search reads its files from {directory}, which is gone. Start a new one.")
         with chdir(directory):
-            base = _checked(build(search.plan["arguments"], is_saved=True))
+            base = _checked(build(search.arguments, is_saved=True))
         require(
             _fingerprint(base) == search.plan["fingerprint"],
             "The log or the model's settings have changed since this search began, so new trials would not compare "
@@ -42,15 +44,16 @@ def main(arguments: list[str]) -> None:
     else:
         require(options.space, "Name the keys to search in a file, and give it as --space FILE.")
         space = read_yaml(options.space, str(options.space))
+        space.pop("format_version", None)
         require(Space.parse(space).keys, f"{options.space} names no key to search.")
         base, out = _checked(build(fit_arguments)), options.out or folder.new_path("tune")
         plan = {"arguments": fit_arguments, "directory": str(Path.cwd()), "space": space, "trials": _DEFAULT_TRIALS}
-        search = Search.create(out, plan | {"fingerprint": _fingerprint(base)})
+        search = Search.create(out, plan | {"fingerprint": _fingerprint(base), "protocol": base.config.data.protocol})
 
     @contextmanager
     def make_fit(settings: dict[str, str], trial: Path) -> Iterator[Fit]:
         flags = [f"--{key}={value}" for key, value in settings.items()]
-        cli = build([*search.plan["arguments"], *flags, f"--out={trial}"], is_saved=bool(options.resume))
+        cli = build([*search.arguments, *flags, f"--out={trial}"], is_saved=bool(options.resume))
         _share_data(base, cli)
         if bar := cli.trainer.progress_bar_callback:
             bar.disable()
@@ -84,7 +87,8 @@ def _checked(base: FitCLI) -> FitCLI:
 def _fingerprint(base: FitCLI) -> str:
     """Of what a score depends on: the split, and the settings that the arguments' files hold."""
     edges = b"".join(part.numpy().tobytes() for part in base.datamodule.dataset.edges.values())
-    return hashlib.sha256(edges + json.dumps(base.arguments).encode()).hexdigest()
+    arguments = [argument for argument in base.arguments if not argument.startswith("--data.protocol=")]
+    return hashlib.sha256(edges + json.dumps(arguments).encode()).hexdigest()
 
 
 def _share_data(base: FitCLI, trial: FitCLI) -> None:

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from lightrec.data.dataset import Dataset, HeldOutPart
+from lightrec.data.dataset import Dataset
+from lightrec.data.events import HeldOutPart
 from lightrec.errors import LightrecWarning, counted, require
 
 Sampling = Literal["edge", "user", "weight"]
@@ -83,11 +84,13 @@ class EdgeBatches:
 
 
 class UserBatches:
-    """The users who have edges in a held-out part, for evaluation."""
+    """The users who have edges in a held-out part, for evaluation, or else all users."""
 
-    def __init__(self, dataset: Dataset, part: HeldOutPart, most: int | None = None, shard: Shard = WHOLE) -> None:
+    def __init__(
+        self, dataset: Dataset, part: HeldOutPart | None, most: int | None = None, shard: Shard = WHOLE
+    ) -> None:
         """With `most`, a sample of so many users, which is the same each time."""
-        users = dataset.edges[part][0].unique_consecutive()
+        users = torch.arange(len(dataset.users)) if part is None else dataset.edges[part][0].unique_consecutive()
         if most is not None:
             users = users[torch.randperm(len(users), generator=torch.Generator().manual_seed(0))[:most].sort().values]
         self.users = users

@@ -9,12 +9,13 @@ import torch
 from lightning.pytorch import LightningDataModule
 
 from lightrec.data.batches import EdgeBatches, Sampling, Shard, UserBatches, default_batch_size
-from lightrec.data.dataset import Dataset, Part
+from lightrec.data.dataset import PROTOCOL, Dataset
+from lightrec.data.events import Part
 from lightrec.data.filters import Filters
 from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
 from lightrec.data.io.columns import Columns
 from lightrec.data.io.reading import Format, Reading
-from lightrec.data.numbering import numbered
+from lightrec.data.preparation import prepare
 from lightrec.data.splits import Split, Splitting
 from lightrec.errors import require
 
@@ -49,6 +50,7 @@ class InteractionData(LightningDataModule):
         batch_size: int | None = None,
         sampling: Sampling | None = None,
         validation_users: int | None = None,
+        protocol: int | None = None,
     ) -> None:
         """
         Args:
@@ -77,6 +79,8 @@ class InteractionData(LightningDataModule):
             sampling: edge (each once per epoch), user (users equally often) or weight (heavier edges more
                 often). The default is weight with a weight column and edge without.
             validation_users: Validate each epoch on a fixed sample of so many users. The results cover them all.
+            protocol: The version of the rules for filtering and splitting. The default is the latest; runs and configs
+                of the first release have 1.
         """
         super().__init__()
         require(
@@ -85,7 +89,8 @@ class InteractionData(LightningDataModule):
         )
         require(batch_size is None or batch_size > 0, "data.batch_size must be 1 or more.")
         require(validation_users is None or validation_users > 0, "data.validation_users must be 1 or more.")
-        self.name, self.validation_users = name, validation_users
+        require(protocol is None or 0 < protocol <= PROTOCOL, f"data.protocol must be from 1 to {PROTOCOL}.")
+        self.name, self.validation_users, self.protocol = name, validation_users, protocol
         self.sources: dict[Part, Any] = {"train": path, "validation": validation_path, "test": test_path}
         columns = Columns(user_column, item_column, time_column, weight_column)
         self.reading = Reading(format, columns, time_format, encoding, separator)
@@ -119,17 +124,26 @@ class InteractionData(LightningDataModule):
             "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
         )
         given, layout = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
-        parts = self.splitting.apply(self.filters.apply(given))
-        layout["min_weight"] = self.filters.min_weight
-        return numbered(parts, "test" in given, layout, self.filters.too_light(given))
+        return prepare(given, layout, self.filters, self.splitting, self.protocol or PROTOCOL)
 
     def setup(self, stage: str) -> None:
         if stage == "fit":  # `seed_everything` may come after the constructor
             self.seed = torch.initial_seed()
+        self.bind_model()  # here, since callbacks such as SWA copy the model before its own `setup`
+
+    def bind_model(self) -> None:
+        """Build the trainer's model for this data. One that was fitted before has the log split as it was then."""
+        model: Any = self.trainer and self.trainer.lightning_module
+        if not hasattr(model, "bind"):
+            return
+        if self.protocol is None and model.dataset is not None and model.dataset.protocol != PROTOCOL:
+            self.protocol = model.dataset.protocol
+            vars(self).pop("dataset", None)
+        model.bind(self.dataset)
 
     def train_dataloader(self) -> EdgeBatches:
         batch_size = self.batch_size or default_batch_size(self.dataset.graph.num_edges)
-        return EdgeBatches(self.dataset, batch_size, self.sampling, lambda: self.epoch_seed("batches"), self._shard)
+        return EdgeBatches(self.dataset, batch_size, self.sampling, self._batch_seed, self._shard)
 
     def val_dataloader(self) -> UserBatches:
         return UserBatches(self.dataset, "validation", self.validation_users, self._shard)
@@ -137,16 +151,25 @@ class InteractionData(LightningDataModule):
     def test_dataloader(self) -> UserBatches:
         return UserBatches(self.dataset, "test", shard=self._shard)
 
+    def predict_dataloader(self) -> UserBatches:
+        return UserBatches(self.dataset, None, shard=self._shard)
+
     def epoch_seed(self, stream: str) -> int:
         """A seed for the current epoch alone, so that a resumed run draws what an unbroken one would."""
-        epoch = self.trainer.current_epoch if self.trainer else 0
-        return int(np.random.SeedSequence([self.seed, epoch, *stream.encode()]).generate_state(1)[0])
+        return self._seed(stream, self.trainer.current_epoch if self.trainer else 0)
 
     def state_dict(self) -> dict[str, Any]:
         return {"seed": self.seed}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.seed = state_dict["seed"]
+
+    def _batch_seed(self) -> int:
+        is_overfitting = getattr(self.trainer, "overfit_batches", 0)
+        return self._seed("batches", epoch=0) if is_overfitting else self.epoch_seed("batches")
+
+    def _seed(self, stream: str, epoch: int) -> int:
+        return int(np.random.SeedSequence([self.seed, epoch, *stream.encode()]).generate_state(1)[0])
 
     @property
     def _shard(self) -> Shard:

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from lightrec.data.events import HELD_OUT, PARTS, Events, HeldOutPart, Label, Part
 from lightrec.data.graph import Graph
+from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.ops import SparseMatrix
+from lightrec.ops.membership import EntrySet
 
-Part = Literal["train", "validation", "test"]
-HeldOutPart = Literal["validation", "test"]
-PARTS: tuple[Part, ...] = ("train", "validation", "test")
-HELD_OUT: tuple[HeldOutPart, ...] = ("validation", "test")
+# The rules by which a log is filtered, split and scored. docs/data.md lists how they differ.
+PROTOCOL = 2
 
 
 @dataclass(eq=False)
 class Dataset:
-    """Ids and the three disjoint parts of a log.
+    """A log's ids and events, and the three disjoint sets of edges that its split makes of them.
 
     Attributes:
         users: The users' raw ids.
@@ -30,7 +31,8 @@ class Dataset:
         test_is_given: Whether the test edges came from a file of their own, which is no part of the log.
         weights: The weight of each part's edges, if the log has a weight column.
         layout: The `data` settings that say how to read another log of this kind.
-        too_light: The pairs that `min_weight` dropped, (2, n). They are seen, but not learnt from.
+        too_light: Another name for `filtered_out`.
+        protocol: The value of `data.protocol` that made the split.
     """
 
     users: Ids
@@ -40,10 +42,47 @@ class Dataset:
     weights: dict[Part, Tensor]
     layout: dict[str, Any]
     too_light: Tensor
+    protocol: int = field(default=PROTOCOL, kw_only=True)
+
+    @classmethod
+    def from_events(
+        cls, users: Ids, items: Ids, events: Events, test_is_given: bool, layout: dict[str, Any], protocol: int
+    ) -> Dataset:
+        merged = {part: events.edges(part) for part in PARTS}
+        edges = {part: pairs for part, (pairs, _) in merged.items()}
+        weights = {part: sums for part, (_, sums) in merged.items() if sums is not None}
+        unused, _ = events.edges("unused")
+        if unused.numel():
+            in_log = torch.cat([edges[part] for part in _parts_of_log(test_is_given)], dim=1)
+            unused = unused[:, ~EntrySet(in_log).contains(*unused)]
+        dataset = cls(users, items, edges, test_is_given, weights, layout, unused, protocol=protocol)
+        dataset.events = events
+        return dataset
+
+    @cached_property
+    def events(self) -> Events:
+        """A data set that was given as edges has one event for each."""
+        edges: dict[Label, Tensor] = {part: self.edges[part] for part in PARTS}
+        return Events.of_edges(len(self.users), {**edges, "unused": self.filtered_out}, self.weights)
 
     @cached_property
     def graph(self) -> Graph:
-        return Graph(self.edges["train"], self.users, self.items)
+        return Graph(self.edges["train"], self.users, self.items, self.events.select("train"))
+
+    @cached_property
+    def logged_histories(self) -> Histories:
+        """The events of all the log's edges, held-out ones too."""
+        return self.events.select(*self.parts_of_log)
+
+    @property
+    def filtered_out(self) -> Tensor:
+        """The log's pairs that a filter dropped, (2, n). They count as seen, but are not learnt from."""
+        return self.too_light
+
+    @property
+    def parts_of_log(self) -> tuple[Part, ...]:
+        """All but a given test file."""
+        return _parts_of_log(self.test_is_given)
 
     def matrix(self, *parts: Part) -> SparseMatrix:
         """The edges of these parts, as a users-by-items matrix."""
@@ -54,29 +93,33 @@ class Dataset:
         """The edges to hide when ranking for a held-out part."""
         return self.matrix(*PARTS[: PARTS.index(part)])
 
+    def hidden_for(self, part: HeldOutPart | None) -> Histories:
+        """Each user's items that no list may hold: when ranking for a held-out part, or else when recommending."""
+        labels: tuple[Label, ...] = (*self.parts_of_log, "unused") if part is None else PARTS[: PARTS.index(part)]
+        events = self.events.select(*labels)
+        return Histories(events.offsets, events.items)
+
     def logged(self) -> SparseMatrix:
         """The edges to hide when recommending: all that the log held."""
-        parts = PARTS[:-1] if self.test_is_given else PARTS
-        users, items = torch.cat([self.too_light, *(self.edges[part] for part in parts)], dim=1)
-        return SparseMatrix.from_pairs(users, items, (len(self.users), len(self.items)))
+        return self.hidden_for(None).matrix(len(self.items))
 
     def whole(self) -> Dataset:
         """The same, with all that the log held as training edges."""
-        parts = HELD_OUT[:1] if self.test_is_given else HELD_OUT
-        return self.with_training({part: torch.ones(self.edges[part].shape[1], dtype=torch.bool) for part in parts})
+        events, labels = self.events, self.parts_of_log
+        if self.protocol == 1:  # which filtered once and for all
+            return self._with(events.relabelled(events.are(*labels), "train"))
+        in_log = events.are(*labels, "unused")
+        edges, weights = events.edges(*labels, "unused")
+        if weights is not None and (min_weight := self.layout.get("min_weight")) is not None:
+            edges = edges[:, weights >= min_weight]
+        is_trained = EntrySet(edges).contains(*events.pairs())
+        events = events.relabelled(in_log, "unused").relabelled(in_log & is_trained, "train")
+        return self._with(events.without(is_trained & ~in_log))
 
-    def with_training(self, moved: dict[HeldOutPart, Tensor]) -> Dataset:
-        """The same, with the held-out edges that these masks mark moved into training."""
-
-        def move(parts: dict[Part, Tensor]) -> dict[Part, Tensor]:
-            train = torch.cat([parts["train"], *(parts[part][..., mask] for part, mask in moved.items())], dim=-1)
-            return {**parts, "train": train, **{part: parts[part][..., ~mask] for part, mask in moved.items()}}
-
-        edges, weights = move(self.edges), move(self.weights) if self.weights else {}
-        order = (edges["train"][0] * len(self.items) + edges["train"][1]).argsort()
-        for parts in filter(None, (edges, weights)):
-            parts["train"] = parts["train"][..., order]
-        return replace(self, edges=edges, weights=weights)
+    def with_training(self, pairs: Tensor) -> Dataset:
+        """The same, with the held-out edges among `pairs` (2, n) moved into training."""
+        moved = EntrySet(pairs).contains(*self.events.pairs()) & self.events.are(*HELD_OUT)
+        return self._with(self.events.relabelled(moved, "train"))
 
     def counts(self) -> dict[str, int]:
         return {
@@ -90,24 +133,30 @@ class Dataset:
     def matches(self, other: Dataset) -> bool:
         """Whether both have the same ids, the same split and the same weights."""
         same_edges = all(torch.equal(self.edges[part], other.edges[part]) for part in PARTS)
-        weights = [side.weights.get("train", torch.empty(0)) for side in (self, other)]
-        return same_edges and torch.equal(*weights) and self.users == other.users and self.items == other.items
+        ours, theirs = (side.weights.get("train", torch.empty(0)).double() for side in (self, other))
+        # A sum's last digit depends on the order of its events.
+        same_weights = ours.shape == theirs.shape and torch.allclose(ours, theirs, rtol=1e-12, atol=1e-12)
+        return same_edges and same_weights and self.users == other.users and self.items == other.items
 
     def to_state(self) -> dict[str, Any]:
         """Tensors and plain values, for a checkpoint."""
         return {
             "users": self.users.to_list(),
             "items": self.items.to_list(),
-            "edges": {part: edges.int() for part, edges in self.edges.items()},
+            "events": self.events.to_state(),
             "test_is_given": self.test_is_given,
-            "weights": self.weights,
             "layout": self.layout,
-            "too_light": self.too_light.int(),
+            "protocol": self.protocol,
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Dataset:
-        edges = {part: state["edges"][part].long().cpu() for part in PARTS}
-        weights = {part: values.cpu() for part, values in state["weights"].items()}
-        users, items, too_light = Ids(state["users"]), Ids(state["items"]), state["too_light"].long().cpu()
-        return cls(users, items, edges, state["test_is_given"], weights, state["layout"], too_light)
+        users, items, events = Ids(state["users"]), Ids(state["items"]), Events.from_state(state["events"])
+        return cls.from_events(users, items, events, state["test_is_given"], state["layout"], state["protocol"])
+
+    def _with(self, events: Events) -> Dataset:
+        return self.from_events(self.users, self.items, events, self.test_is_given, self.layout, self.protocol)
+
+
+def _parts_of_log(test_is_given: bool) -> tuple[Part, ...]:
+    return PARTS[:-1] if test_is_given else PARTS

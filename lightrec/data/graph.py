@@ -1,8 +1,9 @@
-"""The bipartite graph of training edges: all that a plugin learns about the data."""
+"""The bipartite graph of training edges, and the events that made it: all that a plugin learns about the data."""
 
 import torch
 from torch import Tensor, nn
 
+from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.ops import SparseMatrix
 
@@ -23,7 +24,7 @@ class Graph(nn.Module):
     user_degrees: Tensor
     item_degrees: Tensor
 
-    def __init__(self, edges: Tensor, users: Ids, items: Ids) -> None:
+    def __init__(self, edges: Tensor, users: Ids, items: Ids, histories: Histories | None = None) -> None:
         super().__init__()
         self.users, self.items = users, items
         self.num_users, self.num_items = len(users), len(items)
@@ -32,6 +33,16 @@ class Graph(nn.Module):
         self.register_buffer("edges", self.matrix.entries(), persistent=False)
         self.register_buffer("user_degrees", self.matrix.row_lengths(), persistent=False)
         self.register_buffer("item_degrees", torch.bincount(edges[1], minlength=len(items)), persistent=False)
+        self._histories = histories
+
+    @property
+    def histories(self) -> Histories:
+        """Each user's training events in order, with their times. A graph made of edges alone has one for each."""
+        if self._histories is None:
+            self._histories = Histories(self.matrix.offsets.long(), self.edges[1])
+        if self._histories.items.device != self.edges.device:
+            self._histories = self._histories.to(self.edges.device)
+        return self._histories
 
     def edge_index(self) -> Tensor:
         """Each edge in both directions, between node numbers, as PyG takes them: (2, 2 * edges)."""
@@ -41,7 +52,8 @@ class Graph(nn.Module):
     def normalized_matrix(self) -> SparseMatrix:
         """`matrix`, with each entry divided by the root of its user's degree and of its item's."""
         users, items = self.edges
-        return self.matrix.with_values((self.user_degrees[users] * self.item_degrees[items]).float().rsqrt())
+        scales = (self.user_degrees[users] * self.item_degrees[items]).float().rsqrt()
+        return self.matrix.with_values(scales.to(self.matrix.values.dtype))
 
     def normalized_adjacency(self) -> SparseMatrix:
         """D^-1/2 A D^-1/2, a symmetric (nodes, nodes) matrix."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +19,7 @@ class Ids:
     """The ids of the users, or of the items, exactly as the log spelt them. An id's place is its row."""
 
     def __init__(self, ids: Iterable[str]) -> None:
-        self._ids = pl.Series(values=ids, dtype=pl.String)
+        self._ids = pl.Series(values=ids if isinstance(ids, pl.Series) else list(ids), dtype=pl.String)
 
     @classmethod
     def of(cls, column: pl.Series) -> Ids:
@@ -28,16 +30,28 @@ class Ids:
     def __len__(self) -> int:
         return len(self._ids)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Ids) and self._ids.equals(other._ids)
 
-    def rows(self, ids: Iterable[str]) -> Tensor:
+    def rows(self, ids: Iterable[Any]) -> Tensor:
         """The row of each id, or -1 for an unknown one."""
-        ids = ids if isinstance(ids, pl.Series) else pl.Series(values=ids, dtype=pl.String)
+        ids = self.spell(ids)
         if len(ids) <= _FEW:  # a cast goes over all the known ids, however few it is given
             return torch.from_numpy(np.array([self._row_of.get(one, -1) for one in ids.to_list()], dtype=np.int64))
         codes = ids.cast(self._enum, strict=False).to_physical()
         return torch.from_numpy(codes.cast(pl.Int64).fill_null(-1).to_numpy(writable=True))
+
+    def spell(self, ids: Iterable[Any]) -> pl.Series:
+        """Ids of any type as text. The float 1.0 is `1`, as in a frame's column, unless only `1.0` is known."""
+        if isinstance(ids, Ids):
+            return ids._ids
+        if isinstance(ids, pl.Series) and ids.dtype == pl.String:
+            return ids
+        values = ids.tolist() if isinstance(ids, Tensor) else ids
+        return pl.Series(values=list(map(self._text, values)), dtype=pl.String)
 
     def at(self, rows: Tensor) -> pl.Series:
         """The ids in these rows."""
@@ -45,6 +59,14 @@ class Ids:
 
     def to_list(self) -> list[str]:
         return self._ids.to_list()
+
+    def _text(self, value: Any) -> str | None:
+        if value is None or isinstance(value, str):
+            return value
+        text = str(value)
+        if isinstance(value, Real) and text.endswith(".0") and (text[:-2] in self._row_of or text not in self._row_of):
+            return text[:-2]
+        return text
 
     @cached_property
     def _row_of(self) -> dict[str, int]:

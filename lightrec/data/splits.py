@@ -1,17 +1,16 @@
-"""Ways to deal a log's interactions into training, validation and test parts."""
+"""Ways to split a log into training, validation and test parts."""
 
 import logging
-import warnings
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from lightrec.data.dataset import PARTS, Part
-from lightrec.data.io.interactions import PAIR, Frames
+from lightrec.data.events import HELD_OUT, PARTS, Part
+from lightrec.data.io.events import PAIR, Frames
 from lightrec.data.io.values import parse_times
-from lightrec.errors import LightrecError, LightrecWarning, counted, require
+from lightrec.errors import LightrecError, require
 
 log = logging.getLogger(__name__)
 
@@ -42,38 +41,47 @@ class Splitting:
         )
 
     def apply(self, given: Frames) -> Frames:
-        given = _without_overlap(given)
-        edges = given["train"]
-        split = self.split or ("latest" if "time" in edges else "random")
-        require(
-            "time" in edges or split in ("random", "none"),
-            f"The {split} split needs times. Name them with --data.time_column, or use --data.split random.",
-        )
+        """Cut the log's edges, and so whole pairs."""
+        edges, split = given["train"], self._method(given)
+        if split == "date":
+            return self.by_date(given)
         validation_share = 0 if "validation" in given else self.validation_share
         test_share = 0 if "test" in given else self.test_share
-        if split == "date":
-            cut = self._by_date(given)
-        elif split == "latest":
+        if split == "latest":
             cut = split_latest(edges, validation_share, test_share)
         elif split == "random":
             cut = split_random(edges, validation_share, test_share, self.seed)
         else:
             cut = split_date(edges, None, None)
-        parts: Frames = {**cut, **given, "train": cut["train"]}
-        origins = {part: " (given)" if part in given else f" ({split})" for part in PARTS[1:]}
-        sizes = [f"{len(parts[part]):,} {part}{origins.get(part, '')}" for part in PARTS if len(parts[part])]
-        log.info("Edges: %s.", ", ".join(sizes))
-        return parts
+        return {**cut, **given, "train": cut["train"]}
 
-    def _by_date(self, given: Frames) -> Frames:
+    def by_date(self, given: Frames) -> Frames:
+        """Cut the log's rows, be they events or edges."""
+        self._method(given)
         starts: dict[Part, str | int | None] = {"validation": self.validation_from, "test": self.test_from}
-        parts = split_date(given["train"], *(_moment(part, start) for part, start in starts.items()))
-        require(len(parts["train"]), "No edge is earlier than the date split's start: nothing is left to train on.")
+        cut = split_date(given["train"], *(_moment(part, start) for part, start in starts.items()))
+        require(len(cut["train"]), "No edge is earlier than the date split's start: nothing is left to train on.")
         for part, start in starts.items():
             if start is not None:
                 require(part not in given, f"The {part} edges are given, so data.{part}_from has no use.")
-                require(len(parts[part]), f"data.{part}_from {start} leaves no {part} edges. Check the dates.")
-        return parts
+                require(len(cut[part]), f"data.{part}_from {start} leaves no {part} edges. Check the dates.")
+        return {**cut, **given, "train": cut["train"]}
+
+    def describe(self, edges: Frames, given: Frames) -> None:
+        origins: dict[Part, str] = {
+            part: " (given)" if part in given else f" ({self._method(given)})" for part in HELD_OUT
+        }
+        sizes = [f"{len(edges[part]):,} {part}{origins.get(part, '')}" for part in PARTS if len(edges[part])]
+        log.info("Edges: %s.", ", ".join(sizes))
+
+    def _method(self, given: Frames) -> Split:
+        has_times = "time" in given["train"]
+        split = self.split or ("latest" if has_times else "random")
+        require(
+            has_times or split in ("random", "none"),
+            f"The {split} split needs times. Name them with --data.time_column, or use --data.split random.",
+        )
+        return split
 
 
 def how_to_hold_out(part: Part) -> str:
@@ -97,7 +105,7 @@ def split_date(edges: pl.DataFrame, validation_from: int | None, test_from: int 
     validation, test = (
         pl.lit(False) if start is None else pl.col("time") >= start for start in (validation_from, test_from)
     )
-    return _deal(edges, validation, test)
+    return _parts(edges, validation, test)
 
 
 def _hold_out_last(edges: pl.DataFrame, validation_share: float, test_share: float) -> Frames:
@@ -111,26 +119,12 @@ def _hold_out_last(edges: pl.DataFrame, validation_share: float, test_share: flo
     test = count(test_share, size - 1)
     validation = count(validation_share, size - 1 - test)
     from_end = size - pl.int_range(size)
-    return _deal(edges, (from_end <= test + validation).over("user"), (from_end <= test).over("user"))
+    return _parts(edges, (from_end <= test + validation).over("user"), (from_end <= test).over("user"))
 
 
-def _deal(edges: pl.DataFrame, held_out: pl.Expr, test: pl.Expr) -> Frames:
+def _parts(edges: pl.DataFrame, held_out: pl.Expr, test: pl.Expr) -> Frames:
     part = edges.with_columns(part=pl.when(test).then(2).when(held_out).then(1).otherwise(0))["part"]
     return {name: edges.filter(part == index) for index, name in enumerate(PARTS)}
-
-
-def _without_overlap(given: Frames) -> Frames:
-    """A pair stays in the earliest given part that has it: later it would be hidden, and could never be a hit."""
-    parts: Frames = {}
-    for part in (part for part in PARTS if part in given):
-        edges = given[part]
-        for earlier in parts.values():
-            edges = edges.join(earlier, on=PAIR, how="anti", maintain_order="left")
-        if len(edges) < len(given[part]):
-            repeated = counted(len(given[part]) - len(edges), f"{part} edge")
-            warnings.warn(f"{repeated} left out, being in an earlier part too.", LightrecWarning, stacklevel=2)
-        parts[part] = edges
-    return parts
 
 
 def _moment(part: Part, start: str | int | None) -> int | None:

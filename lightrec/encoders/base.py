@@ -12,12 +12,16 @@ from lightrec.ranking.rankers import Ranker
 from lightrec.step import Step
 from lightrec.support.limits import require_memory
 
-# A row of figures for each thing that validation edges weighed.
+# A row of numbers for each thing that validation edges weighed.
 Choice = dict[str, dict[str, float]]
 
 
 class Encoder(Plugin):
-    """Gives every user and item a vector. Write `forward`, or for a model without parameters, `ranker`."""
+    """Gives every user and item a vector, in `forward`.
+
+    Two other families can fill a model's `encoder` slot, and give a `ranker` instead: `ClosedForm` for models that
+    are solved once, and `Blend` for ensembles.
+    """
 
     kind = "encoder"
 
@@ -31,6 +35,9 @@ class Encoder(Plugin):
     def ranker(self) -> Ranker | None:
         """A ranker of this encoder's own, in place of the one built from its vectors and the scorer."""
         return None
+
+    def ensure_solved(self) -> None:
+        """Work out now whatever `ranker` would on first use, so that checkpoints hold it."""
 
     def calibrate(self, users: Tensor, held_out: SparseMatrix) -> Choice:
         """After training, choose whatever is not learnt, on these users' validation edges (all users, items).

@@ -1,7 +1,7 @@
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +15,8 @@ from lightrec.errors import require
 from lightrec.ops import SparseMatrix
 from lightrec.parts import Parts
 from lightrec.plugin import Default
-from lightrec.ranking.ensemble import BlendRanker, Candidates
+from lightrec.ranking.ensemble import Candidates, EnsembleRanker
+from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import Ranker
 from lightrec.step import Step
 from lightrec.support.limits import TooLittleMemory
@@ -26,7 +27,7 @@ _K = 20
 
 
 class Blend(Encoder):
-    """A weighted sum of several encoders' scores. After training, validation edges choose the weights."""
+    """An ensemble: a weighted sum of several encoders' scores. After training, validation edges choose the weights."""
 
     def __init__(
         self,
@@ -51,6 +52,7 @@ class Blend(Encoder):
         )
         self.is_fixed, self.budget = weights is not None, budget
         self.set_extra_state(weights or [1.0, *[0.0] * len(others)])
+        self.register_state_dict_post_hook(_omit_unused_solutions)
 
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
@@ -70,42 +72,51 @@ class Blend(Encoder):
         return self.main.penalties(step)
 
     def ranker(self) -> Ranker | None:
-        used = {encoder: weight for encoder, weight in zip(self.encoders, self.weights, strict=True) if weight}
+        used = self._used()
         if len(used) == 1:
-            return self.main.ranker() if self.main in used else self._ranker_of(*used)
-        return BlendRanker([self._ranker_of(encoder) for encoder in used], list(used.values()))
+            return self.main.ranker() if self.main in used else self._parts.ranker_of(*used)
+        return EnsembleRanker(list(map(self._parts.ranker_of, used)), list(used.values()))
+
+    def ensure_solved(self) -> None:
+        for encoder in self._used():
+            encoder.ensure_solved()
 
     def calibrate(self, users: Tensor, held_out: SparseMatrix) -> Choice:
-        if self.is_fixed or not self.others:
-            return {}
-        if not len(users):
+        """A row for each member that was weighed. What a member itself chose is under `member/row`."""
+        is_weighing = bool(self.others) and not self.is_fixed
+        if is_weighing and not len(users):
             log.info("There are no validation edges to weigh the blend's parts on, so the first ranks alone.")
-            return {}
-        rankers = dict(self._affordable_rankers())
-        log.info("Weighing %s on the validation edges.", ", ".join(rankers))
-        candidates = Candidates.of(list(rankers.values()), self.graph, users, held_out)
-        alone = torch.eye(len(rankers), device=users.device)
-        return {
-            name: {"weight": round(float(weight), 4), f"recall@{_K}": candidates.recall(only_it, _K)}
-            for name, weight, only_it in zip(rankers, candidates.best_weights(), alone, strict=True)
-        }
+            is_weighing = False
+        own_choices: Choice = {}
+        rankers = {}
+        for name, member in self._members().items():
+            if self._is_affordable(name, member) if is_weighing else member in self._used():
+                if chosen := member.calibrate(users, held_out):
+                    member.adopt(chosen)
+                    own_choices |= {f"{name}/{row}": values for row, values in chosen.items()}
+                if is_weighing and (ranker := self._ranker_if_it_fits(name, member)) is not None:
+                    rankers[name] = ranker
+        return (self._weighed(rankers, users, held_out) if is_weighing else {}) | own_choices
 
     def adopt(self, choice: Choice) -> None:
-        self.set_extra_state([choice[name]["weight"] if name in choice else 0.0 for name in self._named()])
+        members = self._members()
+        for name, member in members.items():
+            prefix = f"{name}/"
+            if own := {row.removeprefix(prefix): values for row, values in choice.items() if row.startswith(prefix)}:
+                member.adopt(own)
+        if choice.keys() & members.keys():
+            self.set_extra_state([choice[name]["weight"] if name in choice else 0.0 for name in members])
 
     def get_extra_state(self) -> list[float]:
         return self.weights
 
     def set_extra_state(self, state: Sequence[float]) -> None:
         self.weights = list(map(float, state))
-        for encoder, weight in zip(self.encoders, self.weights, strict=True):
-            if isinstance(encoder, ClosedForm):
-                encoder.is_used = weight > 0
 
-    def _ranker_of(self, encoder: Encoder) -> Ranker:
-        return replace(self._parts, encoder=encoder).ranker()
+    def _used(self) -> dict[Encoder, float]:
+        return {encoder: weight for encoder, weight in zip(self.encoders, self.weights, strict=True) if weight}
 
-    def _named(self) -> dict[str, Encoder]:
+    def _members(self) -> dict[str, Encoder]:
         """By class, with a number from the second of a class on."""
         named, counts = {}, Counter[str]()
         for encoder in self.encoders:
@@ -113,14 +124,36 @@ class Blend(Encoder):
             named[name if counts[name] == 1 else f"{name} {counts[name]}"] = encoder
         return named
 
-    def _affordable_rankers(self) -> Iterator[tuple[str, Ranker]]:
-        (name, main), *others = self._named().items()
-        yield name, self._ranker_of(main)
-        for name, other in others:
-            if self.budget is not None and isinstance(other, ClosedForm) and other.operations() > self.budget:
-                log.info("%s is left out: on a log of this size it would exceed model.encoder.budget.", name)
-                continue
-            try:
-                yield name, self._ranker_of(other)
-            except TooLittleMemory as refusal:
-                log.info("%s is left out: %s", name, refusal)
+    def _is_affordable(self, name: str, member: Encoder) -> bool:
+        if member is self.main or self.budget is None or not isinstance(member, ClosedForm):
+            return True
+        if member.operations() > self.budget:
+            log.info("%s is left out: on a log of this size it would exceed model.encoder.budget.", name)
+            return False
+        return True
+
+    def _ranker_if_it_fits(self, name: str, member: Encoder) -> Ranker | None:
+        try:
+            return self._parts.ranker_of(member)
+        except TooLittleMemory as refusal:
+            if member is self.main:
+                raise
+            log.info("%s is left out: %s", name, refusal)
+            return None
+
+    def _weighed(self, rankers: dict[str, Ranker], users: Tensor, held_out: SparseMatrix) -> Choice:
+        log.info("Weighing %s on the validation edges.", ", ".join(rankers))
+        candidates = Candidates.of(list(rankers.values()), Query.of_users(self.graph, users), held_out)
+        alone = torch.eye(len(rankers), device=users.device)
+        return {
+            name: {"weight": round(float(weight), 4), f"recall@{_K}": candidates.recall(only_it, _K)}
+            for name, weight, only_it in zip(rankers, candidates.best_weights(), alone, strict=True)
+        }
+
+
+def _omit_unused_solutions(blend: Blend, state: dict[str, Any], prefix: str, metadata: Any) -> None:
+    """A member that was solved, weighed and given no weight would only make the checkpoint large."""
+    used = blend._used()
+    for name, member in blend.named_modules():
+        if isinstance(member, ClosedForm) and member in blend.encoders and member not in used:
+            state[f"{prefix}{name}._extra_state"] = None

@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from lightrec.data.batches import UserBatches
-from lightrec.data.dataset import Dataset, HeldOutPart
+from lightrec.data.dataset import Dataset
+from lightrec.data.events import HeldOutPart
 from lightrec.metrics.topk import CoverageAtK, HitRateAtK, MRRAtK, NDCGAtK, PrecisionAtK, RecallAtK
-from lightrec.ranking.rankers import Ranker, top_items
+from lightrec.ranking import Query, Ranker
+from lightrec.ranking.lists import top_items
 
 USER_MEANS: dict[str, Any] = {metric.label: metric for metric in (RecallAtK, NDCGAtK, PrecisionAtK, HitRateAtK, MRRAtK)}
 
@@ -23,7 +25,7 @@ class Evaluation:
         """`shared` says that every process of a distributed fit has one, for some of the users."""
         self.ranker, self.graph, self.k = ranker, dataset.graph, max(ks)
         device = self.graph.edges.device
-        self.hidden, self.held_out = dataset.seen_before(part).to(device), dataset.matrix(part).to(device)
+        self.hidden, self.held_out = dataset.hidden_for(part).to(device), dataset.matrix(part).to(device)
         self.metrics = [metric.to(device) for metric in _metrics(len(dataset.items), ks, sync_on_compute=shared)]
         self._batches: list[tuple[Tensor, Tensor]] = []
 
@@ -36,11 +38,15 @@ class Evaluation:
         return evaluation
 
     def update(self, users: Tensor) -> None:
-        lists, _ = top_items(self.ranker, self.graph, users, self.hidden, self.k)
+        lists = self.top_items(users, self.k)
         held_out = self.held_out.take_rows(users).entries()
         for metric in self.metrics:
             metric.update(lists, held_out)
         self._batches.append((users, lists))
+
+    def top_items(self, users: Tensor, k: int) -> Tensor:
+        """The lists (m, k) by which these users (m) are judged."""
+        return top_items(self.ranker, Query.of_users(self.graph, users, self.hidden), k).items
 
     def compute(self) -> dict[str, float]:
         """Every metric at every K, or nothing if no user was evaluated."""

@@ -1,5 +1,7 @@
 """How hard, how useful and how false a step's negatives are. Nothing here feeds back into training."""
 
+from contextlib import suppress
+
 import torch
 from torch import Tensor, nn
 
@@ -37,19 +39,17 @@ class NegativeDiagnostics(nn.Module):
         if batch_index % max(step.progress.steps_per_epoch // _STEPS_PER_EPOCH, 1):
             return {}
         negatives, scores = step.negatives, step.negative_scores
-        figures = {"hardness": self._hardness(step)}
-        if scores.requires_grad and loss.requires_grad:
-            (gradient,) = torch.autograd.grad(loss, scores, retain_graph=True, allow_unused=True)
-            if gradient is not None:  # a loss may work on the vectors instead
-                figures["no_gradient"] = _sample(gradient).float().abs() * scores.numel() < _NEGLIGIBLE_GRADIENT
+        measures = {"hardness": self._hardness(step)}
+        if (gradient := _gradient(loss, scores)) is not None:
+            measures["no_gradient"] = _sample(gradient).float().abs() * scores.numel() < _NEGLIGIBLE_GRADIENT
         if self.validation is not None and negatives.items is not None:
             items = _sample(negatives.by_row(negatives.items[:, :_NEGATIVES_PER_ROW], len(step.users)))
-            figures["validation_positives"] = self.validation.contains(step.users[:_ROWS, None], items)
+            measures["validation_positives"] = self.validation.contains(step.users[:_ROWS, None], items)
         valid = (
             torch.ones_like(_sample(scores), dtype=torch.bool) if negatives.valid is None else _sample(negatives.valid)
         )
-        self.hardness_counts += figures["hardness"][valid].float().cpu().histc(HARDNESS_BINS, 0, 1)
-        return {f"sampler/{name}": values[valid].float().mean() for name, values in figures.items() if valid.any()}
+        self.hardness_counts += measures["hardness"][valid].float().cpu().histc(HARDNESS_BINS, 0, 1)
+        return {f"sampler/{name}": values[valid].float().mean() for name, values in measures.items() if valid.any()}
 
     @torch.no_grad()
     def _hardness(self, step: Step) -> Tensor:
@@ -60,6 +60,13 @@ class NegativeDiagnostics(nn.Module):
         reference = step.scorer.matrix(step.embeddings.users(users), step.embeddings.items(items))
         outscored = (_sample(step.negative_scores)[:, :, None] > reference[:, None]) & unseen[:, None]
         return outscored.sum(2) / unseen.sum(1, keepdim=True).clamp(min=1)
+
+
+def _gradient(loss: Tensor, scores: Tensor) -> Tensor | None:
+    """None if the loss works on the vectors instead, or is compiled, which allows only one backward pass."""
+    with suppress(RuntimeError):
+        return torch.autograd.grad(loss, scores, retain_graph=True, allow_unused=True)[0]
+    return None
 
 
 def _sample(values: Tensor) -> Tensor:

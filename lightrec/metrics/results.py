@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 
-from lightrec.data.dataset import HELD_OUT, Dataset, HeldOutPart
+from lightrec.data.dataset import Dataset
+from lightrec.data.events import HELD_OUT, HeldOutPart
 from lightrec.metrics.evaluation import Evaluation
-from lightrec.ranking.rankers import Ranker, popularity, top_items
+from lightrec.ranking.rankers import Ranker, popularity
 
 _SAMPLE_LENGTH = 10
 
@@ -33,7 +34,7 @@ class HeldOutResults:
         filled = [part for part in HELD_OUT if dataset.edges[part].numel()]
         self.part: HeldOutPart | None = filled[-1] if filled else None
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         """As results.json holds them."""
         model, popular = ({str(part): of[part].compute() for part in HELD_OUT} for of in (self.model, self.popular))
         return {**model, "popular": popular}
@@ -45,7 +46,7 @@ class HeldOutResults:
         candidates = ((graph.user_degrees > 0) & (has_held_out | (self.part is None))).nonzero()[:, 0]
         by_activity = candidates[graph.user_degrees[candidates].argsort(stable=True)]
         users = torch.cat([group[len(group) // 2 :][:1] for group in by_activity.tensor_split(count)])
-        lists, _ = top_items(self.ranker, graph, users, evaluation.hidden, _SAMPLE_LENGTH)
+        lists = evaluation.top_items(users, _SAMPLE_LENGTH)
         samples = []
         for user, items in zip(users[:, None], lists, strict=True):
             history = graph.matrix.take_rows(user).columns

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lightrec.ops.eager import eager
 from lightrec.ops.pairs import sampled_products
 from lightrec.ops.sparse import SparseMatrix
 
@@ -24,10 +25,12 @@ class SymmetricEdges(nn.Module):
         self.register_buffer("rows", matrix.entries()[0], persistent=False)
         self.register_buffer("mirror", matrix.columns.argsort(stable=True).int(), persistent=False)
 
+    @eager
     def propagate(self, weights: Tensor, vectors: Tensor) -> Tensor:
         """Each row's sum of its columns' `vectors` (nodes, d), times the `weights` (edges): (nodes, d)."""
         return _Propagate.apply(self, weights, vectors.contiguous())
 
+    @eager
     def products(self, heads: Tensor, tails: Tensor) -> Tensor:
         """For each edge, its row in `heads` times its column in `tails`, both (nodes, d): (edges)."""
         return _Products.apply(self, heads.contiguous(), tails.contiguous())

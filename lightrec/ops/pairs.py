@@ -6,15 +6,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lightrec.ops.eager import eager
 from lightrec.ops.sparse import SparseMatrix
 
 
+@eager
 def pair_products(vectors: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     """Each of `vectors[rows]` (B, d) times each of its own `vectors[columns]` (B, n, d), with gradients: (B, n)."""
     with torch.autocast(vectors.device.type, enabled=False):
         return _PairProducts.apply(vectors.to(torch.promote_types(vectors.dtype, torch.float32)), rows, columns)
 
 
+@eager
 def sum_of_squares(vectors: Tensor, rows: Tensor) -> Tensor:
     """The sum of the squares of `vectors[rows]`, with gradients. A row counts as often as it occurs."""
     return _SumOfSquares.apply(vectors, torch.bincount(rows, minlength=len(vectors)).to(vectors.dtype))

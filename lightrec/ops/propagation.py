@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lightrec.ops.eager import eager
 from lightrec.ops.sparse import SparseMatrix
 
 LinearMap = Callable[[Tensor], Tensor]
@@ -22,6 +23,7 @@ class _Linear(torch.autograd.Function):
         return ctx.apply_transpose(gradient), None, None
 
 
+@eager
 def linear(vectors: Tensor, apply: LinearMap, transpose: LinearMap) -> Tensor:
     """`apply(vectors)`, with gradients. Given a linear map's transpose, the backward pass needs no saved tensor."""
     return _Linear.apply(vectors, apply, transpose)

@@ -46,7 +46,8 @@ class SparseMatrix(nn.Module):
     def from_pairs(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> SparseMatrix:
         """A binary matrix, from (row, column) pairs that may repeat."""
         keys = (rows.long() * shape[1] + columns).unique()
-        return cls.from_entries(keys // shape[1], keys % shape[1], shape)
+        offsets = torch.searchsorted(keys, torch.arange(shape[0] + 1, device=keys.device) * shape[1])
+        return cls(offsets, keys % shape[1], torch.ones(len(keys), device=keys.device), shape[1])
 
     @classmethod
     def one_hot(cls, columns: Tensor, num_columns: int) -> SparseMatrix:
@@ -64,11 +65,7 @@ class SparseMatrix(nn.Module):
 
     def take_rows(self, rows: Tensor) -> SparseMatrix:
         """The matrix made of these rows, which may repeat."""
-        starts = self.offsets[rows].long()
-        lengths = self.offsets[rows + 1] - starts
-        offsets = F.pad(lengths.cumsum(0), (1, 0))
-        places = torch.repeat_interleave(starts - offsets[:-1], lengths)
-        places += torch.arange(len(places), device=places.device)
+        offsets, places = row_entries(self.offsets, rows)
         columns, values = self.columns.index_select(0, places), self.values.index_select(0, places)
         return SparseMatrix(offsets, columns, values, self.shape[1])
 
@@ -109,3 +106,15 @@ class SparseMatrix(nn.Module):
                 per_sample_weights=self.values,
                 include_last_offset=True,
             )
+
+
+def row_entries(offsets: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """For some `rows` (m) of a CSR layout: their own offsets (m + 1), and the places of their entries.
+
+    Row -1 has none.
+    """
+    starts = offsets[rows.clamp(min=0)].long()
+    lengths = offsets[rows + 1] - starts
+    own_offsets = F.pad(lengths.cumsum(0), (1, 0))
+    places = torch.repeat_interleave(starts - own_offsets[:-1], lengths)
+    return own_offsets, places.add_(torch.arange(len(places), device=places.device))

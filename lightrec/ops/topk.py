@@ -1,5 +1,6 @@
 """Scoring a chunk of users, and its exact top K."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -27,6 +28,8 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     scores = scores.float()
     num_rows, num_columns = scores.shape
     k = min(k, num_columns)
+    if num_rows == 1 and scores.is_cpu:
+        return _top_k_of_one_row(scores.detach().numpy()[0], k)
     columns = torch.arange(num_columns, device=scores.device).expand(num_rows, -1)
     if num_columns > 2 * k * _BLOCK:
         # Only the k blocks with the largest maxima, and the incomplete last block, can hold the top k.
@@ -40,9 +43,20 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return columns.gather(1, places).masked_fill_(best == -torch.inf, -1), best
 
 
-def require_finite(largest_score: Tensor | float) -> None:
+def _require_finite(largest_score: Tensor | float) -> None:
     if not largest_score < torch.inf:
         raise LightrecError("The model gave NaN or infinite scores. Train it with a lower --model.lr.")
+
+
+def _top_k_of_one_row(scores: np.ndarray, k: int) -> tuple[Tensor, Tensor]:
+    """A live service asks for one list at a time, and at that size calling torch costs more than the work."""
+    leaders = np.partition(scores, -k)[-k:]  # NaN sorts last, so it is among them
+    _require_finite(leaders.max())
+    columns = (scores >= leaders[0]).nonzero()[0]
+    columns = columns[(-scores[columns]).argsort(kind="stable")[:k]]
+    best = scores[columns]
+    columns[best == -np.inf] = -1
+    return torch.from_numpy(columns[None]), torch.from_numpy(best[None])
 
 
 def _block_maxima(scores: Tensor) -> Tensor:
@@ -53,7 +67,7 @@ def _block_maxima(scores: Tensor) -> Tensor:
 
 def _best_places(scores: Tensor, k: int) -> Tensor:
     """`topk` with a rule for ties: each score's bits and its place are packed into one distinct integer."""
-    require_finite(scores.amax())
+    _require_finite(scores.amax())
     bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
     ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
     places = torch.arange(scores.shape[1], device=scores.device)

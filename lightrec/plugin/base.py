@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import inspect
 from abc import ABC
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from torch import nn
 
 from lightrec.data.graph import Graph
+from lightrec.plugin.settings import RecordsSettings
 
 if TYPE_CHECKING:
     from lightrec.parts import Parts
@@ -24,19 +24,21 @@ class Progress:
 
     Attributes:
         step: Optimiser steps taken so far.
-        steps_per_epoch: Optimiser steps in one epoch.
+        steps_per_epoch: Optimiser steps in the current epoch.
+        extra_steps: How many more steps the earlier epochs took than they would have at that length.
     """
 
     step: int
     steps_per_epoch: int
+    extra_steps: int = 0
 
     @property
     def epochs(self) -> float:
         """Epochs done so far, with the fraction of the current one."""
-        return self.step / self.steps_per_epoch
+        return (self.step - self.extra_steps) / self.steps_per_epoch
 
 
-class Plugin(nn.Module, ABC):
+class Plugin(RecordsSettings, nn.Module, ABC):
     """A part of a recommender. Its constructor takes settings only; data arrives through `setup`.
 
     The hooks reach every plugin, also one that is a setting of another, inner ones first.
@@ -44,22 +46,6 @@ class Plugin(nn.Module, ABC):
 
     kind: ClassVar[str]
     graph: Graph
-    _settings: dict[str, Any]
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # Recording the arguments here lets a checkpoint rebuild any plugin, with no help from its author.
-        plugin = super().__new__(cls)
-        bound = inspect.signature(cls.__init__).bind_partial(plugin, *args, **kwargs)
-        bound.apply_defaults()
-        settings = {}
-        for name, value in list(bound.arguments.items())[1:]:
-            form = bound.signature.parameters[name].kind
-            if form is inspect.Parameter.VAR_KEYWORD:
-                settings.update(value)
-            elif form is not inspect.Parameter.VAR_POSITIONAL:
-                settings[name] = value
-        object.__setattr__(plugin, "_settings", settings)
-        return plugin
 
     def __init__(self) -> None:
         super().__init__()
@@ -79,7 +65,7 @@ class Plugin(nn.Module, ABC):
         return True
 
     def report(self, progress: Progress) -> dict[str, float]:
-        """Figures to log at the end of each training epoch."""
+        """Numbers to log at the end of each training epoch."""
         return {}
 
 

@@ -1,18 +1,20 @@
 """Finding plugins through entry points, and turning them into plain values and back."""
 
 import importlib
+import itertools
 import os
 import sys
 import warnings
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.machinery import PathFinder
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, distributions, entry_points
 from pathlib import PurePath
 from typing import Any
 
 from lightrec.errors import LightrecError, LightrecWarning, require, suggest
 from lightrec.plugin.base import Default, Plugin
+from lightrec.plugin.factories import class_of, is_factory_class, keywords_of
 
 GROUPS = {
     "encoder": "lightrec.encoders",
@@ -40,18 +42,8 @@ class Entry:
 @cache
 def installed() -> tuple[Entry, ...]:
     """Import every registered plugin. One that fails gives a warning and is passed over."""
-    entries = []
-    for kind, group in GROUPS.items():
-        for point in sorted(entry_points(group=group), key=lambda point: point.name):
-            package = point.dist.name if point.dist else point.module
-            try:
-                plugin = _checked(point.load(), kind, point.value)
-            except (Exception, SystemExit) as error:
-                message = f"The {kind} {point.name} of the package {package} is broken and was skipped: {error!r}"
-                warnings.warn(message, LightrecWarning, stacklevel=2)
-            else:
-                entries.append(Entry(plugin, package, f"{point.module}.{point.attr}"))
-    return tuple(entries)
+    points = [(kind, point) for kind, group in GROUPS.items() for point in entry_points(group=group)]
+    return tuple(filter(None, itertools.starmap(_entry, sorted(points, key=lambda of: of[1].name))))
 
 
 def find(name: str, kind: str | None = None) -> Entry:
@@ -76,6 +68,8 @@ def describe(value: Any) -> Any:
         entry = next((entry for entry in installed() if entry.plugin is plugin), None)
         origin = {"package": entry.package} if entry else {"module": plugin.__module__}
         return {"plugin": plugin.__name__, "kind": plugin.kind, **origin, "settings": describe(value._settings)}
+    if kind := class_of(value):
+        return {"factory": kind.__name__, "module": kind.__module__, "settings": describe(keywords_of(value))}
     if isinstance(value, dict):
         return {key: describe(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -90,9 +84,13 @@ def describe(value: Any) -> Any:
 
 
 def rebuild(value: Any) -> Any:
-    """The inverse of `describe`. Only plugin classes are ever called."""
+    """The inverse of `describe`. Only plugins, optimisers and schedulers are ever called."""
     if isinstance(value, dict) and value.keys() >= {"plugin", "kind", "settings"}:
         return _described_class(value)(**rebuild(value["settings"]))
+    if isinstance(value, dict) and value.keys() == {"factory", "module", "settings"}:
+        kind = _trusted_class(value["module"], value["factory"], "class")
+        require(is_factory_class(kind), f"{value['module']}.{value['factory']} is no optimiser or scheduler.")
+        return partial(kind, **rebuild(value["settings"]))
     if isinstance(value, dict):
         return {key: rebuild(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -100,21 +98,38 @@ def rebuild(value: Any) -> Any:
     return value
 
 
-def _described_class(description: dict[str, Any]) -> type[Plugin]:
-    name, kind = description["plugin"], description["kind"]
-    if "package" in description:
-        package = description["package"]
-        for entry in installed():
-            if (entry.package, entry.plugin.kind, entry.name) == (package, kind, name):
-                return entry.plugin
-        raise LightrecError(f"This run uses the {kind} {name}, which is missing. Install the package {package}.")
-    module = description["module"]
+def _trusted_class(module: str, name: str, noun: str) -> Any:
+    """What a run names by its module. The caller must check what it is before calling it."""
     if not _is_trusted(module):
-        raise LightrecError(f"This run uses the {kind} {module}.{name}, which is not installed. {HOW_TO_TRUST}")
+        raise LightrecError(f"This run uses the {noun} {module}.{name}, which is not installed. {HOW_TO_TRUST}")
     try:
-        return _checked(getattr(importlib.import_module(module), name), kind, f"{module}.{name}")
+        return getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError) as error:
-        raise LightrecError(f"This run uses the {kind} {module}.{name}, which cannot be imported: {error}") from error
+        raise LightrecError(f"This run uses the {noun} {module}.{name}, which cannot be imported: {error}") from error
+
+
+def _entry(kind: str, point: EntryPoint) -> Entry | None:
+    package = point.dist.name if point.dist else point.module
+    try:
+        return Entry(_checked(point.load(), kind, point.value), package, f"{point.module}.{point.attr}")
+    except (Exception, SystemExit) as error:
+        message = f"The {kind} {point.name} of the package {package} is broken and was skipped: {error!r}"
+        warnings.warn(message, LightrecWarning, stacklevel=2)
+        return None
+
+
+def _described_class(description: dict[str, Any]) -> type[Plugin]:
+    """Imports no more than it must, so that a run does not wait for every installed plugin."""
+    name, kind = description["plugin"], description["kind"]
+    if "package" not in description:
+        module = description["module"]
+        return _checked(_trusted_class(module, name, kind), kind, f"{module}.{name}")
+    package = description["package"]
+    points = [point for of in distributions(name=package) for point in of.entry_points.select(group=GROUPS[kind])]
+    for point in sorted(points, key=lambda point: point.attr != name):
+        if (entry := _entry(kind, point)) and entry.name == name:
+            return entry.plugin
+    raise LightrecError(f"This run uses the {kind} {name}, which is missing. Install the package {package}.")
 
 
 def _is_trusted(module: str) -> bool:

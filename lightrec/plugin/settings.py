@@ -1,17 +1,34 @@
-"""The settings that the parser offers."""
+"""A class's settings: those that the parser offers, and those that an instance was given."""
 
-from typing import Any
+import inspect
+from typing import Any, Self
 
-from jsonargparse import ArgumentParser
 
+class RecordsSettings:
+    """Keeps its constructor's arguments, so that a checkpoint can rebuild a subclass with no help from its author."""
 
-def defaults_of(parser: ArgumentParser) -> dict[str, Any]:
-    """Each key and its default."""
-    return {action.dest: action.default for action in parser._actions if not action.dest.endswith(("help", "config"))}
+    _settings: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        instance = super().__new__(cls)
+        bound = inspect.signature(cls.__init__).bind_partial(instance, *args, **kwargs)
+        bound.apply_defaults()
+        settings = {}
+        for name, value in list(bound.arguments.items())[1:]:
+            form = bound.signature.parameters[name].kind
+            if form is inspect.Parameter.VAR_KEYWORD:
+                settings.update(value)
+            elif form is not inspect.Parameter.VAR_POSITIONAL:
+                settings[name] = value
+        object.__setattr__(instance, "_settings", settings)
+        return instance
 
 
 def settings_of(owner: type, typed: bool = False) -> dict[str, Any]:
     """A class's settings and their defaults, those that it passes on to its parent included."""
+    from jsonargparse import ArgumentParser  # a saved run has no use for it
+
     parser = ArgumentParser()
-    parser.add_class_arguments(owner, fail_untyped=typed)
-    return defaults_of(parser)
+    names = parser.add_class_arguments(owner, fail_untyped=typed)
+    defaults = parser.get_defaults()
+    return {name: defaults.get(name) for name in names}

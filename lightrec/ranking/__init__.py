@@ -1,5 +1,6 @@
 """From a query to scores, and from scores to each user's top K."""
 
-from lightrec.ranking.rankers import Ranker
+from lightrec.ranking.query import Query
+from lightrec.ranking.rankers import DotRanker, Ranker
 
-__all__ = ["Ranker"]
+__all__ = ["DotRanker", "Query", "Ranker"]

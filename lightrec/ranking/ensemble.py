@@ -1,4 +1,4 @@
-"""Several rankers as one, and the weights that suit held-out edges."""
+"""An ensemble of rankers, and the weights that suit held-out edges."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,17 +11,21 @@ from lightrec.data.graph import Graph
 from lightrec.ops import SparseMatrix
 from lightrec.ops.membership import EntrySet
 from lightrec.ops.topk import top_k
-from lightrec.ranking.rankers import Ranker, chunk_size
+from lightrec.ranking.query import Query, in_chunks
+from lightrec.ranking.rankers import Ranker
 
 _DEPTH = 100  # how far down a list counts, both for a ranker's scale and for the weights
-_SHARES = 10
+_SELECTIONS = 10
 
 
-class BlendRanker(Ranker):
+class EnsembleRanker(Ranker):
     """The weighted sum of the rankers' scores, each first brought to one scale for each user."""
 
     def __init__(self, rankers: Sequence[Ranker], weights: Sequence[float]) -> None:
         self.rankers, self.weights = rankers, weights
+
+    def answer(self, query: Query) -> Tensor:
+        return self._sum([ranker.answer(query) for ranker in self.rankers], query.matrix)
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         return self._sum([ranker.scores(users, history) for ranker in self.rankers], history)
@@ -61,12 +65,11 @@ class Candidates:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, rankers: Sequence[Ranker], graph: Graph, users: Tensor, held_out: SparseMatrix) -> "Candidates":
-        pools, scores = [], []
-        for chunk in users.split(chunk_size(graph)):
-            history = graph.matrix.take_rows(chunk)
-            parts = [ranker.scores(chunk, history) for ranker in rankers]
-            pools.append(torch.cat([_rescale(part, history) for part in parts], dim=1).sort().values)
+    def of(cls, rankers: Sequence[Ranker], query: Query, held_out: SparseMatrix) -> "Candidates":
+        users, pools, scores = query.users, [], []
+        for chunk in in_chunks(query):
+            parts = [ranker.answer(chunk).float() for ranker in rankers]
+            pools.append(torch.cat([_rescale(part, chunk.matrix) for part in parts], dim=1).sort().values)
             scores.append(torch.stack([part.gather(1, pools[-1].clamp(min=0)) for part in parts], dim=2))
         pool = torch.cat(pools)
         is_filler = F.pad(pool.diff() == 0, (1, 0)) | (pool < 0)
@@ -77,15 +80,15 @@ class Candidates:
         return float((self._hits(weights, k).sum(1) / self.held_out_counts).mean())
 
     def best_weights(self) -> Tensor:
-        """Deal out shares one by one, each to the ranker that gains most, and keep the best deal on the way: (p).
+        """By greedy ensemble selection with replacement (Caruana et al., 2004): (p).
 
-        The first deal is the best ranker alone (Caruana et al., 2004).
+        Each round adds the ranker that gains most, and the best round is kept. The first is the best ranker alone.
         """
-        one_share = torch.eye(self.scores.shape[2], device=self.scores.device)
-        deals = [max(one_share, key=self._ndcg)]
-        while len(deals) < _SHARES:
-            deals.append(max(deals[-1] + one_share, key=self._ndcg))
-        return max((deal / deal.sum() for deal in deals), key=self._ndcg)
+        alone = torch.eye(self.scores.shape[2], device=self.scores.device)
+        rounds = [max(alone, key=self._ndcg)]
+        while len(rounds) < _SELECTIONS:
+            rounds.append(max(rounds[-1] + alone, key=self._ndcg))
+        return max((counts / counts.sum() for counts in rounds), key=self._ndcg)
 
     def _ndcg(self, weights: Tensor) -> float:
         """Of long lists, whose many hits make it steadier than the Recall of short ones."""

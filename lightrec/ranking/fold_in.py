@@ -1,4 +1,4 @@
-"""What training says about a user whom it never saw, from that user's items alone."""
+"""Fold-in: what training says about a user whom it never saw, from that user's items alone."""
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +10,7 @@ from lightrec.ops.similarity import sparse_product
 from lightrec.ops.topk import top_k
 
 _MOST_USERS_FITTED = 50_000
-_LIKENESSES_AT_ONCE = 2**23
+_SIMILARITIES_AT_ONCE = 2**23
 _RIDGES = torch.logspace(-6, 0, 13, dtype=torch.float64)
 
 
@@ -49,10 +49,10 @@ class NearestUsers:
     def __call__(self, history: SparseMatrix) -> tuple[Tensor, Tensor]:
         """Histories (m, items) to user rows and their weights, which add up to 1: both (m, count)."""
         rows = torch.arange(history.shape[0], device=history.values.device)
-        chunks = map(history.take_rows, rows.split(max(_LIKENESSES_AT_ONCE // self.users_of_items.shape[1], 1)))
+        chunks = map(history.take_rows, rows.split(max(_SIMILARITIES_AT_ONCE // self.users_of_items.shape[1], 1)))
         nearest = [top_k(sparse_product(chunk, self.users_of_items), self.count) for chunk in chunks]
-        users, likeness = map(torch.cat, zip(*nearest, strict=True))
-        return users, F.normalize(likeness, p=1, dim=1)
+        users, similarities = map(torch.cat, zip(*nearest, strict=True))
+        return users, F.normalize(similarities, p=1, dim=1)
 
 
 def _ridge_regression(inputs: Tensor, targets: Tensor) -> Tensor:

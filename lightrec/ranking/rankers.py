@@ -1,6 +1,6 @@
-"""From scores to each user's top K unseen items. Evaluation and recommendation both come through here."""
+"""Fitted models, frozen, that score the whole catalogue."""
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Callable
 
 import torch
@@ -11,37 +11,49 @@ from lightrec.data.graph import Graph
 from lightrec.embeddings import take
 from lightrec.ops import SparseMatrix
 from lightrec.ops.elementwise import unit
-from lightrec.ops.topk import inner_products, top_k
+from lightrec.ops.topk import inner_products
 from lightrec.ranking.fold_in import FoldIn, NearestUsers
+from lightrec.ranking.query import Query, chunk_size
 
-# Small enough for a CPU's cache; a GPU wants more at once.
-_SCORES_PER_CHUNK = {"cpu": 5 * 2**20}
-_SCORES_PER_CHUNK_ELSEWHERE = 2**27
-_STAND_INS = 20
+_NEIGHBOURS = 20
 
 
-class Ranker(ABC):
-    """A fitted model, frozen, that scores the whole catalogue."""
+class Ranker(ABC):  # noqa: B024, since either of two methods will do
+    """A fitted model, frozen, that scores the whole catalogue. Write `scores`, or `answer` to use order and time."""
 
-    @abstractmethod
-    def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
-        """Every item's score for these users (m), given their training edges (m, items).
+    def answer(self, query: Query) -> Tensor:
+        """Every item's score for the query's m users, none of whose histories is empty.
 
-        Returns a new (m, items) tensor, which the caller may overwrite.
+        Returns a new (m, items) tensor, which the caller may overwrite. The default asks `scores` about the users
+        whom training saw, and `for_histories` about the others.
         """
+        is_new = query.users < 0
+        if not is_new.any():
+            return self.scores(query.users, query.matrix)
+        if is_new.all():
+            if "_fold_in" not in vars(self):  # subclasses need call no constructor
+                vars(self)["_fold_in"] = self.for_histories(query.graph)
+            return vars(self)["_fold_in"](query.matrix)
+        order = is_new.argsort(stable=True)
+        groups = order.tensor_split([len(query) - int(is_new.sum())])
+        return torch.cat([self.answer(query[places]) for places in groups])[order.argsort()]
+
+    def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
+        """Every item's score for these users (m), given their training edges (m, items): a new (m, items) tensor."""
+        raise NotImplementedError(f"{type(self).__name__} must define scores() or answer().")
 
     def pool_scores(self, users: Tensor, items: Tensor, graph: Graph) -> Tensor:
         """The scores of a few items (m, n) for each user (m): (m, n)."""
         size = chunk_size(graph)
         chunks = zip(users.split(size), items.split(size), strict=True)
-        return torch.cat([self.scores(rows, graph.matrix.take_rows(rows)).gather(1, pool) for rows, pool in chunks])
+        return torch.cat([self.answer(Query.of_users(graph, rows)).gather(1, pool) for rows, pool in chunks])
 
     def for_histories(self, graph: Graph) -> Callable[[SparseMatrix], Tensor]:
         """A function from the items (m, items) of users whom training never saw, to their scores (m, items).
 
-        The default averages `scores` over the nearest training users, who each stand in with the new history.
+        The default averages `scores` over the nearest training users, each shown the new history.
         """
-        nearest = NearestUsers(graph, _STAND_INS)
+        nearest = NearestUsers(graph, _NEIGHBOURS)
 
         def scores(history: SparseMatrix) -> Tensor:
             users, weights = nearest(history)
@@ -55,8 +67,7 @@ class Ranker(ABC):
 
         The default scores a history of that item alone.
         """
-        scores = self.for_histories(graph)
-        return lambda items: scores(SparseMatrix.one_hot(items, graph.num_items))
+        return lambda items: self.answer(Query.of_items(graph, items))
 
 
 class VectorRanker(Ranker):
@@ -81,7 +92,10 @@ class VectorRanker(Ranker):
 
 
 class DotRanker(VectorRanker):
-    """Ranks by the inner product of user and item vectors. A `bias` (items) becomes one more dimension of both."""
+    """Ranks by the inner product of user vectors (users, d) and item vectors (items, d), and so can be exported.
+
+    A `bias` (items) becomes one more dimension of both.
+    """
 
     def __init__(self, users: Tensor, items: Tensor, bias: Tensor | None = None) -> None:
         super().__init__(users, items, inner_products)
@@ -110,47 +124,3 @@ def popularity(graph: Graph) -> DotRanker:
     """Scores each item by its number of training edges."""
     degrees = graph.item_degrees.float()
     return DotRanker(degrees.new_empty(graph.num_users, 0), degrees.new_empty(graph.num_items, 0), bias=degrees)
-
-
-@torch.no_grad()
-def top_items(
-    ranker: Ranker,
-    graph: Graph,
-    users: Tensor,
-    hidden: SparseMatrix | None,
-    k: int,
-    *,
-    histories: SparseMatrix | None = None,
-    barred: Tensor | None = None,
-) -> tuple[Tensor, Tensor]:
-    """The best k items for each of `users` (m), and their scores: both (m, k).
-
-    A user with an empty history gets the popular items. Item -1 fills a list that comes out short.
-
-    Args:
-        hidden: The items that each user must not get, (users, items).
-        histories: What the ranker is shown of each user, if not the training edges, (users, items).
-        barred: True for the items that nobody may get, (items).
-    """
-    if not len(users):
-        return users.new_empty(0, k), torch.empty(0, k, device=users.device)
-    lists = []
-    for chunk in users.split(chunk_size(graph)):
-        history = (histories or graph.matrix).take_rows(chunk)
-        with torch.autocast(users.device.type, enabled=False):  # half precision would make false ties
-            scores = ranker.scores(chunk, history)
-        if (cold := history.row_lengths() == 0).any():
-            scores[cold.nonzero()[:, 0]] = graph.item_degrees.to(scores.dtype)
-        if hidden is not None:
-            rows, items = hidden.take_rows(chunk).entries()
-            scores[rows, items] = -torch.inf
-        if barred is not None:
-            scores.masked_fill_(barred, -torch.inf)
-        lists.append(top_k(scores, k))
-    return torch.cat([items for items, _ in lists]), torch.cat([scores for _, scores in lists])
-
-
-def chunk_size(graph: Graph) -> int:
-    """How many users to score at once."""
-    budget = _SCORES_PER_CHUNK.get(graph.edges.device.type, _SCORES_PER_CHUNK_ELSEWHERE)
-    return max(budget // graph.num_items // 16 * 16, 32)  # fewer would spend their time reading the items

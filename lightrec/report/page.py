@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,28 +27,29 @@ class Plot(NamedTuple):
     image: str
 
 
-def write_report(run: Path, parts: Parts, findings: HeldOutResults, titles: dict[str, str] | None = None) -> None:
-    """From a finished run's files, and the findings of its best epoch. `titles` stand in for item ids."""
+def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict[str, str] | None = None) -> None:
+    """From a finished run's files, and the held_out of its best epoch. `titles` stand in for item ids."""
     results, config = json.loads((run / RESULTS).read_text()), flat_config((run / CONFIG).read_text(encoding="utf-8"))
     curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
+    kinds = [field.name for field in fields(Parts)]  # the config names them all; a saved run builds only some
     page: dict[str, Any] = {
         "run": run.resolve().name,
         "model": type(parts.encoder).__name__,
-        "source": config["data.name"] or Path(config["data.path"]).name,
-        "parts": {kind: type(part).__name__ for kind, part in parts.modules().items() if parts.learns},
+        "source": config["data.name"] or Path(config["data.path"] or "a data frame").name,
+        "parts": {kind: name for kind in kinds if parts.learns and (name := config.get(f"model.{kind}"))},
         "results": results,
         "settings": _settings(config, parts.learns),
-        "part": findings.part,
-        "k": findings.k,
+        "part": held_out.part,
+        "k": held_out.k,
         "training": list(_training(curves, results, config["stopping.monitor"])) if parts.learns else [],
-        "samples": findings.samples(_SAMPLE_USERS),
+        "samples": held_out.samples(_SAMPLE_USERS),
         "titles": titles or {},
     }
-    if findings.part:
-        model, popular = findings.model[findings.part], findings.popular[findings.part]
-        recalls = [evaluation.by_user("recall", findings.k) for evaluation in (model, popular)]
+    if held_out.part:
+        model, popular = held_out.model[held_out.part], held_out.popular[held_out.part]
+        recalls = [evaluation.by_user("recall", held_out.k) for evaluation in (model, popular)]
         page |= {"lead": paired_difference(*recalls), "users": len(recalls[0])}
-        page["breakdowns"] = list(_breakdowns({"model": model, "popularity": popular}, findings.k))
+        page["breakdowns"] = list(_breakdowns({"model": model, "popularity": popular}, held_out.k))
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
     )

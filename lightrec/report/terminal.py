@@ -1,4 +1,4 @@
-"""Figures as terminal tables."""
+"""Metrics as terminal tables."""
 
 import shlex
 from pathlib import Path
@@ -11,17 +11,17 @@ from rich.table import Table
 from lightrec.parts import Parts
 
 
-def print_figures(columns: dict[str, dict[str, float]]) -> None:
-    """A row per metric and a column per heading. Columns without figures are left out."""
-    columns = {heading: figures for heading, figures in columns.items() if figures}
+def print_metrics(columns: dict[str, dict[str, float]]) -> None:
+    """A row per metric and a column per heading. Columns without values are left out."""
+    columns = {heading: values for heading, values in columns.items() if values}
     if not columns:
         print("No edges were held out, so there is nothing to score. To hold some out, add --data.split random.")
         return
     table = Table("", box=box.SIMPLE_HEAD)
     for heading in columns:
         table.add_column(heading, justify="right")
-    for name in next(iter(columns.values())):
-        table.add_row(name, *(f"{figures[name]:.4f}" for figures in columns.values()))
+    for name in dict.fromkeys(name for values in columns.values() for name in values):
+        table.add_row(name, *(f"{values[name]:.4f}" if name in values else "" for values in columns.values()))
     Console(markup=False, highlight=False).print(table)
 
 
@@ -30,7 +30,7 @@ def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path)
     model = type(parts.encoder).__name__
     rankers = {model: results, "popularity": results["popular"]}
     columns = {f"{part}\n{name}": of[part] for part in ("validation", "test") for name, of in rankers.items()}
-    print_figures({**columns, "test\nrefitted": results.get("refit", {}).get("test", {})})
+    print_metrics({**columns, "test\nrefitted": results.get("refit", {}).get("test", {})})
     part = "test" if results["test"] else "validation"
     if baseline := results["popular"][part].get(metric):
         print(f"{model}'s {part} {metric} is {results[part][metric] / baseline:.2f} times popularity's.")
@@ -38,7 +38,8 @@ def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path)
         print(
             "Validation edges chose these weights, for the best lists of 100. Each part's own score stands beside them:"
         )
-        print_figures({name: {part: row[name] for part, row in choice.items()} for name in next(iter(choice.values()))})
+        names = dict.fromkeys(name for row in choice.values() for name in row)
+        print_metrics({name: {part: row[name] for part, row in choice.items() if name in row} for name in names})
     if parts.learns:
         print("Parts:", ", ".join(f"{kind} {type(part).__name__}" for kind, part in parts.modules().items()) + ".")
     epochs, seconds = results["epochs"], results["seconds"]

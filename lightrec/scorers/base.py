@@ -38,5 +38,8 @@ class Scorer(Plugin):
         return self.matrix(user_vectors, item_vectors)[:, 0]
 
     def ranker(self, embeddings: Embeddings) -> Ranker:
-        """Freeze these vectors for ranking the whole catalogue."""
+        """Freeze these vectors for ranking the whole catalogue.
+
+        A scorer whose order has an inner-product form declares it by returning a `DotRanker`, and can then be exported.
+        """
         return VectorRanker(embeddings.users(), embeddings.items(), self.matrix)

@@ -8,7 +8,8 @@ from typing import Any
 import polars as pl
 import torch
 
-from lightrec.data.dataset import HELD_OUT, PARTS, Dataset, HeldOutPart
+from lightrec.data.dataset import Dataset
+from lightrec.data.events import HELD_OUT, PARTS, HeldOutPart
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import LightrecError, require
 from lightrec.metrics.evaluation import USER_MEANS, Evaluation
@@ -69,6 +70,11 @@ def _require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
     datasets = (checkpoint.dataset_of(checkpoint.read(run)) for run in runs)
     first = next(datasets)
     for run, dataset in zip(runs[1:], datasets, strict=True):
+        require(
+            first.protocol == dataset.protocol,
+            f"{runs[0]} follows protocol {first.protocol} and {run} protocol {dataset.protocol}, so their metrics do "
+            f"not compare. Fit one of them again, with the other's --data.protocol.",
+        )
         if cause := _difference(first, dataset):
             raise LightrecError(
                 f"{runs[0]} and {run} are on different splits, so their figures do not compare: {cause}. "

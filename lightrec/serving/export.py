@@ -19,9 +19,8 @@ _REMEDY = "Write its lists with `lightrec recommend`, or fit a model that has ve
 def export_vectors(saved: Saved, ranker: Ranker, folder: Path) -> None:
     if not isinstance(ranker, DotRanker):
         if isinstance(ranker, VectorRanker):
-            cause = (
-                f"The scores of {type(saved.parts.ranking_scorer or saved.parts.scorer).__name__} are no inner products"
-            )
+            scorer = type(saved.parts.ranking_scorer or saved.parts.scorer).__name__
+            cause = f"The scores of {scorer} are no inner products (its ranker is no DotRanker)"
         else:
             cause = f"{type(saved.parts.encoder).__name__} has no vectors"
         raise LightrecError(f"{cause}, so there is nothing to export. {_REMEDY}")

@@ -10,8 +10,11 @@ from lightrec.data.dataset import Dataset
 from lightrec.errors import LightrecError, require
 from lightrec.parts import Parts
 from lightrec.plugin import registry
+from lightrec.storage.hyperparameters import plain_settings
+from lightrec.storage.migrations import migrated
+from lightrec.storage.stored_parts import StoredParts
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEY = "lightrec"
 BEST, LAST, REFIT = "best.ckpt", "last.ckpt", "refit.ckpt"
 
@@ -27,10 +30,12 @@ class Saved:
 
 def section(parts: Parts, dataset: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
     """Everything besides the weights that a model needs, as tensors and plain values."""
+    plain = plain_settings(settings)
     return {
         "format_version": FORMAT_VERSION,
         "parts": registry.describe(vars(parts)),
-        "settings": registry.describe(settings),
+        "settings": plain,
+        "unsaved_settings": [name for name in settings if name not in plain],
         "dataset": dataset.to_state(),
     }
 
@@ -47,25 +52,26 @@ def serving_file(path: Path) -> Path:
     return path / REFIT if (path / REFIT).is_file() else path
 
 
-def read(path: str | Path) -> dict[str, Any]:
-    """The contents of a checkpoint file, or of a run folder's best one."""
+def read(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
+    """The contents of a checkpoint file, or of a run folder's best one, in the present format."""
     path = Path(path)
     require(path.exists(), f"{path} does not exist. Give the folder that `lightrec fit` made.")
     file = path / BEST if path.is_dir() else path
     require(file.exists(), f"{path} has no {BEST}. Give the folder that `lightrec fit` made.")
     try:
-        contents = torch.load(file, map_location="cpu", weights_only=True, mmap=True)
+        contents = torch.load(file, map_location=map_location, weights_only=True, mmap=True)
         version = contents[KEY]["format_version"]
     except Exception as error:
         raise LightrecError(
             f"{file} is damaged, or is not a lightrec checkpoint. Copy it again, or fit anew."
         ) from error
     check_version(version, file)
-    return contents
+    return {**contents, KEY: migrated(contents[KEY])}
 
 
 def write(contents: dict[str, Any], path: Path) -> None:
     """Straight to the disk. Lightning's own writer builds the whole file in memory first."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         try:
             torch.save(contents, file)
@@ -74,15 +80,16 @@ def write(contents: dict[str, Any], path: Path) -> None:
 
 
 def dataset_of(contents: dict[str, Any]) -> Dataset:
-    return Dataset.from_state(contents[KEY]["dataset"])
+    return Dataset.from_state(migrated(contents[KEY])["dataset"])
 
 
-def restore(path: str | Path) -> Saved:
-    """Rebuild the model in a checkpoint file or run folder."""
+def restore(path: str | Path, whole: bool = False) -> Saved:
+    """Rebuild the parts that rank, or with `whole` all of them, from a checkpoint file or run folder."""
     contents = read(path)
-    dataset = dataset_of(contents)
+    dataset, described = dataset_of(contents), contents[KEY]["parts"]
     with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, so leave no trace of them
-        parts = Parts(**registry.rebuild(contents[KEY]["parts"]))
+        parts = Parts(**registry.rebuild(described)) if whole else StoredParts(described)
         parts.setup(dataset.graph)
-    parts.modules().eval().load_state_dict(contents["state_dict"])
+    modules = parts.modules().eval()
+    modules.load_state_dict({key: of for key, of in contents["state_dict"].items() if key.split(".")[0] in modules})
     return Saved(parts, dataset, contents[KEY]["settings"])

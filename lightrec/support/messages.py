@@ -18,9 +18,11 @@ _NOISE = (
     r".*treespec, LeafSpec",
     r".*smaller than the logging interval",
     r".*sync_dist=True",
-    r".*`broadcast_buffers` is deprecated",
+    r".*Total length of `UserBatches`",
+    r".*args parameter is intended to run from within Python",
     r"(?s).*(``instantiate_classes`` was deprecated|only one JsonargparseDeprecationWarning)",
 )
+_CHATTY = ("fabric.utilities.seed", "fabric.utilities.distributed", "pytorch.utilities.rank_zero")
 
 
 def error(message: str) -> None:
@@ -28,24 +30,35 @@ def error(message: str) -> None:
 
 
 @contextmanager
-def plain_messages(notes: bool = True) -> Iterator[None]:
-    """Show lightrec's notes and all warnings without their source lines, and hush Lightning's chatter."""
+def notes_shown(notes: bool = True) -> Iterator[None]:
+    """Show lightrec's notes, and hush Lightning's chatter."""
     ours, handler = logging.getLogger("lightrec"), logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Printable())
     is_helper = any(os.environ.get(name, "0") != "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK"))
+    level, chatty = ours.level, [logging.getLogger(f"lightning.{name}") for name in _CHATTY]
     ours.setLevel(logging.INFO if notes and not is_helper else logging.WARNING)
     ours.addHandler(handler)
-    for name in ("fabric.utilities.seed", "fabric.utilities.distributed", "pytorch.utilities.rank_zero"):
-        logging.getLogger(f"lightning.{name}").addFilter(_is_warning)
+    for logger in chatty:
+        logger.addFilter(_is_warning)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            warnings.simplefilter("always", LightrecWarning)
             for pattern in _NOISE:
                 warnings.filterwarnings("ignore", pattern)
             yield
     finally:
         ours.removeHandler(handler)
+        ours.setLevel(level)
+        for logger in chatty:
+            logger.removeFilter(_is_warning)
+
+
+@contextmanager
+def plain_messages(notes: bool = True) -> Iterator[None]:
+    """The same, with all warnings as plain lines."""
+    with notes_shown(notes):
+        warnings.showwarning = _show_warning
+        warnings.simplefilter("always", LightrecWarning)
+        yield
 
 
 class _Printable(logging.Formatter):

@@ -12,11 +12,13 @@ from torch.testing import assert_close
 from lightrec.data.batches import Batch, EdgeBatches
 from lightrec.data.datamodule import InteractionData
 from lightrec.data.dataset import Dataset
+from lightrec.data.graph import Graph
 from lightrec.encoders import LightGCN
 from lightrec.losses import BPR
 from lightrec.module import Recommender
 from lightrec.plugin import Plugin, Progress
 from lightrec.plugin.settings import settings_of
+from lightrec.ranking import Query, Ranker
 from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
 from lightrec.step import Step
@@ -28,9 +30,18 @@ PROGRESS = Progress(step=3, steps_per_epoch=5)
 def small_dataset() -> Dataset:
     """13 users and 17 items. Some users have most items, and one user and one item have no training edge."""
     pairs = [(user, item) for user in range(12) for item in range(16) if (user * 5 + item * 3) % 16 <= user + 1]
-    train = pl.DataFrame(pairs, schema=["user", "item"], orient="row")
+    train = pl.DataFrame(pairs, schema=["user", "item"], orient="row").with_columns(time=pl.col("item") * 7 % 16)
     test = pl.DataFrame({"user": [12, 0], "item": [0, 16]})
     return InteractionData.from_frames(train, test=test, split="none").dataset
+
+
+def scores_of(ranker: Ranker, graph: Graph, users: Tensor) -> Tensor:
+    """(users, items). A ranker that writes `answer` is never asked about a user without events, who gets zeros."""
+    query = Query.of_users(graph, users)
+    if type(ranker).answer is Ranker.answer or len(known := query.histories.lengths.nonzero()[:, 0]) == len(query):
+        return ranker.answer(query)
+    scores = ranker.answer(query[known])
+    return scores.new_zeros(len(query), graph.num_items).index_copy_(0, known, scores)
 
 
 class Suite:
@@ -75,7 +86,7 @@ class Suite:
     def scores(self, model: Recommender) -> Tensor:
         """Every user's score for every item, in evaluation mode."""
         graph = model.eval().encoder.graph
-        return model.parts.ranker().scores(torch.arange(graph.num_users), graph.matrix).clone()
+        return scores_of(model.parts.ranker(), graph, torch.arange(graph.num_users)).clone()
 
     def test_is_documented_and_typed(self) -> None:
         assert self.plugin.__doc__, "Give the class a docstring: `lightrec plugins` shows its first line."

@@ -10,7 +10,7 @@ from lightrec.ops.membership import EntrySet
 from lightrec.plugin import Plugin
 from lightrec.samplers import SharedUniform
 from lightrec.scorers import Cosine
-from lightrec.testing.base import Suite
+from lightrec.testing.base import Suite, scores_of
 
 
 class EncoderSuite(Suite):
@@ -36,7 +36,7 @@ class EncoderSuite(Suite):
         assert scores.isfinite().all(), "A score is not finite. Mind the nodes without edges."
         ranker, users = model.parts.ranker(), torch.tensor([7, 2])
         for _ in range(2):  # callers overwrite what they get
-            some = ranker.scores(users, graph.matrix.take_rows(users))
+            some = scores_of(ranker, graph, users)
             assert_close(some, scores[users], msg="A user's scores depend on the chunk, or on an earlier call.")
             some.fill_(-torch.inf)
 

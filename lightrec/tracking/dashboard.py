@@ -5,14 +5,7 @@ from typing import Any
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as ws
 
-_SWEPT = ("model.lr", "model.l2", "model.encoder", "model.sampler")
-
-
-class _Setting(panels.ParallelCoordinatesPlotColumn):
-    """The library reads a dot as nesting, but our config keys are flat, as a sweep's parameters are."""
-
-    def _to_model(self) -> Any:
-        return super()._to_model().model_copy(update={"accessor": f"config:{self.metric.name}.value"})
+from lightrec.tracking.wandb_log import SWEPT
 
 
 def workspace(entity: str, project: str, k: int = 20) -> Any:
@@ -44,7 +37,7 @@ def workspace(entity: str, project: str, k: int = 20) -> Any:
         "Sweeps": [
             panels.ParallelCoordinatesPlot(
                 title="Settings and what they gave",
-                columns=[*(_Setting(panels.Config(key)) for key in _SWEPT), panels.ParallelCoordinatesPlotColumn(best)],
+                columns=[*map(panels.ParallelCoordinatesPlotColumn, (*map(panels.Config, SWEPT), best))],
             ),
             panels.ParameterImportancePlot(with_respect_to=best.name),
             panels.ScatterPlot(title="Quality for the time", x=panels.SummaryMetric("seconds/train"), y=best),

@@ -16,6 +16,9 @@ from lightrec.storage import checkpoint
 from lightrec.storage.folder import CONFIG, REPORT, RESULTS
 from lightrec.tracking.flat import flat_config, flat_results
 
+# The dashboard's panels read a dot as nesting, so these settings are also logged without their section.
+SWEPT = ("lr", "l2", "encoder", "sampler")
+
 _SAMPLE_USERS = 12
 _SAMPLE_HISTORY = 10
 
@@ -131,7 +134,7 @@ class WandbLog(Callback):
             return self._run
         import wandb
 
-        settings, folder = self.settings, self.folder
+        settings, folder, config = self.settings, self.folder, flat_config(self.config)
         try:
             self._run = wandb.init(
                 project=settings.project,
@@ -142,7 +145,7 @@ class WandbLog(Callback):
                 dir=os.environ.get("WANDB_DIR", folder),
                 id=self._id,  # None at first, which lets a sweep's agent choose
                 resume="allow" if self._id and self._is_online() else None,
-                config=flat_config(self.config),
+                config={**config, **{name: config[f"model.{name}"] for name in SWEPT}},
                 reinit="create_new",
                 settings=wandb.Settings(console="off", quiet=True),
             )

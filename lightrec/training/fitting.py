@@ -38,6 +38,7 @@ class Fit:
     data: InteractionData
     recorder: Recorder
     init_from: Path | None = None
+    keeps_stored_split: bool = False  # on a resume, in place of reading the log again
 
     def in_its_folder(self, resume: bool = False) -> AbstractContextManager[None]:
         """Surrounds all that the fit does. Of several processes, only the first writes."""
@@ -52,10 +53,13 @@ class Fit:
         has_begun = (folder / checkpoint.LAST).exists() or (folder / METRICS).exists()
         last = folder / checkpoint.LAST if has_begun else None
         saved = checkpoint.read(last) if last else None  # for its clear refusals, which Lightning's loading lacks
-        if self.init_from and saved:  # the earlier run may be gone by now
+        if saved and self.keeps_stored_split:
+            log.info("Carrying on with the split that the run stored. The log is not read again.")
+            self.data.dataset = checkpoint.dataset_of(saved)
+        elif self.init_from and saved:  # the earlier run may be gone by now
             self.data.dataset = warm_start.without_leaks(self.data.dataset, checkpoint.dataset_of(saved))
         elif self.init_from:
-            self._start_from(checkpoint.restore(self.init_from))
+            self._start_from(checkpoint.restore(checkpoint.serving_file(self.init_from), whole=True))
         del saved
         try:
             self.trainer.fit(self.model, datamodule=self.data, ckpt_path=last, weights_only=True)
@@ -68,23 +72,24 @@ class Fit:
 
     @cached_property
     def validated(self) -> dict[str, Any]:
-        """Once trained, the results but for the test's. A choice made after training changes the validation figures."""
+        """Once trained, the results but for the test's. The kept model may be one that no epoch validated."""
         summary = self.recorder.summary()
-        if self.model.choice:
+        if self.model.choice or self.recorder.keeps_last:
             summary["validation"] = evaluate(self.model.parts.ranker(), self.data.dataset, "validation", self.model.k)
         return summary
 
     def score(self) -> HeldOutResults:
         return HeldOutResults(self.model.parts.ranker(), self.data.dataset, self.model.k)
 
-    def record(self, findings: HeldOutResults, **extras: Any) -> dict[str, Any]:
+    def record(self, held_out: HeldOutResults, **extras: Any) -> dict[str, Any]:
         """Write results.json, tell Lightning's loggers, and return the results."""
         recorder = self.recorder
         results = {
             "format_version": checkpoint.FORMAT_VERSION,
+            "protocol": self.data.dataset.protocol,
             "data": self.data.dataset.counts(),
             **recorder.summary(),
-            **findings.figures(),
+            **held_out.metrics(),
             **({"choice": self.model.choice} if self.model.choice else {}),
             **extras,
         }
@@ -102,7 +107,7 @@ class Fit:
             epochs = f" for {counted(self.recorder.best_epoch, 'epoch')}" if self.model.parts.learns else ""
             log.info("Refitting on the whole log%s.", epochs)
             fresh.data.dataset, fresh.recorder.last_epoch = self.data.dataset.whole(), self.recorder.best_epoch
-            fresh.model.choice = self.model.choice
+            fresh.model.choice, fresh.keeps_stored_split = self.model.choice, False
             with fresh.in_its_folder(resume=working.exists()):
                 fresh.train()
         if self.trainer.is_global_zero:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 from lightning.pytorch import Trainer
-from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.callbacks import Checkpoint, StochasticWeightAveraging
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from lightrec.errors import require, suggest
@@ -48,13 +48,19 @@ class Recorder(Checkpoint):
         self.curves: list[dict[str, float]] = []
         self.listeners: list[Callable[[list[dict[str, float]]], None]] = []  # each gets the curves once they are saved
         self.last_epoch: int | None = None  # ends the fit, yet leaves the schedules as they are
+        self.keeps_last = False
         self._validation: dict[str, float] = {}
         self._is_best = False
 
     def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
         monitor, names = self.stopping.monitor, metric_names(model.k)
         require(monitor in names, f"stopping.monitor {monitor} is not measured at model.k. {suggest(monitor, names)}")
-        trainer.strategy.checkpoint_io = _StraightToDisk()
+        if type(trainer.strategy.checkpoint_io) is TorchCheckpointIO:
+            trainer.strategy.checkpoint_io = _StraightToDisk()
+        # SWA's model exists only once all epochs have run, and a solved one has no epoch to choose.
+        callbacks = trainer.callbacks  # type: ignore[attr-defined]
+        self._averages = any(isinstance(callback, StochasticWeightAveraging) for callback in callbacks)
+        self.keeps_last = self._averages or not model.parts.learns
 
     def on_train_start(self, trainer: Trainer, model: Any) -> None:
         trainer.should_stop = self._is_done()
@@ -62,7 +68,9 @@ class Recorder(Checkpoint):
     def on_validation_end(self, trainer: Trainer, model: Any) -> None:
         if trainer.sanity_checking:
             return
-        self._validation = _figures(trainer, validation=True)
+        self._validation = _logged(trainer, validation=True)
+        if self.keeps_last:
+            return
         score = self._validation[f"validation/{self.stopping.monitor}"]
         if self.best_score is None or score > self.best_score:
             self.best_score, self.checks_without_gain = score, 0
@@ -75,7 +83,7 @@ class Recorder(Checkpoint):
 
     def on_train_epoch_end(self, trainer: Trainer, model: Any) -> None:
         place = {"epoch": trainer.current_epoch + 1, "step": trainer.global_step, "seconds": self.clock.train}
-        self.curves.append({**place, **_figures(trainer, validation=False), **self._validation})
+        self.curves.append({**place, **_logged(trainer, validation=False), **self._validation})
         self._validation = {}
         if self.best_score is None:  # without validation, the last epoch is kept
             self.best_epoch = trainer.current_epoch + 1
@@ -86,6 +94,10 @@ class Recorder(Checkpoint):
         trainer.should_stop |= self._is_done()
         for listener in self.listeners:
             listener(self.curves)
+
+    def on_train_end(self, trainer: Trainer, model: Any) -> None:
+        if self._averages:  # Lightning calls checkpointing callbacks last, so the average is in place
+            self._save(trainer, BEST)
 
     def on_fit_end(self, trainer: Trainer, model: Any) -> None:
         """Go back to the best epoch. A resumed fit may have had no epoch left in which to write its files."""
@@ -136,6 +148,6 @@ class _StraightToDisk(TorchCheckpointIO):
         checkpoint.write(contents, Path(path))
 
 
-def _figures(trainer: Trainer, validation: bool) -> dict[str, float]:
+def _logged(trainer: Trainer, validation: bool) -> dict[str, float]:
     logged = trainer.callback_metrics
     return {name: float(value) for name, value in logged.items() if name.startswith("validation/") == validation}

@@ -1,48 +1,67 @@
 """Starting a fit from an earlier run, whose log may have had other users and items."""
 
 import logging
+import warnings
+from dataclasses import replace
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 
-from lightrec.data.dataset import HELD_OUT, Dataset
+from lightrec.data.dataset import Dataset
+from lightrec.data.events import HELD_OUT
 from lightrec.data.graph import Graph
-from lightrec.errors import counted, require
+from lightrec.data.ids import Ids
+from lightrec.encoders.base import Encoder
+from lightrec.errors import LightrecWarning, counted, require
 from lightrec.ops.membership import EntrySet
 from lightrec.parts import Parts
-from lightrec.plugin import Plugin
+from lightrec.plugin import Plugin, registry
 
 log = logging.getLogger(__name__)
 
 
 def without_leaks(dataset: Dataset, earlier: Dataset) -> Dataset:
     """Held-out edges that the earlier run trained on would be easy hits, so they become training edges."""
-    users, items = earlier.users.rows(dataset.users.to_list()), earlier.items.rows(dataset.items.to_list())
-    trained = EntrySet(earlier.edges["train"])
-    leaked = {part: trained.contains(users[dataset.edges[part][0]], items[dataset.edges[part][1]]) for part in HELD_OUT}
-    if count := sum(int(mask.sum()) for mask in leaked.values()):
-        log.info("%s moved into training, since the earlier run trained on them.", counted(count, "held-out edge"))
-    return dataset.with_training(leaked) if count else dataset
+    users, items = earlier.users.rows(dataset.users), earlier.items.rows(dataset.items)
+    held_out = torch.cat([dataset.edges[part] for part in HELD_OUT], dim=1)
+    leaked = held_out[:, EntrySet(earlier.edges["train"]).contains(users[held_out[0]], items[held_out[1]])]
+    if not leaked.numel():
+        return dataset
+    count = counted(leaked.shape[1], "held-out edge")
+    log.info("%s moved into training, since the earlier run trained on them.", count)
+    moved = dataset.with_training(leaked)
+    if dataset.edges["validation"].numel() and not moved.edges["validation"].numel():
+        message = (
+            "The earlier run trained on every validation edge, so none is left to choose the epoch. "
+            "To start from before its refit, give --init-from RUN/best.ckpt."
+        )
+        warnings.warn(message, LightrecWarning, stacklevel=2)
+    return moved
 
 
 @torch.no_grad()
 def copy_weights(earlier: Parts, parts: Parts) -> None:
     """Copy the weights that both have: by id where they have a row for each node, user or item, and else whole."""
     old, new = earlier.encoder.graph, parts.encoder.graph
-    sources = dict(earlier.modules().named_parameters())
-    shared = {name: weight for name, weight in parts.modules().named_parameters() if name in sources}
+    sources, modules = dict(_trained(earlier).named_parameters()), _trained(parts)
+    shared = {name: weight for name, weight in modules.named_parameters() if name in sources}
     names = f"{type(earlier.encoder).__name__} and {type(parts.encoder).__name__}"
     require(shared, f"--init-from needs weights to carry over, but {names} have none in common.")
-    users = _earlier_rows(old.users.rows(new.users.to_list()), old.user_degrees)
-    items = _earlier_rows(old.items.rows(new.items.to_list()), old.item_degrees)
+    users = _earlier_rows(old.users.rows(new.users), old.user_degrees)
+    items = _earlier_rows(old.items.rows(new.items), old.item_degrees)
     require((items >= 0).any(), "The run of --init-from knows none of this log's items. Check the item column.")
     nodes = torch.cat([users, torch.where(items >= 0, items + old.num_users, -1)])
     tables = {(old.num_users, new.num_users): users, (old.num_items, new.num_items): items}
+    is_ambiguous = len(tables) == 1
     tables[old.num_nodes, new.num_nodes] = nodes
+    grown = cache(lambda: _rows_with_one_more_user(parts))
     for name, weight in shared.items():
-        source, owner = sources[name], parts.modules().get_submodule(name.rpartition(".")[0])
+        source, owner = sources[name], modules.get_submodule(name.rpartition(".")[0])
         may_be_table = isinstance(owner, Plugin | nn.Embedding)  # a layer's width may equal a count by chance
         rows = tables.get((*source.shape[:1], *weight.shape[:1])) if may_be_table else None
+        if rows is items and is_ambiguous and grown()[name] > len(weight):
+            rows = users
         require(
             source.shape == weight.shape if rows is None else source.shape[1:] == weight.shape[1:],
             f"{name} is {tuple(source.shape)} in the run of --init-from, but {tuple(weight.shape)} here. "
@@ -54,8 +73,26 @@ def copy_weights(earlier: Parts, parts: Parts) -> None:
             weight[rows >= 0] = source[rows[rows >= 0]]
         if rows is nodes:
             _start_from_neighbours(weight.view(len(weight), -1), nodes >= 0, new)
-    newcomers = counted(int((users < 0).sum()), "user"), counted(int((items < 0).sum()), "item")
-    log.info("Starting from the earlier run's weights; it had not trained on %s and %s.", *newcomers)
+    unknown = counted(int((users < 0).sum()), "user"), counted(int((items < 0).sum()), "item")
+    log.info("Starting from the earlier run's weights; it had not trained on %s and %s.", *unknown)
+
+
+def _trained(parts: Parts) -> nn.ModuleDict:
+    """The parts, with an ensemble's one trained member in the ensemble's place."""
+    encoder = parts.encoder
+    for inner in encoder.modules():
+        if isinstance(inner, Encoder) and len(list(inner.parameters())) == len(list(encoder.parameters())):
+            encoder = inner
+    return replace(parts, encoder=encoder).modules()
+
+
+def _rows_with_one_more_user(parts: Parts) -> dict[str, int]:
+    """With as many users as items, only this tells a weight for each user from one for each item."""
+    graph = parts.encoder.graph
+    with torch.random.fork_rng(devices=[]):
+        twin = Parts(**registry.rebuild(registry.describe(vars(parts))))
+        twin.setup(Graph(graph.edges, Ids([*graph.users, ""]), graph.items))
+    return {name: len(weight) for name, weight in _trained(twin).named_parameters() if weight.dim()}
 
 
 def _earlier_rows(rows: Tensor, degrees: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ from lightrec.tuning.space import Space
 log = logging.getLogger(__name__)
 
 STUDY, BEST, TRIALS = "study.log", "best.yaml", "trials.csv"
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _EPOCHS_BEFORE_PRUNING = 5
 
 # From a trial's settings and folder to its fit, within whatever must surround that.
@@ -54,6 +54,11 @@ class Search:
     @property
     def plan(self) -> dict[str, Any]:
         return self.study.user_attrs["plan"]
+
+    @property
+    def arguments(self) -> list[str]:
+        """Those of `fit`, under the protocol that the search began with."""
+        return [*self.plan["arguments"], f"--data.protocol={self.plan.get('protocol', 1)}"]
 
     def run(self, make_fit: MakeFit, seed: int, trials: int | None = None) -> FrozenTrial:
         """Go on until so many trials have ended, and return the best."""
@@ -132,7 +137,7 @@ def _train(fit: Fit, trial: optuna.Trial) -> bool:
 
     fit.recorder.listeners.append(report)
     fit.train()
-    require(fit.recorder.best_score is not None, "It was never validated, so it has no score.")
+    require(fit.validated["validation"], "It was never validated, so it has no score.")
     return pruned
 
 

@@ -78,7 +78,7 @@ def test_every_preset_parses_and_only_recipes_name_data(lightrec, name):
         ("model: [", "a.yaml is not valid YAML"),
         ("user,item", "a.yaml must hold settings"),
         ("out: elsewhere", "Give it as the flag --out"),
-        ("format_version: 2", "Upgrade lightrec"),
+        ("format_version: 3", "Upgrade lightrec"),
     ],
 )
 def test_a_mistake_in_a_file_is_named(lightrec, text, message):

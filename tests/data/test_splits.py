@@ -4,7 +4,7 @@ import torch
 
 from helpers import frame, given_split, named_edges
 from lightrec import InteractionData, LightrecError
-from lightrec.data.dataset import PARTS
+from lightrec.data.events import PARTS
 from lightrec.data.named.demo import demo_log
 from lightrec.errors import LightrecWarning
 

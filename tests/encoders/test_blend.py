@@ -6,9 +6,9 @@ import torch
 from torch.testing import assert_close
 
 from helpers import given_split, recommender, sparse, trainer
-from lightrec import InteractionData, LightrecError, Recommender, load
+from lightrec import InteractionData, LightrecError, Query, Recommender, load
 from lightrec.encoders import EASE, MF, Blend, Popular
-from lightrec.ranking.ensemble import BlendRanker, Candidates
+from lightrec.ranking.ensemble import Candidates, EnsembleRanker
 from lightrec.ranking.rankers import HistoryRanker
 
 BRIEFLY = "--data.name demo --model.encoder.main.dim 16 --trainer.max_epochs 2"
@@ -19,20 +19,20 @@ def fixed(scores):
 
 
 def test_each_rankers_unseen_items_fall_to_0_from_a_mean_of_1():
-    blend = BlendRanker([fixed([[99, 1, 2, 6]]), fixed([[0, -10, -40, -40]])], [0.25, 0.75])
+    blend = EnsembleRanker([fixed([[99, 1, 2, 6]]), fixed([[0, -10, -40, -40]])], [0.25, 0.75])
     scores = blend.scores(torch.tensor([0]), sparse(torch.tensor([[1.0, 0, 0, 0]])))
     assert_close(scores, 0.25 * torch.tensor([[49, 0, 0.5, 2.5]]) + 0.75 * torch.tensor([[4, 3, 0, 0]]))
 
 
 def test_ties_and_a_user_with_every_item_give_finite_scores():
-    blend = BlendRanker([fixed([[3, 3], [1, 2]])] * 2, [0.5, 0.5])
+    blend = EnsembleRanker([fixed([[3, 3], [1, 2]])] * 2, [0.5, 0.5])
     assert blend.scores(torch.arange(2), sparse(torch.tensor([[0.0, 0], [1, 1]]))).isfinite().all()
 
 
 def test_two_rankers_that_are_right_only_together_share_the_weight_and_a_wrong_one_gets_none():
     dataset = given_split("as", validation="av", test="ax ay").dataset  # the items are s, v, x and y
     rankers = [fixed([[0, 3, 4, 0]]), fixed([[0, 0, 4, 4]]), fixed([[0, 3, 0, 4]])]
-    candidates = Candidates.of(rankers, dataset.graph, torch.tensor([0]), dataset.matrix("validation"))
+    candidates = Candidates.of(rankers, Query.of_users(dataset.graph, torch.tensor([0])), dataset.matrix("validation"))
     assert [candidates.recall(alone, 1) for alone in torch.eye(3)] == [0, 0, 0]
     weights = candidates.best_weights()
     assert weights[1] == 0 and weights.sum() == pytest.approx(1) and candidates.recall(weights, 1) == 1
@@ -82,3 +82,52 @@ def test_what_cannot_be_blended_is_refused():
         recommender(Blend(others=[MF()])).bind(given_split("ax by").dataset)
     with pytest.raises(LightrecError, match="weights must be 2 numbers"):
         Blend(others=[Popular()], weights=[1])
+
+
+class Calibrated(MF):
+    """Useless until validation edges have told it to count co-occurrences."""
+
+    gain = 0.0
+
+    def ranker(self):
+        matrix = self.graph.matrix.dense()
+        return HistoryRanker(lambda history: self.gain * history.dense() @ matrix.T @ matrix)
+
+    def calibrate(self, users, held_out):
+        return {"found": {"gain": float(len(users))}}
+
+    def adopt(self, choice):
+        self.gain = choice["found"]["gain"]
+
+    def get_extra_state(self):
+        return self.gain
+
+    def set_extra_state(self, gain):
+        self.gain = gain
+
+
+@pytest.mark.parametrize("weights", ["null", "[1,1]"])
+def test_the_main_part_is_calibrated_before_it_is_weighed_and_a_refit_keeps_that(lightrec, log, weights):
+    blend = (
+        f"--model.encoder.main {__name__}.Calibrated --model.encoder.others [Popular] --model.encoder.weights {weights}"
+    )
+    printed = lightrec(f"fit --data.path log.csv {blend} --trainer.max_epochs 1 --refit true --out run").out
+    choice = json.loads(Path("run/results.json").read_text())["choice"]
+    assert choice["Calibrated/found"] == {"gain": 30}
+    assert weights != "null" or choice["Calibrated"]["recall@20"] == 1 > choice["Popular"]["recall@20"]
+    assert all("30.0000" in text for text in (printed, Path("run/report.html").read_text(encoding="utf-8")))
+    for name in ("best", "refit"):
+        assert Recommender.load_from_checkpoint(f"run/{name}.ckpt").encoder.main.gain == 30
+
+
+def test_a_member_without_weight_is_left_out_of_the_state_and_is_itself_untouched():
+    ease = EASE()
+    model = recommender(Blend(MF(2), [ease], [1, 0]))
+    model.bind(given_split("ax ay by").dataset)
+    ease.ranker()
+    before = dict(vars(ease))
+    model.encoder.adopt({"MF": {"weight": 0.5}, "EASE": {"weight": 0.5}})
+    assert model.state_dict()["encoder.others.0._extra_state"]["weights"].shape == (2, 2)
+    model.encoder.adopt({"MF": {"weight": 1}})
+    assert model.state_dict()["encoder.others.0._extra_state"] is None and ease.state_dict()["_extra_state"]
+    assert all(value is before[name] for name, value in vars(ease).items())

@@ -38,3 +38,18 @@ def test_scores_that_are_not_numbers_are_an_error(fault, columns, place):
 def test_inner_products_are_a_matrix_product(queries, dim):
     left, right = torch.randn(queries, dim), torch.randn(333, dim)
     torch.testing.assert_close(inner_products(left, right), left @ right.T, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("k", [1, 7, 30])
+def test_a_row_alone_gets_what_it_gets_among_others(k):
+    hidden = torch.rand(6, 30) < torch.linspace(0, 1, 6)[:, None]
+    scores = torch.randint(-2, 3, (6, 30)).float().masked_fill(hidden, -torch.inf)  # many ties
+    alone = zip(*(top_k(row[None], k) for row in scores), strict=True)
+    assert all(map(torch.equal, map(torch.cat, alone), top_k(scores, k)))
+
+
+@pytest.mark.parametrize("fault", [torch.nan, torch.inf])
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_score_that_is_no_number_is_an_error_in_one_row_as_in_several(fault, rows):
+    with pytest.raises(LightrecError, match="NaN or infinite"):
+        top_k(torch.tensor([[1.0, fault, 2.0]] * rows), 1)

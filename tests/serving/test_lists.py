@@ -9,8 +9,7 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from lightrec import LightrecError, load
-from lightrec.serving import output
-from lightrec.serving import run as serving
+from lightrec.serving import output, predictor
 
 BRIEFLY = "--config lightgcn --data.path log.csv --trainer.max_epochs 2"
 
@@ -51,7 +50,7 @@ def test_what_is_no_list_of_ids_or_no_log_is_refused(run):
     with pytest.raises(LightrecError, match="not a list"):
         loaded.recommend(history=["i0"])
     with pytest.raises(LightrecError, match="path of a file"):
-        loaded.recommend("u1", item_names={"i0": "A title"})
+        loaded.recommend("u1", item_names=["A title"])
     assert set(loaded.recommend(only_items=frame["item"])["item"]) == {"i0", "i14"}
 
 
@@ -120,7 +119,7 @@ def test_titles(lightrec, run, content):
 )
 def test_every_format_holds_all_the_chunks(lightrec, run, monkeypatch, suffix, read):
     expected = load("run").recommend(k=5)
-    monkeypatch.setattr(serving, "_ROWS_PER_FRAME", 35)
+    monkeypatch.setattr(predictor, "_ROWS_PER_FRAME", 35)
     assert len(list(load("run").stream(k=5))) == 5
     assert lightrec(f"recommend run -k 5 --output new/lists.{suffix}").out == ""
     written = read(f"new/lists.{suffix}")
@@ -177,5 +176,3 @@ def test_the_logs_own_column_beats_id_and_its_encoding_is_not_forced_on_other_fi
     lightrec.fit("--config popular --data.path log.csv --data.split none --data.encoding cp1251")
     lists = load("run").recommend("Глеб", only_items=Path("stock.csv"), item_names="stock.csv")
     assert lists["item", "title"].rows() == [("2", "Чайник для плиты")]
-    with pytest.raises(LightrecError, match=r"give Path\('stock.csv'\)"):
-        load("run").recommend(exclude_items="stock.csv")

@@ -87,14 +87,14 @@ def test_a_run_that_cannot_be_opened_says_why(lightrec, log):
     best.write_bytes(best.read_bytes()[:999])
     assert "is damaged" in lightrec.refusal("recommend run")
 
-    contents["lightrec"]["parts"]["loss"] = {
+    contents["lightrec"]["parts"]["scorer"] = {
         "plugin": "mkdir",
-        "kind": "loss",
+        "kind": "scorer",
         "module": "os",
         "settings": {"path": "executed"},
     }
     torch.save(contents, best)
-    assert "os.mkdir is not a subclass of lightrec.Loss" in lightrec.refusal("recommend run")
+    assert "os.mkdir is not a subclass of lightrec.Scorer" in lightrec.refusal("recommend run")
     assert not Path("executed").exists()
 
     contents["lightrec"]["format_version"] += 1

@@ -5,7 +5,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from lightrec import load
+from lightrec import DotRanker, Scorer, load
+
+
+class Euclidean(Scorer):
+    def forward(self, users, items):
+        return -(users - items).square().sum(-1)
+
+    def ranker(self, embeddings):
+        return DotRanker(2 * embeddings.users(), embeddings.items(), bias=-embeddings.items().square().sum(1))
 
 
 @pytest.mark.parametrize("preset", ["lightgcn", "itemknn", "userknn", "ease", "chebycf"])
@@ -38,7 +46,7 @@ def test_items_without_training_have_no_likeness(lightrec):
     assert "ids look like 'x'" in lightrec.refusal("similar run --item gone")
 
 
-@pytest.mark.parametrize("scorer", ["Dot", "Cosine", "CosineDegree"])
+@pytest.mark.parametrize("scorer", ["Dot", "Cosine", "CosineDegree", f"{__name__}.Euclidean"])
 def test_a_faiss_search_of_the_export_reproduces_recommend(lightrec, log, scorer):
     lightrec.fit(f"--config lightgcn --data.path log.csv --model.ranking_scorer {scorer} --trainer.max_epochs 2")
     lightrec("export run --output out")

@@ -145,7 +145,7 @@ def test_the_dashboard_is_sent_to_the_server(lightrec, server, monkeypatch):
     assert "/team/films?nw=abc" in lightrec("dashboard --project films -k 10").out
     (sent,) = (body["variables"] for body in server if "upsertView" in body["query"])
     assert (sent["entityName"], sent["projectName"]) == ("team", "films") and "validation/recall@10" in sent["spec"]
-    assert '"config:model.lr.value"' in sent["spec"]
+    assert '"config:lr.value"' in sent["spec"]
 
 
 def test_the_command_that_a_sweeps_agent_makes(lightrec, monkeypatch):

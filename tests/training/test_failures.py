@@ -110,7 +110,7 @@ def test_someone_elses_run_imports_nothing_of_theirs(lightrec, log, monkeypatch)
     assert "If you trust that code" in lightrec.refusal("fit --resume run")
 
     saved = torch.load("run/best.ckpt")
-    saved["lightrec"]["parts"]["loss"] = {"plugin": "Loss", "kind": "loss", "module": "theirs", "settings": {}}
+    saved["lightrec"]["parts"]["scorer"] = {"plugin": "Dot", "kind": "scorer", "module": "theirs", "settings": {}}
     torch.save(saved, "run/best.ckpt")
     monkeypatch.syspath_prepend(Path.cwd())  # as in a notebook
     assert "If you trust that code" in lightrec.refusal("recommend run")

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from helpers import given_split, named_edges, recommender
 from lightrec import load
-from lightrec.encoders import NGCF
+from lightrec.encoders import MF, NGCF, Blend, LightGCN, Popular
 from lightrec.storage import checkpoint
 from lightrec.training.recorder import Recorder
 from lightrec.training.warm_start import copy_weights
@@ -113,3 +113,38 @@ def test_lightnings_own_loggers_get_the_config_and_the_test_figures(lightrec, lo
     (folder,) = Path("logs").glob("*/version_0")
     assert "model.encoder.dim: 8" in (folder / "hparams.yaml").read_text()
     assert pl.read_csv(folder / "metrics.csv")["test/ndcg@20"][-1] == pytest.approx(results["test"]["ndcg@20"])
+
+
+class Biased(MF):
+    def setup(self, graph):
+        super().setup(graph)
+        self.of_users, self.of_items = (torch.nn.Parameter(torch.randn(n)) for n in (graph.num_users, graph.num_items))
+
+
+def test_with_as_many_users_as_items_each_keeps_its_own_weight():
+    old, new = recommender(Biased(2)), recommender(Biased(2))
+    old.bind(given_split("bx cy").dataset)
+    new.bind(given_split("ax by cz").dataset)
+    copy_weights(old.parts, new.parts)
+    assert_close(new.encoder.of_users[1:], old.encoder.of_users)
+    assert_close(new.encoder.of_items[:2], old.encoder.of_items)
+
+
+@pytest.mark.parametrize("blend_first", [False, True])
+def test_a_blend_and_its_trained_member_start_each_other(blend_first):
+    plain, blend = recommender(LightGCN(4)), recommender(Blend(LightGCN(4), [Popular()]))
+    for model in (plain, blend):
+        model.bind(given_split("ax by").dataset)
+    old, new = (blend, plain) if blend_first else (plain, blend)
+    expected = next(old.parameters()).detach().clone()
+    copy_weights(old.parts, new.parts)
+    assert_close(next(new.parameters()), expected)
+
+
+def test_a_warm_start_takes_the_earlier_runs_refit(lightrec, log):
+    lightrec.fit(f"{QUICK} --trainer.max_epochs 2 --refit true", out="today")
+    unmoved = f"fit {QUICK} --trainer.max_epochs 1 --model.lr 1e-12 --report false"
+    assert "give --init-from RUN/best.ckpt" in lightrec(f"{unmoved} --init-from today --out run").err
+    lightrec(f"{unmoved} --init-from today/best.ckpt --out from-best")
+    assert_close(table("run"), table("today/refit.ckpt"))
+    assert_close(table("from-best"), table("today/best.ckpt"))

@@ -1,25 +1,51 @@
 """Further activity for a saved run: a log like the one that it was trained on, or a plain one."""
 
+import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from lightrec.data.io.columns import Columns, MissingColumn
-from lightrec.data.io.interactions import PAIR, interactions
+from lightrec.data.io.events import complete_rows, events_of, with_times, with_weights
 from lightrec.data.io.reading import Reading
-from lightrec.errors import LightrecError
+from lightrec.data.io.tables import Table
+from lightrec.errors import LightrecError, LightrecWarning
 
 
 def read_history(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
-    """The distinct `user` and `item` pairs of a file or frame, and whether each is `too_light` for `min_weight`."""
+    """The events of a file or frame. They have times and weights only if both it and the run's log do."""
+    table = complete_rows(_table(source, layout))
+    if layout.get("time_column") is None:
+        table = _without(table, "time")
+    table = _if_readable(table, "time", partial(with_times, time_format=layout.get("time_format")))
+    table = _if_readable(table, "weight", with_weights) if layout["min_weight"] is None else with_weights(table)
+    return events_of(table)
+
+
+def _if_readable(table: Table, role: str, read: Callable[[Table], Table]) -> Table:
+    try:
+        return read(table)
+    except LightrecError as error:
+        warnings.warn(f"The history is taken without its {role}s. {error}", LightrecWarning, stacklevel=2)
+        return _without(table, role)
+
+
+def _without(table: Table, role: str) -> Table:
+    names = {other: name for other, name in table.names.items() if other != role}
+    return replace(table, cells=table.cells.drop(role, strict=False), names=names)
+
+
+def _table(source: Any, layout: dict[str, Any]) -> Table:
     *readings, last = _readings(layout)
     for reading in readings:
         with suppress(MissingColumn):
-            return _read(source, reading, layout["min_weight"])
+            return reading.table(source)
     try:
-        return _read(source, last, layout["min_weight"])
+        return last.table(source)
     except MissingColumn as error:
         raise LightrecError(f"{error.problem} Lay it out as the log was, or give it the header user,item.") from error
 
@@ -27,14 +53,12 @@ def read_history(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
 def _readings(layout: dict[str, Any]) -> list[Reading]:
     """In the order to try them. Where the log had no header, a header says more than the log's layout does."""
     pair = Columns(layout["user_column"], layout["item_column"])
-    weighted = [] if layout["min_weight"] is None else [replace(pair, weight=layout["weight_column"])]
-    own = [Reading(layout["format"], each, None, layout["encoding"], layout["separator"]) for each in (*weighted, pair)]
+    weight = layout["weight_column"]
+    # The weights matter more: without them, an item that the user disliked would count as liked.
+    choices = [replace(pair, weight=by, time=at) for by in (weight, None) for at in (layout.get("time_column"), None)]
+    own = [
+        Reading(layout["format"], columns, None, layout["encoding"], layout["separator"])
+        for columns in dict.fromkeys(choices)
+    ]
     plain = Reading("table", Columns(), None, layout["encoding"], None)
     return [plain, *own] if pair.by_position or layout["format"] == "lists" else [*own, plain]
-
-
-def _read(source: Any, reading: Reading, min_weight: float | None) -> pl.DataFrame:
-    table = reading.table(source)
-    names = {role: name for role, name in table.names.items() if role != "time"}
-    edges = interactions(replace(table, cells=table.cells.drop("time", strict=False), names=names))
-    return edges.select(*PAIR, too_light=pl.col("weight") < min_weight if "weight" in edges else False)

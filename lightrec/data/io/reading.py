@@ -1,4 +1,4 @@
-"""From files, frames or a named set to each part's interactions."""
+"""From files, frames or a named set to each part's events."""
 
 import dataclasses
 import logging
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from lightrec.data.dataset import Part
+from lightrec.data.events import Part
 from lightrec.data.io.columns import Columns
-from lightrec.data.io.interactions import Frames, interactions
+from lightrec.data.io.events import PAIR, Frames, read_events
 from lightrec.data.io.tables import Table, from_frame, read_file
 from lightrec.data.named import sets
 from lightrec.data.named.demo import demo_log
@@ -29,13 +29,13 @@ class Reading:
     separator: str | None
 
     def read(self, sources: dict[Part, Any]) -> tuple[Frames, dict[str, Any]]:
-        """The interactions of each source (a path, or a polars or pandas frame), and the log's layout."""
-        parts, layout = {}, {"format": self.format, "encoding": self.encoding, "separator": self.separator}
+        """The events of each source (a path, or a polars or pandas frame), and the log's layout."""
+        parts, layout = {}, {name: value for name, value in vars(self).items() if name != "columns"}
         for part, source in sources.items():
             if source is not None:
                 table = self.table(source)
-                parts[part] = interactions(table, self.time_format)
-                for role in ("user", "item", "weight"):
+                parts[part] = read_events(table, self.time_format)
+                for role in ("user", "item", "time", "weight"):
                     asked = getattr(self.columns, role)
                     layout.setdefault(f"{role}_column", table.names.get(role) if asked is None else asked)
         return parts, layout
@@ -51,7 +51,7 @@ class Reading:
         paths = {part: file.locate(known.credit) for part, file in known.files.items()}
         parts, layout = reading.read(paths)
         for part, file in known.files.items():
-            file.check_edges(len(parts[part]), paths[part])
+            file.check_edges(parts[part].n_unique(PAIR), paths[part])
         return parts, layout
 
     def table(self, source: Any) -> Table:

@@ -1,4 +1,4 @@
-"""A log's file or frame as a table of text."""
+"""A log's file or frame as a table of the wanted columns."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ class Table:
 
     Attributes:
         source: What to call the table in messages.
-        cells: Text columns `user`, `item` and perhaps `time` and `weight`, and each row's `line` number.
+        cells: The text columns `user` and `item`, perhaps `time` and `weight`, and each row's `line` number.
         names: What the table itself calls those columns.
     """
 
@@ -59,7 +59,7 @@ def _from_parquet(path: Path, columns: Columns) -> Table:
 
 
 def _from_columns(chosen: dict[str, pl.Series], source: str) -> Table:
-    cells = pl.DataFrame({role: sources.as_text(column) for role, column in chosen.items()})
+    cells = pl.DataFrame({role: _typed(role, column) for role, column in chosen.items()})
     table = Table(source, cells.with_row_index("line", offset=1), {role: of.name for role, of in chosen.items()})
     for ids in (chosen["user"], chosen["item"]):
         if ids.dtype.is_float():
@@ -68,6 +68,16 @@ def _from_columns(chosen: dict[str, pl.Series], source: str) -> Table:
                 problem = f"{ids.name} holds floats, which round an id as long as {ids[rounded[0]]:.0f}."
                 raise table.fault(rounded[0], f"{problem} Save the ids as text or as integers.")
     return table
+
+
+def _typed(role: str, column: pl.Series) -> pl.Series:
+    """Dates and exact weights keep their types. The rest follows the rules for a file's text."""
+    dtype = column.dtype
+    if role == "time" and dtype in (pl.Date, pl.Datetime):
+        return column
+    if role == "weight" and (dtype in (pl.Boolean, pl.Float64) or dtype.is_integer()):
+        return column.cast(pl.Float64).fill_nan(None)
+    return sources.as_text(column)
 
 
 def _from_lists(text: str, source: str) -> Table:

@@ -1,4 +1,4 @@
-"""Times and weights from their text. A column has one spelling, which must fit every value in it."""
+"""Times and weights from their cells. A column of text has one spelling, which must fit every value in it."""
 
 from collections.abc import Callable
 
@@ -19,6 +19,8 @@ _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %H:%M%#z", " %H:%M:%S%.f%#z", " %I:%M
 
 def parse_times(text: pl.Series, format: str | None, fault: Fault) -> pl.Series:
     """Microseconds since 1970, as int64. Times without a zone count as UTC."""
+    if text.dtype.is_temporal():
+        return text.dt.epoch("us")
     if format is not None:
         return _complete(_microseconds(text, format), text, f"a time in the format {format}", fault)
     if text.str.contains(r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d$").all():
@@ -29,7 +31,15 @@ def parse_times(text: pl.Series, format: str | None, fault: Fault) -> pl.Series:
 
 
 def parse_weights(text: pl.Series, fault: Fault) -> pl.Series:
-    """Finite numbers, all with a decimal point or all with a decimal comma, and perhaps marks between the thousands."""
+    """Finite numbers, all with a decimal point or all with a decimal comma, and perhaps marks between the thousands.
+
+    True and false are 1 and 0.
+    """
+    if text.dtype.is_float():
+        return _complete(pl.select(pl.when(text.is_finite()).then(text)).to_series(), text, "a number", fault)
+    if text.head(1).str.contains("(?i)^(true|false)$").all():
+        truths = text.str.to_lowercase().replace_strict({"true": 1.0, "false": 0.0}, default=None)
+        return _complete(truths, text, "true or false, as the first weight is", fault)
     if not text.str.contains(f"[,{_BLANK_MARKS}]").any():
         return _complete(_numbers(text), text, "a number", fault)
     readings = sorted((_with_marks(text, *marks) for marks in (".,", ",.")), key=pl.Series.null_count)

@@ -53,15 +53,20 @@ class PublicFile:
             warnings.warn(message, LightrecWarning, stacklevel=2)
 
     def _download(self, url: str, target: str, fetcher: Any) -> None:
-        import pooch
         import requests
-        from tqdm import tqdm
+        from rich.console import Console
+        from rich.progress import Progress
 
         remedy = f"Try again, or save it yourself as {self.name} in a folder, and set LIGHTREC_DATA to that folder."
         try:
-            # pooch's own bar would outlive a failure. It sets the real total, but takes a bar without one for false.
-            with tqdm(total=1, unit="B", unit_scale=True) as bar:
-                pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16)(url, target, fetcher)
+            with requests.get(url, stream=True, timeout=30) as response:
+                response.raise_for_status()
+                size = int(response.headers.get("content-length", 0)) or None
+                with Progress(console=Console(stderr=True)) as bar, Path(target).open("wb") as file:
+                    task = bar.add_task(self.name, total=size)
+                    for chunk in response.iter_content(2**16):
+                        file.write(chunk)
+                        bar.update(task, completed=response.raw.tell())  # as sent, which may be compressed
         except requests.HTTPError as error:
             raise LightrecError(f"{url} answered with status {error.response.status_code}. {remedy}") from error
         except requests.RequestException as error:

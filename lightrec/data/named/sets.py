@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from lightrec.data.dataset import Part
+from lightrec.data.events import Part
 from lightrec.data.io.columns import Columns
 from lightrec.data.named.download import PublicFile
 from lightrec.errors import require, suggest

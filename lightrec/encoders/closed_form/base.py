@@ -1,4 +1,4 @@
-"""Models that are solved once from the graph, instead of trained."""
+"""The interface of models that are solved once."""
 
 from abc import abstractmethod
 
@@ -7,6 +7,7 @@ from torch import Tensor
 
 from lightrec.data.graph import Graph
 from lightrec.encoders.base import Encoder
+from lightrec.errors import require
 from lightrec.plugin import Progress
 from lightrec.support.limits import require_memory
 
@@ -18,7 +19,6 @@ _OPERATIONS_PER_USER_AND_EDGE = 32
 class ClosedForm(Encoder):
     """Write `solve`, and a `ranker` that uses `solution`. Checkpoints hold the solution, so a run opens at once."""
 
-    is_used = True  # a blend clears this for a part without weight, which is then neither solved in advance nor saved
     _solution: Solution | None = None
 
     @abstractmethod
@@ -42,11 +42,17 @@ class ClosedForm(Encoder):
         super().setup(graph)
 
     def start_epoch(self, progress: Progress) -> None:
-        if self.is_used:
-            self._solution = self.solution  # here, solving counts as training time
+        require(
+            self.graph.matrix.values.itemsize >= 4,
+            f"{type(self).__name__} counts and solves in the model's own precision, for which 16 bits are too few. "
+            "Use --trainer.precision bf16-mixed or 32-true.",
+        )
+
+    def ensure_solved(self) -> None:
+        self._solution = self.solution
 
     def get_extra_state(self) -> Solution | None:
-        return self.solution if self.is_used else None
+        return self._solution
 
     def set_extra_state(self, state: Solution | None) -> None:
         self._solution = state

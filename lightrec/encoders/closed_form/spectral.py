@@ -37,9 +37,14 @@ class _Spectral(ClosedForm):
             log.info("%s, the rank of the graph's matrix.", lowered)
         return {"vectors": vectors}
 
+    def _factors(self) -> tuple[SparseMatrix, Tensor]:
+        """Rn and V, in one precision: a run that was solved in float64 opens in float32."""
+        matrix = self.graph.normalized_matrix()
+        return matrix, self.solution["vectors"].to(matrix.values.dtype)
+
     def _degree_power(self, exponent: float) -> Tensor:
         """Of each item's degree, and 0 for an item without edges: (items, 1)."""
-        degrees = self.graph.item_degrees[:, None].float()
+        degrees = self.graph.item_degrees[:, None].to(self.graph.matrix.values.dtype)
         return torch.where(degrees > 0, degrees**exponent, 0)
 
 
@@ -55,7 +60,7 @@ class GFCF(_Spectral):
         super().__init__(rank, alpha)
 
     def ranker(self) -> Ranker:
-        matrix, vectors = self.graph.normalized_matrix(), self.solution["vectors"]
+        matrix, vectors = self._factors()
         transposed = matrix.transposed()
         into, out_of = vectors * self._degree_power(-0.5), self.alpha * vectors * self._degree_power(0.5)
 
@@ -96,7 +101,7 @@ class ChebyCF(_Spectral):
         return [total * (2 if k else 1) / (order + 1) for k, total in enumerate(sums)]
 
     def ranker(self) -> Ranker:
-        matrix, vectors = self.graph.normalized_matrix(), self.solution["vectors"]
+        matrix, vectors = self._factors()
         transposed, coefficients = matrix.transposed(), self.coefficients()
         before, after = self._degree_power(-self.beta), self._degree_power(self.beta)
         while len(coefficients) > 2 and abs(coefficients[-1]) < 1e-9:  # the plateau is odd, so even terms vanish

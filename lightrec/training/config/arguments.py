@@ -13,7 +13,11 @@ from typing import Any
 
 from lightrec.errors import LightrecWarning, require, suggest
 from lightrec.plugin import registry
+from lightrec.training.config.optimizers import TOP_LEVEL_KEYS, respelt
 from lightrec.training.config.yaml_files import read_yaml
+
+# A stored config has a class path as it was typed, which may be through a private module of the first release.
+_MOVED = r"\blightrec\.encoders\.(ease|knn|popular|rp3beta|spectral)\b"
 
 
 def config_arguments(names: Sequence[str], flags: Sequence[str] = ()) -> list[str]:
@@ -23,10 +27,13 @@ def config_arguments(names: Sequence[str], flags: Sequence[str] = ()) -> list[st
         configs.insert(0, _load("default"))
     arguments = []
     for config in configs:
+        if config.pop("format_version", None) == 1:  # which had no such key
+            arguments.append("--data.protocol=1")
         # Inside a config, a dotted key can silently put a plugin back to its default class. As a flag it is safe.
-        dotted = [f"--{key}={_as_text(value)}" for key, value in _pop_dotted_keys(config)]
-        arguments += [f"--config={_as_text(config)}", *dotted]
-    return [*arguments, *flags]
+        keys = [*((key, config.pop(key)) for key in TOP_LEVEL_KEYS if key in config), *_pop_dotted_keys(config)]
+        dotted = [f"--{key}={as_text(value)}" for key, value in keys]
+        arguments += [f"--config={as_text(config)}", *dotted]
+    return [respelt(re.sub(_MOVED, "lightrec.encoders", argument)) for argument in (*arguments, *flags)]
 
 
 @cache
@@ -84,7 +91,7 @@ def _pop_dotted_keys(config: dict[str, Any], prefix: str = "") -> Iterator[tuple
                 del config[key]
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if not isinstance(value, dict | list | None):
         return str(value)
     # The parser first tries it as a path, which the locale must be able to spell. YAML reads these escapes.

@@ -8,29 +8,38 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import torch
 import yaml
+from jsonargparse import Namespace
+from jsonargparse.typing import register_type
 from lightning.pytorch import Trainer, seed_everything
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from lightrec.data.datamodule import InteractionData
+from lightrec.data.dataset import PROTOCOL
+from lightrec.data.events import Part
 from lightrec.errors import LightrecError, require
 from lightrec.module import Recommender
-from lightrec.ops.allocator import keep_freed_memory
 from lightrec.plugin import registry
 from lightrec.storage import checkpoint, folder
 from lightrec.storage.secrets import without_secrets
 from lightrec.tracking.wandb_log import Wandb, WandbLog
+from lightrec.training.config import optimizers
 from lightrec.training.config.arguments import config_arguments, presets
 from lightrec.training.config.parse_errors import explain
 from lightrec.training.fitting import Fit
 from lightrec.training.progress_bar import EpochProgress
 from lightrec.training.recorder import Recorder, Stopping
 
+register_type(torch.device, fail_already_registered=False)  # or a saved config would lose a callback's device
+
 _DEFAULTS = {
     "model.scorer": {"class_path": "lightrec.scorers.Dot"},
     "model.loss": {"class_path": "lightrec.losses.BPR"},
     "model.sampler": {"class_path": "lightrec.samplers.Uniform"},
+    "data.protocol": PROTOCOL,
     "trainer.accelerator": "cpu",
     "trainer.devices": 1,
     "trainer.max_epochs": 200,
@@ -38,11 +47,11 @@ _DEFAULTS = {
     "trainer.num_sanity_val_steps": 0,
     "trainer.enable_model_summary": False,
 }
-_PATH_KEYS = ("data.path", "data.validation_path", "data.test_path")
+PATH_KEYS: dict[str, Part] = {"data.path": "train", "data.validation_path": "validation", "data.test_path": "test"}
 # These would change what a step, an epoch or the best score means. The data itself is checked against the checkpoint.
 _FIXED_ON_RESUME = (
     *("seed_everything", "model", "init_from", "data.batch_size", "data.sampling", "data.validation_users"),
-    *("stopping.monitor", "trainer.accumulate_grad_batches", "trainer.limit_train_batches"),
+    *("data.protocol", "stopping.monitor", "trainer.accumulate_grad_batches", "trainer.limit_train_batches"),
 )
 
 
@@ -55,7 +64,6 @@ def build(arguments: list[str], is_saved: bool = False) -> "FitCLI":
     if "" not in sys.path and not (options.resume or is_saved):  # the files beside someone's run may be theirs too
         sys.path.append("")  # for a class path to a file in the current folder
     registry.installed()  # once a plugin is imported, the parser knows its name
-    keep_freed_memory()
 
     configs = options.config
     if options.resume:
@@ -69,6 +77,15 @@ def build(arguments: list[str], is_saved: bool = False) -> "FitCLI":
 def _add_folder_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="RUN", help="The run folder. The default is a new one in runs/.")
     parser.add_argument("--resume", type=Path, metavar="RUN", help="Carry on from this run's last epoch.")
+
+
+def _parsed(parser: LightningArgumentParser, arguments: list[str]) -> Namespace:
+    try:
+        config = parser.parse_args(arguments)
+    except argparse.ArgumentError as error:
+        raise LightrecError(explain(error, parser)) from error
+    optimizers.settle(config, parser, arguments)
+    return config
 
 
 class FitCLI(LightningCLI):
@@ -119,19 +136,23 @@ class FitCLI(LightningCLI):
         parser.set_defaults(_DEFAULTS)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        try:
-            self.config = parser.parse_args(args)
-        except argparse.ArgumentError as error:
-            raise LightrecError(explain(error, parser)) from error
+        self.config = _parsed(parser, args)
         for key in ("out", "resume"):
             require(self.config.pop(key) is None, f"{key} is no config key. Give it as the flag --{key}.")
         for key, value in self.config.items():  # so that the saved config works from any folder
-            if value is not None and (key in _PATH_KEYS or isinstance(value, Path)):
+            if value is not None and (key in PATH_KEYS or isinstance(value, Path)):
                 self.config[key] = type(value)(Path(value).expanduser().absolute())
         if self.resume:
-            saved = parser.parse_args(config_arguments([str(self.resume / folder.CONFIG)]))
-            for key in _FIXED_ON_RESUME:
+            saved = _parsed(parser, config_arguments([str(self.resume / folder.CONFIG)]))
+            data_keys = [key for key in saved.keys() if key.startswith("data.") and key not in PATH_KEYS]  # noqa: SIM118
+            for key in (*_FIXED_ON_RESUME, *(data_keys if self._keeps_stored_split else ())):
                 require(saved[key] == self.config[key], f"--resume cannot change {key}. Start a new run for that.")
+
+    @property
+    def _keeps_stored_split(self) -> bool:
+        """Whether a resume does without the log: there is no file, or the first release read it."""
+        data = self.config.data
+        return data.protocol == 1 or (data.path is None and data.name is None)
 
     def instantiate_classes(self) -> None:
         try:
@@ -155,7 +176,7 @@ class FitCLI(LightningCLI):
         trainer = super().instantiate_trainer(default_root_dir=self.config.trainer.default_root_dir or run, **kwargs)
         if not trainer.is_global_zero:
             self.wandb.settings = Wandb()
-        self.fit = Fit(trainer, self.model, self.datamodule, recorder, self.config.init_from)
+        self.fit = Fit(trainer, self.model, self.datamodule, recorder, self.config.init_from, self._keeps_stored_split)
         return trainer
 
     def _saved_config(self) -> str:
@@ -171,11 +192,13 @@ class FitCLI(LightningCLI):
         )
 
     def afresh(self, out: Path) -> Fit:
-        """The same fit with new weights, in another folder, and without loggers."""
+        """The same fit with new weights, in another folder, and without loggers or callbacks that choose an epoch."""
         twin = copy.copy(self)
         twin.out, twin.resume, twin.config = out, None, self.config.clone()
         twin.config.trainer.logger, twin.config.wandb.project = False, None
         if self.config.seed_everything is not False:
             seed_everything(self.config.seed_everything, workers=True)
         twin.instantiate_classes()
+        callbacks = twin.trainer.callbacks  # type: ignore[attr-defined]
+        callbacks[:] = [callback for callback in callbacks if not isinstance(callback, EarlyStopping | ModelCheckpoint)]
         return twin.fit

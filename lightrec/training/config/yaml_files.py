@@ -21,7 +21,7 @@ def read_yaml(file: Traversable, name: str) -> dict[str, Any]:
     except yaml.YAMLError as error:
         raise LightrecError(f"{name} is not valid YAML: {' '.join(str(error).split())[:300]}") from error
     require(isinstance(config, dict), f"{name} must hold settings such as `data:` and `model:`.")
-    version = config.pop("format_version", 1)
+    version = config.get("format_version", 1)
     require(isinstance(version, int), f"{name}: format_version must be a whole number.")
     checkpoint.check_version(version, name)
     return config

@@ -1,0 +1,7 @@
+"""`lightrec validate`."""
+
+from lightrec.cli.evaluation import score_run
+
+
+def main(arguments: list[str]) -> None:
+    score_run("validate", "validation", arguments)

@@ -1,0 +1,83 @@
+"""A log's events, each in its part of the split. All edges are derived from these."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from lightrec.data.histories import Histories
+
+Part = Literal["train", "validation", "test"]
+HeldOutPart = Literal["validation", "test"]
+PARTS: tuple[Part, ...] = ("train", "validation", "test")
+HELD_OUT: tuple[HeldOutPart, ...] = ("validation", "test")
+
+# An unused event makes no edge: a filter dropped its pair, or it repeats the pair of an earlier part.
+Label = Part | Literal["unused"]
+LABELS: tuple[Label, ...] = (*PARTS, "unused")
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Every user's history, and each event's place in `LABELS` as uint8: (events)."""
+
+    histories: Histories
+    labels: Tensor
+
+    @classmethod
+    def of(
+        cls, num_users: int, users: Tensor, items: Tensor, labels: Tensor, times: Tensor | None, weights: Tensor | None
+    ) -> Events:
+        """From events in the log's order."""
+        histories, order = Histories.with_order(num_users, users, items, times, weights)
+        return cls(histories, labels[order].byte())
+
+    @classmethod
+    def of_edges(cls, num_users: int, edges: dict[Label, Tensor], weights: dict[Part, Tensor]) -> Events:
+        """One event for each edge (2, n), without a time."""
+        users, items = torch.cat(list(edges.values()), dim=1).long()
+        labels = torch.cat([torch.full_like(pairs[0], LABELS.index(label)) for label, pairs in edges.items()])
+        sums = torch.zeros(len(labels), dtype=torch.float64)
+        for part, values in weights.items():
+            sums[labels == LABELS.index(part)] = values.double()
+        return cls.of(num_users, users, items, labels, None, sums if weights else None)
+
+    def are(self, *labels: Label) -> Tensor:
+        """True for the events that have one of these labels: (events)."""
+        return torch.tensor([label in labels for label in LABELS])[self.labels.long()]
+
+    def select(self, *labels: Label) -> Histories:
+        return self.histories.filter(self.are(*labels))
+
+    def pairs(self) -> Tensor:
+        """Each event's user and item: (2, events)."""
+        return torch.stack([self.histories.users, self.histories.items])
+
+    def edges(self, *labels: Label) -> tuple[Tensor, Tensor | None]:
+        """The distinct pairs (2, n) of these events, sorted by user and then by item, and their summed weights (n)."""
+        chosen = self.select(*labels)
+        keys, edge_of_event = ((chosen.users << 32) + chosen.items).unique(return_inverse=True)
+        edges = torch.stack([keys >> 32, keys & 0xFFFFFFFF])
+        if chosen.weights is None:
+            return edges, None
+        return edges, chosen.weights.new_zeros(len(keys)).index_add_(0, edge_of_event, chosen.weights)
+
+    def relabelled(self, marked: Tensor, label: Label) -> Events:
+        return replace(self, labels=self.labels.masked_fill(marked, LABELS.index(label)))
+
+    def without(self, marked: Tensor) -> Events:
+        return Events(self.histories.filter(~marked), self.labels[~marked])
+
+    def to_state(self) -> dict[str, Any]:
+        histories = self.histories
+        columns = {"items": histories.items.int(), "times": histories.times, "weights": histories.weights}
+        return {"offsets": histories.offsets, **columns, "labels": self.labels}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Events:
+        # Copies, since a checkpoint's tensors are mapped from a file that may be replaced.
+        own: dict[str, Any] = {name: None if of is None else of.to("cpu", copy=True) for name, of in state.items()}
+        return cls(Histories(own["offsets"], own["items"].long(), own["times"], own["weights"]), own["labels"])

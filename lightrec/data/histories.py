@@ -1,0 +1,106 @@
+"""Users' events, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lightrec.ops.sparse import SparseMatrix, row_entries
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """The events of m users, user by user and oldest first. Without times, or among equal ones, the log's order holds.
+
+    An item occurs as often as the user had it. `histories[user]` is that user's alone:
+
+    >>> users, items, times = torch.tensor([[1, 0, 1], [7, 8, 9], [30, 20, 10]])
+    >>> Histories.of_events(2, users, items, times)[1].items
+    tensor([9, 7])
+
+    Attributes:
+        offsets: Where each user's events start, and where the last end, (m + 1).
+        items: Item rows, (events).
+        times: Microseconds since 1970 as int64, (events), or None if the log has no times.
+        weights: (events), or None if the log has no weights.
+    """
+
+    offsets: Tensor
+    items: Tensor
+    times: Tensor | None = None
+    weights: Tensor | None = None
+
+    @classmethod
+    def of_events(
+        cls, num_users: int, users: Tensor, items: Tensor, times: Tensor | None = None, weights: Tensor | None = None
+    ) -> Histories:
+        """From events in the log's order."""
+        return cls.with_order(num_users, users, items, times, weights)[0]
+
+    @classmethod
+    def with_order(
+        cls, num_users: int, users: Tensor, items: Tensor, times: Tensor | None, weights: Tensor | None
+    ) -> tuple[Histories, Tensor]:
+        """As `of_events`, and also the place that each event had in the log."""
+        order = users.argsort(stable=True) if times is None else times.argsort(stable=True)
+        if times is not None:
+            order = order[users[order].argsort(stable=True)]
+        offsets = F.pad(torch.bincount(users, minlength=num_users).cumsum(0), (1, 0))
+        return cls(offsets, items.long(), times, weights)._map(offsets, lambda column: column[order]), order
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[Histories]:
+        return (self[user] for user in range(len(self)))
+
+    def __getitem__(self, users: int | Tensor) -> Histories:
+        """Those of one user, or of several (n). Row -1 stands for an unknown user, whose history is empty."""
+        rows = torch.as_tensor(users, device=self.offsets.device).reshape(-1)
+        if len(rows) == 1 and (row := int(rows)) >= 0:  # a live service asks for one user, and slices cost nothing
+            start, end = int(self.offsets[row]), int(self.offsets[row + 1])
+            return self._map(rows.new_tensor([0, end - start]), lambda column: column[start:end])
+        offsets, places = row_entries(self.offsets, rows)
+        return self._map(offsets, lambda column: column.index_select(0, places))
+
+    @cached_property
+    def end(self) -> int | None:
+        """The time of the latest event, if there is one."""
+        return None if self.times is None or not len(self.times) else int(self.times.max())
+
+    @property
+    def lengths(self) -> Tensor:
+        """Events per user: (m)."""
+        return self.offsets.diff()
+
+    @property
+    def users(self) -> Tensor:
+        """Whose each event is, from 0 to m - 1: (events)."""
+        return torch.repeat_interleave(self.lengths, output_size=len(self.items))
+
+    def filter(self, kept: Tensor) -> Histories:
+        """The same users, with the events that `kept` (events) marks."""
+        return self._map(F.pad(kept.cumsum(0), (1, 0))[self.offsets], lambda column: column[kept])
+
+    def merged(self, later: Histories) -> Histories:
+        """Both sets of events of the same users. Times and weights stay if both have them."""
+        pairs = [[getattr(side, name) for side in (self, later)] for name in ("users", "items", "times", "weights")]
+        columns: list[Any] = [None if any(side is None for side in pair) else torch.cat(pair) for pair in pairs]
+        return Histories.of_events(len(self), *columns)
+
+    def matrix(self, num_items: int) -> SparseMatrix:
+        """Who had what: a binary (m, items) matrix."""
+        return SparseMatrix.from_pairs(self.users, self.items, (len(self), num_items))
+
+    def to(self, device: torch.device) -> Histories:
+        return self._map(self.offsets.to(device), lambda column: column.to(device))
+
+    def _map(self, offsets: Tensor, change: Callable[[Tensor], Tensor]) -> Histories:
+        times, weights = (None if column is None else change(column) for column in (self.times, self.weights))
+        return Histories(offsets, change(self.items), times, weights)

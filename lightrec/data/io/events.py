@@ -1,0 +1,91 @@
+"""From a table to events: a frame with the text columns `user` and `item`, and perhaps `time` and `weight`."""
+
+import logging
+import warnings
+from dataclasses import replace
+
+import polars as pl
+
+from lightrec.data.events import Part
+from lightrec.data.io.tables import Table
+from lightrec.data.io.values import parse_times, parse_weights
+from lightrec.errors import LightrecWarning, counted, require
+
+log = logging.getLogger(__name__)
+
+PAIR = ["user", "item"]
+_SPREADSHEET_DAMAGE = r"^(\d[.,]\d+E\+\d\d|#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!))$"
+Frames = dict[Part, pl.DataFrame]
+
+
+def read_events(table: Table, time_format: str | None = None) -> pl.DataFrame:
+    """A row for each event, in the table's order. Times are microseconds since 1970."""
+    return events_of(with_weights(with_times(complete_rows(table), time_format)))
+
+
+def complete_rows(table: Table) -> Table:
+    """Trimmed, and without blank rows, repeated headers and rows that lack a user or an item."""
+    rows = table.cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+    rows = rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+    if table.names and all(rows[role].dtype == pl.String for role in table.names):
+        is_header = pl.all_horizontal(  # files that were joined end to end repeat it
+            pl.col(role).str.strip_prefix("\ufeff").eq_missing(table.names[role]) for role in table.names
+        )
+        if repeats := rows.select(is_header.sum()).item():
+            log.info("%s: %s of the header left out.", table.source, counted(repeats, "repeat"))
+            rows = rows.filter(~is_header)
+    complete = pl.col("user").is_not_null() & pl.col("item").is_not_null()
+    left_out = rows.filter(~complete)["line"]
+    if len(left_out):
+        message = f"{counted(len(left_out), 'row')} without a user or an item left out, first on line {left_out[0]}"
+        warnings.warn(f"{table.source}: {message}.", LightrecWarning, stacklevel=2)
+    require(len(left_out) < len(rows), f"{table.source} holds no interactions: no row has a user and an item.")
+    return replace(table, cells=rows.filter(complete))
+
+
+def with_times(table: Table, time_format: str | None) -> Table:
+    if "time" not in table.cells:
+        return table
+    times = parse_times(_filled(table, "time"), time_format, table.fault)
+    return replace(table, cells=table.cells.with_columns(time=times))
+
+
+def with_weights(table: Table) -> Table:
+    if "weight" not in table.cells:
+        return table
+    return replace(table, cells=table.cells.with_columns(weight=parse_weights(_filled(table, "weight"), table.fault)))
+
+
+def events_of(table: Table) -> pl.DataFrame:
+    """Of a table of complete rows, whose times and weights are read. It says what it found."""
+    rows = table.cells
+    chosen = "".join(f", {role}s from {name!r}" for role, name in table.names.items())
+    repeats = len(rows) - rows.n_unique(PAIR)
+    merged = f"; {counted(repeats, 'repeat')} merged" * bool(repeats)
+    span = _span(rows["time"]) if "time" in rows else ""
+    log.info("%s: %s%s%s%s.", table.source, counted(len(rows), "row"), chosen, span, merged)
+    for role in PAIR:
+        if len(damaged := rows[role].str.contains(_SPREADSHEET_DAMAGE).arg_true()):
+            problem = f"a spreadsheet seems to have damaged the {role} id {rows[role][damaged[0]]!r}"
+            remedy = f"({counted(len(damaged), 'such row')}). Export the log again, with its ids as text."
+            warnings.warn(str(table.fault(damaged[0], f"{problem} {remedy}")), LightrecWarning, stacklevel=2)
+    return rows.drop("line")
+
+
+def merge_repeats(events: pl.DataFrame) -> pl.DataFrame:
+    """The edges: a row for each (user, item) pair, in order of appearance, with its earliest time and summed weight."""
+    merges = {"time": pl.min("time"), "weight": pl.sum("weight")}
+    return events.group_by(PAIR, maintain_order=True).agg(merge for name, merge in merges.items() if name in events)
+
+
+def _filled(table: Table, role: str) -> pl.Series:
+    if len(empty := table.cells[role].is_null().arg_true()):
+        problem = f"the {role} is empty ({counted(len(empty), 'such row')}). Fill it in, or remove the row."
+        raise table.fault(empty[0], problem)
+    return table.cells[role]
+
+
+def _span(microseconds: pl.Series) -> str:
+    """Nothing for small numbers, which give an order but no dates."""
+    first, last = pl.Series([microseconds.min(), microseconds.max()]).cast(pl.Datetime("us")).dt.to_string("%F")
+    return "" if last.startswith("1970-01") else f" ({first} to {last})"

@@ -1,0 +1,118 @@
+"""From each file's events to a `Dataset`: filtered, split and numbered."""
+
+import logging
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from lightrec.data.dataset import Dataset
+from lightrec.data.events import LABELS, PARTS, Events
+from lightrec.data.filters import Filters
+from lightrec.data.ids import Ids
+from lightrec.data.io.events import PAIR, Frames, merge_repeats
+from lightrec.data.splits import Splitting
+from lightrec.errors import LightrecWarning, counted, require
+
+log = logging.getLogger(__name__)
+
+
+def prepare(given: Frames, layout: dict[str, Any], filters: Filters, splitting: Splitting, protocol: int) -> Dataset:
+    """`given` has the log as its training part, and any held-out files."""
+    names = {role: pl.concat([events[role].unique() for events in given.values()]).unique().sort() for role in PAIR}
+    codes = [pl.col(role).cast(pl.Enum(names[role])).to_physical() for role in PAIR]  # numbers join and sort faster
+    given = {part: events.with_columns(codes) for part, events in given.items()}
+
+    # A date cuts the events themselves, before anything is summed or counted, so that no later event bears on training.
+    cuts_events = splitting.split == "date" and protocol > 1
+    sources = splitting.by_date(given) if cuts_events else given
+    edges, core = _filtered(sources, filters, whole_log=given["train"] if cuts_events else None)
+    edges = _without_overlap(edges, given)
+    if not cuts_events:
+        edges = splitting.apply(edges)
+    splitting.describe(edges, given)
+
+    known = pl.concat([pairs.select(PAIR) for pairs in (core, *edges.values())])
+    ids = {role: Ids.of(names[role].gather(known[role].unique())) for role in PAIR}
+    events = _labelled(sources, edges, test_is_given="test" in given)
+    rows = {role: ids[role].rows(names[role])[_tensor(events[role].cast(pl.Int64))] for role in PAIR}
+    kept = (rows["user"] >= 0) & (rows["item"] >= 0)
+    labels, times, weights = (
+        _tensor(events[name])[kept] if name in events else None for name in ("label", "time", "weight")
+    )
+    assert labels is not None
+    numbered = Events.of(len(ids["user"]), rows["user"][kept], rows["item"][kept], labels, times, weights)
+    layout = {**layout, "min_weight": filters.min_weight}
+    return _described(Dataset.from_events(ids["user"], ids["item"], numbered, "test" in given, layout, protocol))
+
+
+def _filtered(sources: Frames, filters: Filters, whole_log: pl.DataFrame | None) -> tuple[Frames, pl.DataFrame]:
+    """Each source's edges, and the log's k-core. Held-out parts lose the users and items that the log lost.
+
+    Args:
+        whole_log: The events that the sources were cut from, if the first source is not itself the log.
+    """
+    merged = {part: merge_repeats(events) for part, events in sources.items()}
+    edges = {part: filters.by_weight(pairs) for part, pairs in merged.items()}
+    before = edges["train"] if whole_log is None else filters.by_weight(merge_repeats(whole_log))
+    train = filters.k_core(edges["train"])
+    core = train if whole_log is None else filters.k_core(before)
+    require(len(train), "The filters leave no edges. Lower min_weight, min_user_edges or min_item_edges.")
+    if len(core) < len(before):
+        for role in PAIR:
+            lost = _without(before.select(role), [core, train], role)
+            edges = {part: _without(pairs, [lost], role) for part, pairs in edges.items()}
+    edges["train"] = train
+    if dropped := sum(len(merged[part]) - len(edges[part]) for part in edges):
+        log.info("The filters dropped %s.", counted(dropped, "edge"))
+    return edges, core
+
+
+def _without_overlap(edges: Frames, given: Frames) -> Frames:
+    """A pair stays in the earliest part that has it: later it would be hidden, and could never be a hit."""
+    parts: Frames = {}
+    for part in (part for part in PARTS if part in edges):
+        parts[part] = _without(edges[part], parts.values(), PAIR)
+        if repeated := len(edges[part]) - len(parts[part]):
+            message = f"{counted(repeated, f'{part} edge')} left out, being in an earlier part too."
+            if part in given:
+                warnings.warn(message, LightrecWarning, stacklevel=2)
+            else:
+                log.info(message)
+    return parts
+
+
+def _labelled(sources: Frames, edges: Frames, test_is_given: bool) -> pl.DataFrame:
+    """All events, each with the `label` of the edge that it makes, and with the columns that the log has."""
+    log_events, labelled = sources["train"], []
+    for source, events in sources.items():
+        made = [part for part in edges if (part if part in sources else "train") == source]
+        labels = pl.concat([edges[part].select(*PAIR, label=pl.lit(LABELS.index(part), pl.UInt8)) for part in made])
+        is_log = not (source == "test" and test_is_given)
+        events = events.join(labels, on=PAIR, how="left" if is_log else "inner", maintain_order="left")
+        if "time" in log_events and "time" not in events:  # a given part comes after the log
+            events = events.with_columns(time=pl.lit(log_events["time"].max(), pl.Int64))
+        labelled.append(events.select(*log_events.columns, pl.col("label").fill_null(LABELS.index("unused"))))
+    return pl.concat(labelled)
+
+
+def _without(rows: pl.DataFrame, others: Iterable[pl.DataFrame], on: str | list[str]) -> pl.DataFrame:
+    for other in others:
+        rows = rows.join(other, on=on, how="anti", maintain_order="left")
+    return rows
+
+
+def _tensor(column: pl.Series) -> Tensor:
+    return torch.from_numpy(column.to_numpy(writable=True))
+
+
+def _described(dataset: Dataset) -> Dataset:
+    counts = dataset.counts()
+    cold_users, cold_items = counts["users_without_training"], counts["items_without_training"]
+    cold = f"; {counted(cold_users, 'user')} and {counted(cold_items, 'item')} have no training edges"
+    users, items = counted(counts["users"], "user"), counted(counts["items"], "item")
+    log.info("%s, %s%s.", users, items, cold * bool(cold_users + cold_items))
+    return dataset

@@ -1,0 +1,21 @@
+"""Optimisers and schedulers as settings: a class, or a `functools.partial` of one, as the parser makes them."""
+
+from functools import partial
+from typing import Any
+
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+
+
+def class_of(factory: Any) -> type | None:
+    """The optimiser or scheduler that it builds, if that can be told without calling it."""
+    candidates: Any = (factory.func, *factory.args) if isinstance(factory, partial) else (factory,)
+    return next(filter(is_factory_class, candidates), None)
+
+
+def is_factory_class(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, Optimizer | LRScheduler)
+
+
+def keywords_of(factory: Any) -> dict[str, Any]:
+    return factory.keywords if isinstance(factory, partial) else {}

@@ -1,0 +1,70 @@
+"""From a query to each user's top K. Evaluation and recommendation both come through here."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from lightrec.data.graph import Graph
+from lightrec.ops.topk import top_k
+from lightrec.ranking.query import Query, chunk_size, in_chunks
+from lightrec.ranking.rankers import Ranker
+
+
+class Lists(NamedTuple):
+    """The lists of m users.
+
+    Attributes:
+        items: Best first, (m, k). Item -1 fills a list that comes out short.
+        scores: (m, k).
+        is_fallback: True for a user about whom nothing was known, and who got the popular items, (m).
+    """
+
+    items: Tensor
+    scores: Tensor
+    is_fallback: Tensor
+
+
+@torch.no_grad()
+def top_items(ranker: Ranker, query: Query, k: int) -> Lists:
+    """The best k items that the query allows for each of its users."""
+    if not len(query):
+        nothing = query.users.new_empty(0, k)
+        return Lists(nothing, nothing.float(), query.users.bool())
+    chunks = [_top_items(ranker, chunk, k) for chunk in in_chunks(query)]
+    return chunks[0] if len(chunks) == 1 else Lists(*map(torch.cat, zip(*chunks, strict=True)))
+
+
+@torch.no_grad()
+def similar_items(ranker: Ranker, graph: Graph, items: Tensor, k: int, allowed: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The k allowed items most like each of `items` (m), and their scores: both (m, k)."""
+    barred = graph.item_degrees == 0  # their vectors are noise
+    barred = barred if allowed is None else barred | ~allowed
+    similarity = ranker.for_items(graph)
+    lists = [
+        top_k(similarity(chunk).masked_fill_(barred, -torch.inf).scatter_(1, chunk[:, None], -torch.inf), k)
+        for chunk in items.split(chunk_size(graph))
+    ]
+    similar, scores = map(torch.cat, zip(*lists, strict=True))
+    return similar, scores
+
+
+def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
+    is_fallback = query.histories.lengths == 0
+    with torch.autocast(query.users.device.type, enabled=False):  # half precision would make false ties
+        if not is_fallback.any():
+            scores = ranker.answer(query)
+        else:
+            scores = _fallback(query)
+            if len(known := (~is_fallback).nonzero()[:, 0]):
+                scores[known] = ranker.answer(query[known]).float()
+    if query.hidden is not None:
+        scores[query.hidden.users, query.hidden.items] = -torch.inf
+    if query.allowed is not None:
+        scores.masked_fill_(~query.allowed, -torch.inf)
+    return Lists(*top_k(scores, k), is_fallback)
+
+
+def _fallback(query: Query) -> Tensor:
+    """The scores for users without a history, whatever the model: (m, items)."""
+    return query.graph.item_degrees.float().repeat(len(query), 1)

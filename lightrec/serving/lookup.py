@@ -1,0 +1,80 @@
+"""From the caller's ids to the run's rows."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from lightrec.data.dataset import Dataset
+from lightrec.data.ids import Ids
+from lightrec.errors import LightrecWarning, counted, require
+
+IdValues = Iterable[Any] | str | int | float
+
+
+class Lookup:
+    """For one request. It keeps count of the unknown ids that it meets, for one warning."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+        self._unknown: list[str] = []
+
+    def users(self, given: IdValues | None) -> tuple[pl.Series, Tensor]:
+        """The ids of these users, or of all, and their rows: -1 for an unknown one."""
+        known = self.dataset.users
+        if given is None:
+            return known.spell(known), torch.arange(len(known))
+        ids = _distinct(given, known, "user")
+        rows = known.rows(ids)
+        self._count(ids, rows < 0, "unknown user", "got the popular items")
+        return ids, rows
+
+    def items(self, ids: pl.Series, outcome: str) -> Tensor:
+        """Their rows. `outcome` says what becomes of an unknown one, whose row is -1."""
+        rows = self.dataset.items.rows(ids)
+        self._count(ids, rows < 0, "unknown item", outcome)
+        return rows
+
+    def trained_items(self, given: IdValues) -> tuple[pl.Series, Tensor]:
+        """The ids and rows of those of these items that have training edges."""
+        ids = _distinct(given, self.dataset.items, "item")
+        rows = self.items(ids, "got no list")
+        untrained = (rows >= 0) & (self.dataset.graph.item_degrees[rows] == 0)
+        self._count(ids, untrained, "item", "got no list for lack of training edges, which --refit true mends")
+        kept = (rows >= 0) & ~untrained
+        require(kept.any(), " ".join([*self._unknown, self._example_item()]))
+        return ids.filter(kept.numpy()), rows[kept]
+
+    def allowed(self, only: IdValues | None, exclude: IdValues | None) -> Tensor | None:
+        """True for the items that a list may hold, (items), or None if any may be listed."""
+        allowed = None if exclude is None else ~self._marked(exclude, "among those to exclude")
+        if only is None:
+            return allowed
+        chosen = self._marked(only, "among those to choose from")
+        require(chosen.any(), f"The run knows none of the items to choose from. {self._example_item()}")
+        return chosen if allowed is None else chosen & allowed
+
+    def warn_of_unknown_ids(self) -> None:
+        if self._unknown:
+            warnings.warn(" ".join(self._unknown), LightrecWarning, stacklevel=4)
+
+    def _marked(self, given: IdValues, where: str) -> Tensor:
+        rows = self.items(_distinct(given, self.dataset.items, "item"), f"{where} went unused")
+        return torch.zeros(len(self.dataset.items), dtype=torch.bool).index_fill_(0, rows[rows >= 0], True)
+
+    def _count(self, ids: pl.Series, marked: Tensor, noun: str, outcome: str) -> None:
+        if marked.any():
+            distinct = ids.filter(marked.numpy()).unique(maintain_order=True)
+            self._unknown.append(f"{counted(len(distinct), noun)}, such as {distinct[0]!r}, {outcome}.")
+
+    def _example_item(self) -> str:
+        return f"Its item ids look like {self.dataset.items.at(self.dataset.graph.item_degrees.argmax()[None])[0]!r}."
+
+
+def _distinct(given: IdValues, known: Ids, role: str) -> pl.Series:
+    require(not hasattr(given, "columns"), f"Give a frame's column of {role} ids, not the whole frame.")
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return pl.Series(list(dict.fromkeys(str(one).strip() for one in known.spell(several))), dtype=pl.String)

@@ -1,0 +1,80 @@
+"""`lightrec.fit`: the command, from Python."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from numbers import Number
+from pathlib import Path
+from typing import Any
+
+from lightrec.data.datamodule import InteractionData
+from lightrec.errors import LightrecError, require
+from lightrec.plugin import Plugin, registry
+from lightrec.plugin.factories import class_of, keywords_of
+from lightrec.plugin.settings import settings_of
+from lightrec.serving.run import Run, load
+from lightrec.support.messages import notes_shown
+from lightrec.training.config.arguments import as_text
+from lightrec.training.config.building import PATH_KEYS, build
+from lightrec.training.pipeline import run_fit
+
+
+def fit(
+    log: Any = None, config: str | Path | Sequence[str | Path] = "default", out: str | Path | None = None, **keys: Any
+) -> Run:
+    """Do all that `lightrec fit` does, and open the run.
+
+    Args:
+        log: A path, or a polars or pandas frame. None if the config names the data, or with `resume`.
+        config: A preset or a file, or several, which merge from left to right.
+        out: The run's folder. The default is a new one in `runs/`.
+        keys: Any flag of the command: `refit=True`, `resume="runs/mine"`, `trainer={"max_epochs": 5}` or
+            `**{"model.encoder.main.dim": 32}`. The keys of `data` need no section: `split="random"`. A plugin may be
+            a name, a class or an instance.
+    """
+    of_data = settings_of(InteractionData)
+    flags = dict(_flattened({f"data.{key}" if key in of_data else key: value for key, value in keys.items()}))
+    flags |= {key: value for key, value in {"data.path": log, "out": out}.items() if value is not None}
+    frames = {key: flags[key] for key in PATH_KEYS if not isinstance(flags.get(key), str | Path | None)}
+    flags |= dict.fromkeys(frames)
+    configs = [config] if isinstance(config, str | Path) else config
+    arguments = [f"--config={name}" for name in configs if config != "default"]  # which lies underneath anyway
+    # A plugin must be chosen before its settings are.
+    arguments += [f"--{key}={as_text(_spelt(flags[key]))}" for key in sorted(flags, key=lambda key: key.count("."))]
+    with notes_shown():
+        cli = build(arguments)
+        data = cli.datamodule
+        require(data.name is None or not frames, f"Both data.name ({data.name}) and a frame are given. Add name=None.")
+        data.sources |= {PATH_KEYS[key]: frame for key, frame in frames.items()}
+        cli.fit.keeps_stored_split &= not frames
+        run_fit(cli)
+    cli.trainer.strategy.barrier()
+    return load(cli.fit.recorder.folder)
+
+
+def _flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in keys.items():
+        if isinstance(value, dict) and value and "class_path" not in value:
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _spelt(value: Any) -> Any:
+    """As a config has it, since the run stores its config, and a refit builds everything anew."""
+    if isinstance(value, Plugin):
+        return {"class_path": _spelt(type(value)), "init_args": _spelt(value._settings)}
+    if isinstance(value, type):
+        public_paths = {entry.plugin: entry.class_path for entry in registry.installed()}
+        return public_paths.get(value, f"{value.__module__}.{value.__qualname__}")
+    if kind := class_of(value):
+        return {"class_path": _spelt(kind), "init_args": _spelt(keywords_of(value))}
+    if isinstance(value, dict):
+        return {key: _spelt(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_spelt, value))
+    if isinstance(value, str | Path | Number | date | None):
+        return value
+    raise LightrecError(
+        f"A run's config cannot hold a {type(value).__name__} object. Give it as a config would, "
+        '{"class_path": ..., "init_args": {...}}, or train with a Trainer of your own.'
+    )

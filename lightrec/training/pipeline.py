@@ -1,0 +1,56 @@
+"""The stages of a whole fit: train, score, refit, report."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lightrec.report.terminal import print_results
+from lightrec.storage import checkpoint, folder
+from lightrec.training.config.building import FitCLI
+
+
+def run_fit(cli: FitCLI) -> None:
+    with cli.fit.in_its_folder(resume=bool(cli.resume)), cli.wandb.session():
+        if cli.trainer.is_global_zero:
+            with _ending_its_helpers(cli):
+                _lead(cli)
+        else:
+            _help_to_train(cli)
+
+
+def _lead(cli: FitCLI) -> None:
+    fit, run = cli.fit, cli.fit.recorder.folder
+    fit.train()
+    held_out = fit.score()
+    results = fit.record(held_out)
+    if _wants_refit(cli):
+        fit.refit(cli.afresh(run / folder.REFITTING))
+        results = fit.record(held_out, refit=fit.score_refit())
+    if cli.config.report:
+        from lightrec.report.page import write_report  # slow to import
+
+        write_report(run, fit.model.parts, held_out)
+    cli.wandb.conclude(results, held_out)
+    print_results(results, fit.model.parts, fit.recorder.stopping.monitor, run)
+
+
+@contextmanager
+def _ending_its_helpers(cli: FitCLI) -> Iterator[None]:
+    """Left alone, they would each print a traceback about the lost connection."""
+    try:
+        yield
+    except BaseException:
+        if launcher := cli.trainer.strategy.launcher:
+            launcher.kill(getattr(signal, "SIGKILL", signal.SIGTERM))
+        raise
+
+
+def _help_to_train(cli: FitCLI) -> None:
+    """What the other processes of a distributed fit do."""
+    cli.fit.train()
+    if _wants_refit(cli):
+        cli.fit.refit(cli.afresh(cli.fit.recorder.folder / folder.REFITTING))
+
+
+def _wants_refit(cli: FitCLI) -> bool:
+    return cli.config.refit or (cli.fit.recorder.folder / checkpoint.REFIT).exists()

@@ -1,0 +1,73 @@
+"""`lightrec.fit`."""
+
+import json
+import logging
+from pathlib import Path
+
+import polars as pl
+import pytest
+import torch
+import yaml
+from lightning.pytorch.callbacks import Timer
+
+from lightrec import LightrecError, fit, load
+from lightrec.encoders import NGCF
+from lightrec.losses import Binary
+
+BRIEFLY = {"trainer": {"max_epochs": 2}, "report": False}
+
+
+def config(run):
+    return yaml.safe_load((run.path / "config.yaml").read_text())
+
+
+def test_it_does_what_the_command_does(lightrec, log, capsys):
+    flags = "--model.encoder.main.dim 4 --data.split random --trainer.max_epochs 2 --refit true"
+    printed = lightrec(f"fit --data.path log.csv {flags} --out command").out
+    level = logging.getLogger("lightrec").level
+    run = fit(log, split="random", refit=True, trainer={"max_epochs": 2}, **{"model.encoder.main.dim": 4})
+    assert capsys.readouterr().out.splitlines()[:20] == printed.splitlines()[:20]
+    assert run.path.parent == Path("runs") and run.recommend().equals(load("command").recommend())
+    assert (run.path / "config.yaml").read_text() == Path("command/config.yaml").read_text()
+    assert {file.name for file in run.path.iterdir()} == {file.name for file in Path("command").iterdir()}
+    assert logging.getLogger("lightrec").level == level
+
+
+def test_a_frame_is_fitted_reported_and_resumed_from_the_run_alone(log):
+    frame = pl.read_csv(log)
+    straight = fit(log, "mf", trainer={"max_epochs": 3}, report=False)
+    fit(frame.to_pandas(), "mf", "run", trainer={"max_epochs": 2})
+    assert "MF on a data frame" in Path("run/report.html").read_text(encoding="utf-8")
+    with pytest.raises(LightrecError, match=r"cannot change data\.split"):
+        fit(resume="run", split="random")
+    with pytest.raises(LightrecError, match="other data"):
+        fit(frame[8:], resume="run")
+    assert fit(resume="run", trainer={"max_epochs": 3}, report=False).recommend().equals(straight.recommend())
+
+
+def test_plugins_may_be_instances_or_classes_and_held_out_parts_frames(log):
+    model = {"encoder": NGCF(dim=4, layers=1), "loss": Binary, "optimizer": torch.optim.RMSprop, "k": (5, 20)}
+    run = fit(log, model=model, test_path=pl.DataFrame({"user": ["u0"], "item": ["i30"]}), **BRIEFLY)
+    saved = config(run)["model"]
+    assert saved["encoder"]["init_args"].items() >= {"dim": 4, "layers": 1}.items() and saved["k"] == [5, 20]
+    assert (saved["loss"]["class_path"], saved["optimizer"]["class_path"]) == (
+        "lightrec.losses.Binary",
+        "torch.optim.RMSprop",
+    )
+    assert json.loads((run.path / "results.json").read_text())["data"]["test"] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"max_epochs": 2}, r"Did you mean trainer\.max_epochs"),
+        ({"trainer": {"callbacks": [Timer()]}}, "cannot hold a Timer object"),
+        ({"config": "demo"}, "Add name=None"),
+        ({"log": [("a", "x")]}, "not a list"),
+        ({"log": None}, "No data was named"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_no_run(log, arguments, message):
+    with pytest.raises(LightrecError, match=message):
+        fit(**{"log": pl.read_csv(log), **arguments})
+    assert not Path("runs").exists()
