@@ -13,6 +13,7 @@ nav:
   - models.md
   - negatives.md
   - plugins.md
+  - lightning.md
   - scale.md
   - failures.md
   - benchmarks.md
@@ -34,7 +35,8 @@ plugins:
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
             filters: # what is left out is not public
               - "!^(_|on_)"
-              - "!^(to_state|from_state|with_training|in_float16|dense_transposed|hardness_counts|is_used)$"
+              - "!^(to_state|from_state|with_training|in_float16|dense_transposed|hardness_counts|ensure_solved)$"
+              - "!^(events|from_events|hidden_for|logged_histories|parts_of_log|bind_model|spell|with_order|ranker_of)$"
             heading_level: 2
             merge_init_into_class: true
             show_root_heading: true

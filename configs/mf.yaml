@@ -1,4 +1,4 @@
-# Matrix factorisation with BPR. Without a graph to smooth it, it needs a small start and more L2.
+# Matrix factorisation with BPR. Without propagation over a graph, it needs a small start and more L2.
 model:
   encoder: {class_path: MF, init_args: {dim: 64, init_std: 0.01}}
   lr: 0.005

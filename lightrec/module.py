@@ -123,14 +123,15 @@ class Recommender(RecordsSettings, LightningModule):
 
     def bind(self, dataset: Dataset) -> None:
         """Build the model for this data. A model that is already built accepts only the same data."""
-        if self.dataset is None:
-            registry.describe(vars(self.parts))  # settings that cannot be saved should fail before training
-            self.parts.setup(dataset.graph.train(self.training))  # an earlier model may have left it evaluating
-            self.dataset = dataset
         require(
-            self.dataset is dataset or self.dataset.matches(dataset),
+            self.dataset is None or self.dataset is dataset or self.dataset.matches(dataset),
             "This model was trained on other data: the ids, the split or the weights differ. Start a new run.",
         )
+        if self.dataset is None or not all(hasattr(plugin, "graph") for plugin in self.parts.plugins()):
+            registry.describe(vars(self.parts))  # settings that cannot be saved should fail before training
+            dataset = self.dataset or dataset
+            self.parts.setup(dataset.graph.train(self.training))  # an earlier model may have left it evaluating
+            self.dataset = dataset
 
     def terms(self, step: Step) -> dict[str, Tensor]:
         """The named terms whose sum is minimised."""

@@ -28,11 +28,11 @@ MASKED_SCORE = -1e4
 
 @dataclass(frozen=True)
 class Negatives:
-    """n negatives for each of a batch's B rows: items, or else made-up vectors.
+    """n negatives for each of a batch's B rows: items, or else synthetic vectors.
 
     Attributes:
         items: Item rows, (G, n), one line for each group of rows.
-        vectors: Made-up item vectors, (G, n, d), in place of `items`.
+        vectors: Synthetic item vectors, (G, n, d), in place of `items`.
         group_size: How many consecutive rows share a line, so G is B / group_size, rounded up.
         valid: False where an item is a training positive of that row's user, (B, n). None if none is.
         item_shares: For every item, the chance that a draw gives it, (items). None if equal or unknown.
@@ -50,7 +50,7 @@ class Negatives:
 
     def items_by_row(self, batch_size: int) -> Tensor:
         """Each row's items: (B, n)."""
-        assert self.items is not None, "these negatives are made-up vectors"
+        assert self.items is not None, "these negatives are synthetic vectors"
         return self.by_row(self.items, batch_size)
 
     def against(self, users: Tensor, items: Tensor, matrix: Matrix) -> Tensor:
@@ -149,8 +149,8 @@ class Step:
 
     @property
     def negative_vectors(self) -> Tensor:
-        made_up = self.negatives.vectors
-        return self._vectors[2].unflatten(0, self._drawn.shape) if made_up is None else made_up
+        synthetic = self.negatives.vectors
+        return self._vectors[2].unflatten(0, self._drawn.shape) if synthetic is None else synthetic
 
     @cached_property
     def _vectors(self) -> list[Tensor]:

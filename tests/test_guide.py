@@ -19,6 +19,7 @@ FILES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", GUIDE, re.DOTALL))
 EXAMPLES = {
     "my_encoder.Damped": "--model.encoder",
     "my_ranker.Cooccurrence": "--model.encoder",
+    "my_sequences.Latest": "--model.encoder",
     "my_scorer.Euclidean": "--model.scorer",
     "my_sampler.Softmax": "--model.sampler",
     "my_pacing.Smooth": "--model.sampler Curriculum --model.sampler.pacing",
@@ -26,10 +27,12 @@ EXAMPLES = {
 LOSS_PACKAGE = ("my_loss.py", "pyproject.toml", "test_my_loss.py")
 
 
-def test_the_manuals_python_example_runs():
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/runs.md").read_text(encoding="utf-8"), re.DOTALL)[1], names)
-    assert names["lists"]["user"].to_list() == ["jazz-fan-1"] * 10
+@pytest.mark.parametrize(("page", "users"), [("lightning", 1), ("runs", 30)])
+def test_the_manuals_python_example_runs(log, page, users):
+    log.rename("ratings.csv")
+    names, text = {}, (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
+    assert names["lists"]["user"].value_counts()["count"].to_list() == [10] * users
 
 
 def test_no_example_goes_untested():
@@ -45,7 +48,7 @@ def test_an_example_conforms_and_beats_popularity(class_path, lightrec, monkeypa
     plugin = getattr(importlib.import_module(module), name)
     suite = type("Suite", (getattr(testing, f"{plugin.kind.title()}Suite"),), {"plugin": plugin})()
     for check in dir(suite):
-        if check.startswith("test_") and not (name == "Cooccurrence" and "vector" in check):
+        if check.startswith("test_") and not (name in ("Cooccurrence", "Latest") and "vector" in check):
             getattr(suite, check)()
     results = lightrec.fit(f"--config demo --trainer.max_epochs 8 {EXAMPLES[class_path]} {class_path}")
     assert results["validation"]["recall@20"] > 1.2 * results["popular"]["validation"]["recall@20"]

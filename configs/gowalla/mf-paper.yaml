@@ -1,5 +1,5 @@
 # The BARS benchmark's batch, negatives and learning rate (Zhu et al., SIGIR 2022): the whole training file, float32.
-# BARS cuts the rate tenfold when the test figure stalls. The cosine schedule, the L2 and the epochs are our choice.
+# BARS cuts the rate tenfold when the test metric stalls. The cosine schedule, the L2 and the epochs are our choice.
 model:
   encoder: {class_path: MF, init_args: {dim: 64, init_std: 1.0e-4}}
   scorer: Dot

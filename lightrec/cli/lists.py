@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from lightrec.errors import require
-from lightrec.serving import output
+from lightrec.serving.output import write
 
 
 def list_parser(command: str, description: str) -> argparse.ArgumentParser:
@@ -34,4 +34,4 @@ def write_lists(frames: Iterable[pl.DataFrame], options: argparse.Namespace) -> 
     files = {name: path.expanduser().resolve() for name, path in vars(options).items() if isinstance(path, Path)}
     target = files.pop("output", None)
     require(target not in files.values(), f"{options.output} is an input too. Choose another --output.")
-    output.write(frames, options.output, options.exact_ids)
+    write(frames, options.output, options.exact_ids)

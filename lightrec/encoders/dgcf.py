@@ -53,7 +53,7 @@ class DGCF(TableEncoder):
         logits = None  # (intents, edges), or None while all are equal
         for layer in range(self.layers):
             for iteration in range(self.iterations):
-                output = self._smoothed(layers[-1], logits)
+                output = self._propagated(layers[-1], logits)
                 if (layer + 1, iteration + 1) != (self.layers, self.iterations):  # the last update would go unread
                     agreement = self._agreement(output, layers[-1])
                     logits = agreement if logits is None else logits + agreement
@@ -72,7 +72,7 @@ class DGCF(TableEncoder):
         total = torch.stack([_distance_correlation(*pair) for pair in pairs]).sum()
         return {"independence": self.independence * total / (self.intents * (self.intents + 1) / 2)}
 
-    def _smoothed(self, vectors: Tensor, logits: Tensor | None) -> Tensor:
+    def _propagated(self, vectors: Tensor, logits: Tensor | None) -> Tensor:
         if logits is None:  # equal weights cancel against the degrees
             return propagate(self.edges.matrix, vectors)
         chunks = []

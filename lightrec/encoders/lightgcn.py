@@ -15,7 +15,7 @@ from lightrec.plugin import Progress
 
 
 class LightGCN(TableEncoder):
-    """The mean of a table and its repeated smoothings over the graph (He et al., 2020)."""
+    """The mean of a table and its propagations over the graph, layer by layer (He et al., 2020)."""
 
     def __init__(
         self,
@@ -28,9 +28,9 @@ class LightGCN(TableEncoder):
         """
         Args:
             dim: The size of each vector.
-            layers: How many times the table is smoothed.
+            layers: The number of propagation layers.
             init_std: The spread of the initial normal values, or null for Xavier's uniform ones.
-            float16: Smooth in half precision while training, which is faster. Ranking stays in float32.
+            float16: Propagate in half precision while training, which is faster. Ranking stays in float32.
             neighbours: Train on a sample of the graph, drawn each epoch, with at most about this many edges for each
                 node. Ranking uses the whole graph. Null trains on the whole graph too.
         """
@@ -48,19 +48,19 @@ class LightGCN(TableEncoder):
 
     def start_epoch(self, progress: Progress) -> None:
         if self.neighbours:
-            self.in_training = self._smoother(self._sampled(self.neighbours))
+            self.in_training = self._layer_mean(self._sampled(self.neighbours))
 
     def forward(self) -> Embeddings:
-        smoother = self.whole
+        layer_mean = self.whole
         if self.training:
-            smoother = self.in_training = self.in_training or self._smoother(self.adjacency)
-        return Embeddings(smoother(self.table), self.graph.num_users, initial=self.table, layers=self._each_layer())
+            layer_mean = self.in_training = self.in_training or self._layer_mean(self.adjacency)
+        return Embeddings(layer_mean(self.table), self.graph.num_users, initial=self.table, layers=self._each_layer())
 
     @cached_property
     def _order(self) -> Tensor | None:
         return local_order(self.adjacency)
 
-    def _smoother(self, matrix: SparseMatrix) -> LayerMean:
+    def _layer_mean(self, matrix: SparseMatrix) -> LayerMean:
         if self._order is None:
             return LayerMean(matrix, self.layers, self.float16)
         return OrderedLayerMean(matrix, self.layers, self._order, self.float16)

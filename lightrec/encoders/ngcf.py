@@ -54,7 +54,9 @@ class NGCF(TableEncoder):
             self._train_on(self.averaging.with_values(F.dropout(self.averaging.values, self.edge_dropout)))
 
     def forward(self) -> Embeddings:
-        matrix, transposed = (self.thinned, self.thinned_transposed) if self.training else (self.averaging, None)
+        matrix, transposed = (
+            (self.dropped_out, self.dropped_out_transposed) if self.training else (self.averaging, None)
+        )
         vectors: Tensor = self.table
         layers = [vectors]
         for convolution in self.convolutions:
@@ -63,7 +65,7 @@ class NGCF(TableEncoder):
         return Embeddings.from_layers(layers, self.graph.num_users, combination=self.combination)
 
     def _train_on(self, matrix: SparseMatrix) -> None:
-        self.thinned, self.thinned_transposed = matrix, matrix.transposed()
+        self.dropped_out, self.dropped_out_transposed = matrix, matrix.transposed()
 
 
 class _Convolution(nn.Module):

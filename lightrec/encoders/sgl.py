@@ -15,7 +15,7 @@ from lightrec.step import Step
 
 
 class SGL(LightGCN):
-    """LightGCN, plus a contrast between its outputs on two thinned graphs (Wu et al., 2021)."""
+    """LightGCN, plus a contrast between its outputs on two augmented graphs (Wu et al., 2021)."""
 
     def __init__(
         self,
@@ -32,14 +32,14 @@ class SGL(LightGCN):
         """
         Args:
             dim: The size of each vector.
-            layers: How many times the table is smoothed.
-            augmentation: How the graphs are thinned, once per epoch. random_walk drops other edges in each layer.
+            layers: The number of propagation layers.
+            augmentation: How the graphs are augmented, once per epoch. random_walk drops other edges in each layer.
             drop: The share of edges, or of users and of items, that is dropped.
             temperature: Cosines are divided by this.
             weight: The weight of the contrast.
             anchors: The most rows of a batch to contrast, or null for all. Each is compared with every node.
             init_std: The spread of the initial normal values, or null for Xavier's uniform ones.
-            float16: Smooth in half precision while training, which is faster. It spares random_walk's graphs.
+            float16: Propagate in half precision while training, which is faster. It spares random_walk's graphs.
         """
         super().__init__(dim, layers, init_std, float16)
         require(0 <= drop < 1, f"drop must be from 0 to below 1, not {drop}.")
@@ -64,10 +64,10 @@ class SGL(LightGCN):
 
     def _view(self) -> nn.Module:
         if self.augmentation == "random_walk":
-            return _Walk(self._thinned() for _ in range(self.layers))
-        return self._smoother(self._thinned())
+            return _Walk(self._augmented() for _ in range(self.layers))
+        return self._layer_mean(self._augmented())
 
-    def _thinned(self) -> SparseMatrix:
+    def _augmented(self) -> SparseMatrix:
         graph = self.graph
         if self.augmentation == "node_drop":
             kept = self._kept(graph.num_users)[graph.edges[0]] & self._kept(graph.num_items)[graph.edges[1]]
@@ -80,7 +80,7 @@ class SGL(LightGCN):
 
 
 class _Walk(nn.ModuleList):
-    """A smoother with a matrix of its own for each layer."""
+    """A mean of layers, with a matrix of its own for each layer."""
 
     def forward(self, table: Tensor) -> Tensor:
         layers = [table]

@@ -45,7 +45,9 @@ class UltraGCN(Loss):
 
     def forward(self, step: Step) -> Tensor:
         drawn, graph = step.negatives, self.graph
-        require(drawn.items is not None, "UltraGCN weighs negatives by their degrees, so it takes no made-up vectors.")
+        require(
+            drawn.items is not None, "UltraGCN weighs negatives by their degrees, so it takes no synthetic vectors."
+        )
         users, items = _outgoing(graph.user_degrees[step.users]), _incoming(graph.item_degrees)
         positive_weights = self.positive_base + self.positive_scale * users * items[step.positives]
         total = (positive_weights * F.softplus(-step.positive_scores.float())).sum()

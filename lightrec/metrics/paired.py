@@ -1,4 +1,4 @@
-"""Whether two models really differ, from their figures for the same users."""
+"""Whether two models really differ, from their values for the same users."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,9 +17,9 @@ class Difference(NamedTuple):
     p: float
 
 
-def paired_difference(figures: Tensor, baseline: Tensor) -> Difference:
+def paired_difference(values: Tensor, baseline: Tensor) -> Difference:
     """Student's paired t-test over users: both (users)."""
-    differences = (figures - baseline).double().cpu().numpy()
+    differences = (values - baseline).double().cpu().numpy()
     mean = float(differences.mean())
     if len(differences) < 2:
         return Difference(mean, -1.0, 1.0, 1.0)

@@ -48,7 +48,7 @@ class UserMeanAtK(_AtK):
 
     @abstractmethod
     def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
-        """Each user's figure (m), from the hits by rank (m, K) and the number of held-out items (m)."""
+        """Each user's value (m), from the hits by rank (m, K) and the number of held-out items (m)."""
 
     def update(self, lists: Tensor, held_out: Tensor) -> None:
         """Count a batch of users.
@@ -57,12 +57,12 @@ class UserMeanAtK(_AtK):
             lists: Each user's items, best first, (m, K or more). -1 marks an empty slot.
             held_out: The distinct pairs to be found, (2, n): a row of `lists`, and an item.
         """
-        figures = self.by_user(lists, held_out)
-        self.total += figures.sum(0)
-        self.users += len(figures)
+        values = self.by_user(lists, held_out)
+        self.total += values.sum(0)
+        self.users += len(values)
 
     def by_user(self, lists: Tensor, held_out: Tensor) -> Tensor:
-        """As `update`, but returns the figures of the users who have held-out items: (those users, Ks)."""
+        """As `update`, but returns the values of the users who have held-out items: (those users, Ks)."""
         rows = torch.arange(len(lists), device=lists.device)[:, None]
         hits = EntrySet(held_out).contains(rows, lists)
         relevant = torch.bincount(held_out[0], minlength=len(lists))

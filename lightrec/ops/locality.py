@@ -8,22 +8,22 @@ from lightrec.ops.sparse import SparseMatrix
 
 _FEWEST_NODES = 16_384  # a smaller table fits the cache in any order
 _NODES_PER_CLUSTER, _MOST_CLUSTERS = 1024, 256
-_DIM, _SMOOTHINGS, _ROUNDS = 32, 30, 4
+_DIM, _HOPS, _ROUNDS = 32, 30, 4
 
 
 def local_order(adjacency: SparseMatrix) -> Tensor | None:
     """The nodes of a normalised graph, cluster by cluster, or None where no order would help: (nodes).
 
-    Smoothing makes neighbours' random vectors alike, and k-means then finds the clusters.
+    Propagation makes neighbours' random vectors alike, and k-means then finds the clusters.
     """
     size = adjacency.shape[0]
     if size < _FEWEST_NODES or not adjacency.values.is_cpu:
         return None
     generator = torch.Generator().manual_seed(0)  # training's own stream stays untouched
     vectors = torch.randn(size, _DIM, generator=generator)
-    for _ in range(_SMOOTHINGS):
+    for _ in range(_HOPS):
         vectors.lerp_(adjacency.multiply(vectors), 0.5)
-    common = unit(adjacency.row_lengths().float().sqrt())  # where all smoothing ends, whatever the cluster
+    common = unit(adjacency.row_lengths().float().sqrt())  # where all propagation ends, whatever the cluster
     with torch.autocast("cpu", enabled=False):
         vectors = unit(vectors.addr_(common, common @ vectors, alpha=-1))
         centres = vectors[torch.randperm(size, generator=generator)[: min(size // _NODES_PER_CLUSTER, _MOST_CLUSTERS)]]

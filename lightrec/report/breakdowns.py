@@ -13,10 +13,10 @@ _GROUPS = 5
 
 
 class Breakdown(NamedTuple):
-    """For groups of about equal size: each one's range of degrees, and each evaluation's figure."""
+    """For groups of about equal size: each one's range of degrees, and each evaluation's value."""
 
     labels: list[str]
-    figures: dict[str, list[float]]
+    values: dict[str, list[float]]
 
 
 def by_user_activity(evaluations: dict[str, Evaluation]) -> Breakdown:

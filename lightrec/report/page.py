@@ -28,7 +28,7 @@ class Plot(NamedTuple):
 
 
 def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict[str, str] | None = None) -> None:
-    """From a finished run's files, and the held_out of its best epoch. `titles` stand in for item ids."""
+    """From a finished run's files, and the held-out results of its best epoch. `titles` stand in for item ids."""
     results, config = json.loads((run / RESULTS).read_text()), flat_config((run / CONFIG).read_text(encoding="utf-8"))
     curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
     kinds = [field.name for field in fields(Parts)]  # the config names them all; a saved run builds only some

@@ -51,8 +51,8 @@ def wasted_negatives(curves: pl.DataFrame) -> str:
 
 def bars(breakdown: Breakdown, xlabel: str, ylabel: str) -> str:
     axes, places = _axes(xlabel, ylabel), np.arange(len(breakdown.labels))
-    for (name, figures), shift, colour in zip(breakdown.figures.items(), (-0.2, 0.2), (_MODEL, _BASELINE), strict=True):
-        axes.bar(places + shift, figures, 0.4, color=colour, label=name)
+    for (name, values), shift, colour in zip(breakdown.values.items(), (-0.2, 0.2), (_MODEL, _BASELINE), strict=True):
+        axes.bar(places + shift, values, 0.4, color=colour, label=name)
     axes.set_xticks(places, [label.replace(" to ", "\nto ") for label in breakdown.labels])
     axes.set_ylim(bottom=0)
     return _image(axes)

@@ -32,7 +32,9 @@ class Miner(Sampler):
     @torch.no_grad()
     def forward(self, request: Request) -> Negatives:
         pool = self.pool(request)
-        require(pool.items is not None, f"A pool must hold items, but {type(self.pool).__name__} makes up vectors.")
+        require(
+            pool.items is not None, f"A pool must hold items, but {type(self.pool).__name__} gives synthetic negatives."
+        )
         places = self.choose(request, pool)
         rows = len(request.users)
         require(

@@ -35,8 +35,8 @@ def compare(
     scored = [_scored(run, wanted, part) for run in runs]
     rows: list[dict[str, Any]] = []
     for name in wanted:
-        for place, (run, (model, figures)) in enumerate(zip(runs, scored, strict=True)):
-            users = figures[name]
+        for place, (run, (model, by_user)) in enumerate(zip(runs, scored, strict=True)):
+            users = by_user[name]
             rows.append({"metric": name, "run": str(run), "model": model, "users": len(users)})
             test = paired_difference(users, scored[0][1][name]) if place else [None] * 4
             rows[-1] |= {
@@ -62,8 +62,8 @@ def _scored(
 ) -> tuple[str, dict[str, torch.Tensor]]:
     saved = checkpoint.restore(run)
     evaluation = Evaluation.of(saved.parts.ranker(), saved.dataset, part, [max(k for _, k in metrics.values())])
-    figures = {name: evaluation.by_user(*metric) for name, metric in metrics.items()}
-    return type(saved.parts.encoder).__name__, figures
+    by_user = {name: evaluation.by_user(*metric) for name, metric in metrics.items()}
+    return type(saved.parts.encoder).__name__, by_user
 
 
 def _require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
@@ -77,7 +77,7 @@ def _require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
         )
         if cause := _difference(first, dataset):
             raise LightrecError(
-                f"{runs[0]} and {run} are on different splits, so their figures do not compare: {cause}. "
+                f"{runs[0]} and {run} are on different splits, so their metrics do not compare: {cause}. "
                 "Fit both on one log, with the same filters, split, shares and split_seed. "
                 "--init-from may change a split too."
             )

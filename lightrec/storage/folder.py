@@ -50,7 +50,7 @@ def claimed(folder: Path, config: str) -> Iterator[None]:
                 path.rmdir()
 
 
-def discard_conclusions(folder: Path) -> None:
+def discard_results(folder: Path) -> None:
     """What followed from an earlier best epoch."""
     for name in (RESULTS, REPORT, REFIT):
         (folder / name).unlink(missing_ok=True)

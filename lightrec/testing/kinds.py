@@ -108,7 +108,7 @@ class SamplerSuite(Suite):
             step = self.step(model)
             negatives = step.negatives
             if negatives.items is None:
-                assert step.negative_vectors.isfinite().all(), "A made-up vector is not finite."
+                assert step.negative_vectors.isfinite().all(), "A synthetic vector is not finite."
                 continue
             items = negatives.items_by_row(len(step.users))
             assert items.min() >= 0 and items.max() < graph.num_items, "A negative is not an item's row."

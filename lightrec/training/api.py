@@ -47,8 +47,7 @@ def fit(
         data.sources |= {PATH_KEYS[key]: frame for key, frame in frames.items()}
         cli.fit.keeps_stored_split &= not frames
         run_fit(cli)
-    cli.trainer.strategy.barrier()
-    return load(cli.fit.recorder.folder)
+    return load(cli.trainer.strategy.broadcast(cli.fit.recorder.folder))  # other processes wait here for the first
 
 
 def _flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

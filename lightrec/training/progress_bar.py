@@ -14,17 +14,17 @@ class EpochProgress(ProgressBar):
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
         self.recorder = recorder
-        recorder.listeners.append(self._show)  # a bar's own hook runs before the epoch's figures are logged
+        recorder.listeners.append(self._show)  # a bar's own hook runs before the epoch's metrics are logged
         self.console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         columns = (TextColumn("{task.description}"), BarColumn(20), TimeElapsedColumn())
         self.bar = Progress(
             *columns,
-            TextColumn("{task.fields[figures]}"),
+            TextColumn("{task.fields[metrics]}"),
             console=self.console,
             refresh_per_second=4,
             disable=not self.console.is_terminal,
         )
-        self.task = self.bar.add_task("", figures="", start=False)
+        self.task = self.bar.add_task("", metrics="", start=False)
         self.enabled = True
 
     def disable(self) -> None:
@@ -46,10 +46,10 @@ class EpochProgress(ProgressBar):
     def _show(self, curves: list[dict[str, float]]) -> None:
         row, monitor = curves[-1], self.recorder.stopping.monitor
         labels = {"train/loss": "loss", f"validation/{monitor}": f"validation {monitor}"}
-        figures = "  ".join(f"{label} {row[name]:.4f}" for name, label in labels.items() if name in row)
-        self.bar.update(self.task, figures=figures)
+        metrics = "  ".join(f"{label} {row[name]:.4f}" for name, label in labels.items() if name in row)
+        self.bar.update(self.task, metrics=metrics)
         if self.enabled and not self.console.is_terminal:
-            self.console.print(f"{self._epoch(self.trainer)}  {figures}")
+            self.console.print(f"{self._epoch(self.trainer)}  {metrics}")
 
     def on_train_end(self, *_: Any) -> None:
         self._stop()

@@ -14,7 +14,7 @@ from lightrec.errors import require, suggest
 from lightrec.metrics.evaluation import metric_names
 from lightrec.storage import checkpoint
 from lightrec.storage.checkpoint import BEST, LAST
-from lightrec.storage.folder import CONFIG, METRICS, discard_conclusions
+from lightrec.storage.folder import CONFIG, METRICS, discard_results
 from lightrec.support.files import duplicate, replacing, write_text
 from lightrec.training.clock import Clock
 
@@ -135,7 +135,7 @@ class Recorder(Checkpoint):
         with replacing(self.folder / name) as partial:
             trainer.save_checkpoint(partial, weights_only=False)
             if BEST in (name, also):
-                discard_conclusions(self.folder)
+                discard_results(self.folder)
             if also:
                 duplicate(partial, self.folder / also)
 

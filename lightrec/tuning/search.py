@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 STUDY, BEST, TRIALS = "study.log", "best.yaml", "trials.csv"
 _FORMAT_VERSION = 2
+_OUTCOME = "figures"  # the name that stored studies have for it
 _EPOCHS_BEFORE_PRUNING = 5
 
 # From a trial's settings and folder to its fit, within whatever must surround that.
@@ -93,7 +94,7 @@ class Search:
         else:
             state = TrialState.PRUNED if was_pruned else TrialState.COMPLETE
             log.info("%s: %.4f%s", described, score, ", pruned" * was_pruned)
-            trial.set_user_attr("figures", {"score": score, "best_epoch": fit.recorder.best_epoch})
+            trial.set_user_attr(_OUTCOME, {"score": score, "best_epoch": fit.recorder.best_epoch})
         finally:
             self._discard_checkpoints(trial.number)
         self.study.tell(trial, score if state == TrialState.COMPLETE else None, state)
@@ -110,7 +111,7 @@ class Search:
     def _write_summary(self) -> None:
         rows = [
             {"trial": trial.number + 1, "state": trial.state.name.lower(), "score": None, "best_epoch": None}
-            | trial.user_attrs.get("figures", {})
+            | trial.user_attrs.get(_OUTCOME, {})
             | trial.user_attrs.get("settings", {})
             for trial in self._ended()
         ]

@@ -134,7 +134,6 @@ def test_progress_counts_epochs_of_any_length(log):
     assert epochs == [0, 0.25, 0.5, 0.75, 1, 1, 1.5, 1.5, 2, 2, 2, 2] and model.progress.epochs == 3
 
 
-@pytest.mark.filterwarnings("ignore:Total length")
 def test_a_solved_model_leaves_the_trainers_limits_alone(log):
     fitter = trainer(max_epochs=50, limit_train_batches=0.5, check_val_every_n_epoch=3)
     fitter.fit(Recommender(EASE()), InteractionData(log, batch_size=9, validation_share=0))

@@ -87,3 +87,12 @@ def test_validate_scores_the_validation_edges(lightrec, log):
     assert f"{results['validation']['ndcg@20']:.4f}" in printed and f"{results['test']['ndcg@20']:.4f}" not in printed
     lightrec.fit("--config popular --data.path log.csv --data.validation_share 0", out="other")
     assert "has no validation edges" in lightrec.refusal("validate other")
+
+
+def test_a_subclass_may_choose_a_part_in_its_own_setup(log):
+    class Late(Recommender):
+        def setup(self, stage):
+            self.sampler = DNS()
+            super().setup(stage)
+
+    assert saved(Late(MF(3), Dot(), BPR(), Uniform()), log).callback_metrics["sampler/window_low"] == 15 / 16

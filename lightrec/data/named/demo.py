@@ -15,7 +15,7 @@ _YEAR = 365 * 86_400
 
 @cache
 def demo_log(num_users: int = 1200, seed: int = 0) -> pl.DataFrame:
-    """Made-up listeners, each fond of one genre and warm to another, playing albums with a long tail."""
+    """Synthetic listeners, each fond of one genre and warm to another, playing albums with a long tail."""
     random = np.random.default_rng(seed)
     albums = [f"{genre}: {mood} {thing}" for genre, mood, thing in itertools.product(_GENRES, _MOODS, _THINGS)]
     genre_of = np.arange(len(albums)) * len(_GENRES) // len(albums)

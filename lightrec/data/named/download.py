@@ -47,7 +47,7 @@ class PublicFile:
     def check_edges(self, edges: int, path: Path) -> None:
         if edges != self.edges:
             message = (
-                f"{path} holds {edges:,} edges, but the published file has {self.edges:,}, so the figures will not "
+                f"{path} holds {edges:,} edges, but the published file has {self.edges:,}, so the metrics will not "
                 "compare with others. Remove it to download that file."
             )
             warnings.warn(message, LightrecWarning, stacklevel=2)

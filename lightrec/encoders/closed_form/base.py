@@ -23,7 +23,7 @@ class ClosedForm(Encoder):
 
     @abstractmethod
     def solve(self) -> Solution:
-        """Whatever is dear to compute from `self.graph`, as named tensors."""
+        """Whatever is costly to compute from `self.graph`, as named tensors."""
 
     def operations(self) -> float:
         """Roughly the arithmetic that it takes to solve, and to rank for every user."""

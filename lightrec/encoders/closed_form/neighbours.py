@@ -1,4 +1,4 @@
-"""Neighbourhood models, pruned as in Elliot, the framework behind their published figures."""
+"""Neighbourhood models, pruned as in Elliot, the framework behind their published results."""
 
 from functools import partial
 

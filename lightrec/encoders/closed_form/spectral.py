@@ -49,7 +49,7 @@ class _Spectral(ClosedForm):
 
 
 class GFCF(_Spectral):
-    """GF-CF: one smoothing over the item graph, plus its ideal low-pass filter (Shen et al., 2021)."""
+    """GF-CF: one propagation over the item graph, plus its ideal low-pass filter (Shen et al., 2021)."""
 
     def __init__(self, rank: int = 256, alpha: float = 0.3) -> None:
         """
@@ -65,8 +65,8 @@ class GFCF(_Spectral):
         into, out_of = vectors * self._degree_power(-0.5), self.alpha * vectors * self._degree_power(0.5)
 
         def scores(history: SparseMatrix) -> Tensor:
-            smoothed = chained_product(transposed, matrix, history.dense_transposed())
-            return smoothed.T.add_(inner_products(history.multiply(into), out_of))
+            propagated = chained_product(transposed, matrix, history.dense_transposed())
+            return propagated.T.add_(inner_products(history.multiply(into), out_of))
 
         return HistoryRanker(scores)
 
@@ -113,8 +113,8 @@ class ChebyCF(_Spectral):
             term = earlier - 2 * chained_product(transposed, matrix, earlier)
             total = (coefficients[0] * earlier).add_(term, alpha=coefficients[1])
             for coefficient in coefficients[2:]:
-                smoothed = chained_product(transposed, matrix, term)
-                earlier, term = term, earlier.neg_().add_(term, alpha=2).sub_(smoothed, alpha=4)
+                propagated = chained_product(transposed, matrix, term)
+                earlier, term = term, earlier.neg_().add_(term, alpha=2).sub_(propagated, alpha=4)
                 total.add_(term, alpha=coefficient)
             return total.T.add_(inner_products(history.multiply(vectors), vectors), alpha=self.alpha).mul_(after.T)
 
