@@ -1,4 +1,4 @@
-"""The preset `curriculum` beside uniform negatives on Gowalla, each until its validation figure stops rising.
+"""The preset `curriculum` beside uniform negatives on Gowalla, each until its validation metric stops rising.
 
 LIGHTREC_DATA=... python benchmarks/curriculum.py
 
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from runs import Fitted, figure, fit, print_table
+from runs import Fitted, fit, formatted, print_table
 
 RECALL = "validation/recall@20"
 COMMON = ["--data.name=gowalla", "--model.encoder.float16=true", "--stopping.patience=3"]
@@ -36,5 +36,7 @@ if __name__ == "__main__":
     rows = []
     for name, fitted in fits.items():
         best, test = fitted.curves[RECALL].max(), fitted.results["test"]["recall@20"]
-        rows.append([name, figure(best), figure(test), seconds_to(best, fitted), seconds_to(best, fits["curriculum"])])
+        rows.append(
+            [name, formatted(best), formatted(test), seconds_to(best, fitted), seconds_to(best, fits["curriculum"])]
+        )
     print_table(["Recipe", "Validation", "Test", "Its seconds to its best", "The curriculum's seconds to that"], rows)

@@ -6,7 +6,7 @@ LIGHTREC_DATA=... python benchmarks/default.py [--sets lastfm ...]
 import argparse
 from pathlib import Path
 
-from runs import figure, fit, print_table
+from runs import fit, formatted, print_table
 from synthetic import write_log
 
 PRESETS = ("popular", "curriculum", "chebycf", "rp3beta", "ease")
@@ -16,7 +16,7 @@ NAMED = {
     "lastfm": ["--data.name=lastfm"],
     "gowalla": ["--data.name=gowalla"],
 }
-MADE_UP = {  # of 100,000 edges each
+SYNTHETIC = {  # of 100,000 edges each
     "sparse": {"users": 30_000, "items": 20_000, "tastes": 20, "loyalty": 0.1, "skew": 1.3},
     "few-items": {"users": 10_000, "items": 300, "tastes": 10, "loyalty": 0.5, "skew": 0.8},
     "niches": {"users": 4_000, "items": 6_000, "tastes": 100, "loyalty": 0.7, "skew": 0.5},
@@ -25,7 +25,7 @@ MOST_ITEMS_FOR_EASE = 15_000
 
 
 def row(name: str, folder: Path) -> list[str]:
-    data = NAMED.get(name) or [f"--data.path={write_log(folder / 'log.csv', 100_000, **MADE_UP[name])}"]
+    data = NAMED.get(name) or [f"--data.path={write_log(folder / 'log.csv', 100_000, **SYNTHETIC[name])}"]
 
     def results(preset: str) -> dict:
         return fit([f"--config={preset}", *data, "--report=false"], folder / preset).results
@@ -35,11 +35,11 @@ def row(name: str, folder: Path) -> list[str]:
     recalls = {preset: results(preset)["test"]["recall@20"] for preset in presets}
     best, recall = max(recalls, key=recalls.__getitem__), default["test"]["recall@20"]
     chosen = ", ".join(f"{part} {of['weight']:.1f}" for part, of in default["choice"].items() if of["weight"])
-    rivals = [figure(recalls["popular"]), f"{figure(recalls[best])} (`{best}`)"]
+    rivals = [formatted(recalls["popular"]), f"{formatted(recalls[best])} (`{best}`)"]
     return [
         name,
         *rivals,
-        figure(recall),
+        formatted(recall),
         f"{recall / recalls[best] - 1:+.1%}",
         chosen,
         f"{default['seconds']['total']:.0f}",
@@ -48,7 +48,7 @@ def row(name: str, folder: Path) -> list[str]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", nargs="+", choices=[*NAMED, *MADE_UP], default=[*NAMED, *MADE_UP])
+    parser.add_argument("--sets", nargs="+", choices=[*NAMED, *SYNTHETIC], default=[*NAMED, *SYNTHETIC])
     parser.add_argument("--folder", type=Path, default=Path("runs/default"))
     options = parser.parse_args()
     rows = [row(name, options.folder.absolute() / name) for name in options.sets]

@@ -1,4 +1,4 @@
-"""The published models on Gowalla's fixed split: published and measured figures, time and peak memory.
+"""The published models on Gowalla's fixed split: published and measured metrics, time and peak memory.
 
 LIGHTREC_DATA=... python benchmarks/gowalla.py [gfcf ease ...]
 
@@ -8,7 +8,7 @@ Finished fits are kept and not repeated, and a fit that was cut off carries on.
 import argparse
 from pathlib import Path
 
-from runs import figure, fit, print_table
+from runs import fit, formatted, print_table
 
 # Each preset under gowalla/, with its published Recall@20 and nDCG@20. The sources are in docs/benchmarks.md.
 PUBLISHED: dict[str, tuple[float, float] | None] = {
@@ -35,8 +35,8 @@ def row(name: str, folder: Path) -> list[str]:
     measured = (fitted.results["test"][metric] for metric in ("recall@20", "ndcg@20"))
     return [
         f"`gowalla/{name}`",
-        " / ".join(map(figure, published)) if published else "none",
-        " / ".join(map(figure, measured)),
+        " / ".join(map(formatted, published)) if published else "none",
+        " / ".join(map(formatted, measured)),
         f"{fitted.results['seconds']['total'] / 60:.1f}",
         f"{fitted.peak_bytes / 1e9:.1f}",
     ]

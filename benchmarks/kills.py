@@ -45,7 +45,7 @@ def fit(folder: Path, kill_after: float | None = None) -> bool:
 
 
 def outcome(folder: Path) -> object:
-    """The weights and the figures, without the times."""
+    """The weights and the metrics, without the times."""
     weights = {path.name: torch.load(path)["state_dict"] for path in folder.glob("*.ckpt")}
     results = json.loads((folder / "results.json").read_text()) | {"seconds": None}
     return plain({**weights, **results, "epochs logged": (folder / "metrics.csv").read_text().count("\n")})

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 import lightrec
-from runs import as_arguments, edge_frames, figure, fit, print_table
+from runs import as_arguments, edge_frames, fit, formatted, print_table
 
 PRESETS = ("curriculum", "mf")
 SETS = {"movielens-small": [], "gowalla": ["--trainer.check_val_every_n_epoch=3", "--stopping.patience=2"]}
@@ -24,11 +24,11 @@ def recall(lists: pl.DataFrame, seen: pl.DataFrame, test: pl.DataFrame) -> float
 
 def rows(name: str, folder: Path) -> list[list[str]]:
     parts = edge_frames(name)
-    newcomers = parts["test"].select("user").unique().sort("user").sample(fraction=0.1, seed=0)
-    theirs = {part: edges.join(newcomers, on="user") for part, edges in parts.items()}
+    new_users = parts["test"].select("user").unique().sort("user").sample(fraction=0.1, seed=0)
+    theirs = {part: edges.join(new_users, on="user") for part, edges in parts.items()}
     longer = 20 + theirs["validation"]["user"].value_counts()["count"].max()
-    others = {part: edges.join(newcomers, on="user", how="anti") for part, edges in parts.items()}
-    trials = {"all": (parts, {"users": newcomers["user"]}), "others": (others, {"history": theirs["train"]})}
+    others = {part: edges.join(new_users, on="user", how="anti") for part, edges in parts.items()}
+    trials = {"all": (parts, {"users": new_users["user"]}), "others": (others, {"history": theirs["train"]})}
     table = []
     for preset in PRESETS:
         recalls = []
@@ -37,7 +37,7 @@ def rows(name: str, folder: Path) -> list[list[str]]:
             fit([f"--config={preset}", *SETS[name], *as_arguments(log, folder / f"log-of-{who}")], run)
             lists = lightrec.load(run).recommend(k=longer, **asked)
             recalls.append(recall(lists, theirs["validation"], theirs["test"]))
-        table.append([name, f"`{preset}`", *map(figure, recalls), f"{recalls[1] / recalls[0]:.0%}"])
+        table.append([name, f"`{preset}`", *map(formatted, recalls), f"{recalls[1] / recalls[0]:.0%}"])
     return table
 
 

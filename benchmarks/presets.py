@@ -6,7 +6,7 @@ LIGHTREC_DATA=... python benchmarks/presets.py
 import argparse
 from pathlib import Path
 
-from runs import figure, fit, print_table
+from runs import fit, formatted, print_table
 
 PRESETS = "popular mf lightgcn curriculum ngcf dgcf sgl ultragcn gfcf chebycf itemknn userknn rp3beta ease"
 SETS = ("movielens-small", "lastfm")
@@ -14,7 +14,7 @@ SETS = ("movielens-small", "lastfm")
 
 def cell(preset: str, name: str, folder: Path) -> str:
     test = fit([f"--config={preset}", f"--data.name={name}"], folder / name / preset).results["test"]
-    return f"{figure(test['recall@20'])} / {figure(test['ndcg@20'])}"
+    return f"{formatted(test['recall@20'])} / {formatted(test['ndcg@20'])}"
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from lightrec.metrics.evaluation import Evaluation
 from lightrec.ranking.rankers import DotRanker
 from peers import Isolated, Peer
 from peers.pyg import PyG
-from runs import figure, print_table
+from runs import formatted, print_table
 from timing import quiet_fit
 
 Curve = list[tuple[float, float]]
@@ -79,6 +79,8 @@ def race(folder: Path) -> None:
 
     best = {name: max(recall for _, recall in curve) for name, curve in curves.items()}
     goals = [NEARLY * best[f"ALS, {factors} factors"] for factors in ALS]
-    rows = [[name, figure(best[name]), *(seconds_to(goal, curve) for goal in goals)] for name, curve in curves.items()]
-    print_table(["Model", "Its best", *(f"Seconds to {figure(goal)}" for goal in goals)], rows)
+    rows = [
+        [name, formatted(best[name]), *(seconds_to(goal, curve) for goal in goals)] for name, curve in curves.items()
+    ]
+    print_table(["Model", "Its best", *(f"Seconds to {formatted(goal)}" for goal in goals)], rows)
     plot(curves, folder / "race.png")

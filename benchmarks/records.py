@@ -34,7 +34,7 @@ def row(name: str, seeds: list[Fitted]) -> list[str]:
 
 
 def print_parts(seeds: list[Fitted]) -> None:
-    """ChebyCF's test figure is that of gowalla/chebycf."""
+    """ChebyCF's test metric is that of gowalla/chebycf."""
     for part in seeds[0].results["choice"]:
         weight, recall = (mean_and_spread([seed.results["choice"][part][key] for seed in seeds]) for key in CHOSEN)
         print(f"{part} has the weight {weight}. Alone, its validation Recall@20 is {recall}.")

@@ -82,10 +82,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print("|", " | ".join(cells), "|")
 
 
-def figure(value: float) -> str:
+def formatted(value: float) -> str:
     return f"{value:.4f}".removeprefix("0")
 
 
 def mean_and_spread(values: Sequence[float]) -> str:
     """The spread is the standard deviation."""
-    return figure(statistics.mean(values)) + (f" ± {figure(statistics.stdev(values))}" if len(values) > 1 else "")
+    return formatted(statistics.mean(values)) + (f" ± {formatted(statistics.stdev(values))}" if len(values) > 1 else "")

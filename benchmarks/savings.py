@@ -6,7 +6,7 @@ LIGHTREC_DATA=... python benchmarks/savings.py
 import argparse
 from pathlib import Path
 
-from runs import figure, fit, print_table
+from runs import fit, formatted, print_table
 
 RECIPE = ["--config=gowalla/lightgcn", "--data.split=random", "--report=false", "--model.encoder.float16=false"]
 BRIEFLY = ["--trainer.max_epochs=20", "--trainer.check_val_every_n_epoch=20"]
@@ -15,7 +15,7 @@ SETTINGS = ("float16=false", "float16=true", "neighbours=10", "neighbours=3")
 
 def row(setting: str, folder: Path) -> list[str]:
     results = fit([*RECIPE, *BRIEFLY, f"--model.encoder.{setting}"], folder / setting).results
-    return [f"`{setting}`", f"{results['seconds']['train']:.0f}", figure(results["validation"]["recall@20"])]
+    return [f"`{setting}`", f"{results['seconds']['train']:.0f}", formatted(results["validation"]["recall@20"])]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Loading, a step, evaluation and peak memory, on made-up logs of 1, 10 and 30 million edges.
+"""Loading, a step, evaluation and peak memory, on synthetic logs of 1, 10 and 30 million edges.
 
 python benchmarks/scale.py [--millions 1 10]
 """

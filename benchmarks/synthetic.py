@@ -1,4 +1,4 @@
-"""Made-up logs of any size and shape."""
+"""Synthetic logs of any size and shape."""
 
 from pathlib import Path
 

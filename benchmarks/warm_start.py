@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from runs import Fitted, as_arguments, edge_frames, figure, fit, print_table
+from runs import Fitted, as_arguments, edge_frames, fit, formatted, print_table
 
 RECALL = "validation/recall@20"
 SETS = {"movielens-small": [], "gowalla": ["--model.encoder.float16=true", "--stopping.patience=5"]}
@@ -34,7 +34,7 @@ def row(name: str, folder: Path) -> list[str]:
     today = [*recipe, *as_arguments(parts, folder / "todays-log")]
     fits = fit(today, folder / "cold"), fit([*today, f"--init-from={folder / 'yesterday'}"], folder / "warm")
     goal = 0.99 * fits[0].curves[RECALL].max()
-    tests = (figure(fitted.results["test"]["recall@20"]) for fitted in fits)
+    tests = (formatted(fitted.results["test"]["recall@20"]) for fitted in fits)
     return [name, *(epochs_to(goal, fitted) for fitted in fits), *tests]
 
 

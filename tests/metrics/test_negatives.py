@@ -12,9 +12,9 @@ def test_hand_worked_diagnostics():
     valid = torch.tensor([[True, True, True, False]])
     step = step_with_scores(scores, [(0, 0, [1, 1, 4, 0])], valid=valid)
     before = torch.get_rng_state()
-    figures = NegativeDiagnostics(dataset)(step, BPR()(step), 0)
+    metrics = NegativeDiagnostics(dataset)(step, BPR()(step), 0)
     # Item 1 outscores none of a's four unseen items, and item 4 three of them.
-    assert figures["sampler/hardness"].item() == pytest.approx(0.75 / 3, abs=0.04)
-    assert figures["sampler/no_gradient"].item() == pytest.approx(2 / 3)
-    assert figures["sampler/validation_positives"].item() == pytest.approx(1 / 3)
+    assert metrics["sampler/hardness"].item() == pytest.approx(0.75 / 3, abs=0.04)
+    assert metrics["sampler/no_gradient"].item() == pytest.approx(2 / 3)
+    assert metrics["sampler/validation_positives"].item() == pytest.approx(1 / 3)
     assert torch.equal(torch.get_rng_state(), before) and scores.grad is None

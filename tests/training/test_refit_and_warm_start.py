@@ -107,7 +107,7 @@ def test_a_start_that_cannot_work_says_why(lightrec, log):
     assert not Path("run").exists()
 
 
-def test_lightnings_own_loggers_get_the_config_and_the_test_figures(lightrec, log):
+def test_lightnings_own_loggers_get_the_config_and_the_test_metrics(lightrec, log):
     logger = json.dumps({"class_path": "CSVLogger", "init_args": {"save_dir": "logs"}})
     results = lightrec.fit(f"{QUICK} --trainer.max_epochs 1 --trainer.logger '{logger}'")
     (folder,) = Path("logs").glob("*/version_0")
