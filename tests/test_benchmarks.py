@@ -1,9 +1,13 @@
 """The benchmarks are too long for CI, so these run their parts on a small log."""
 
+import functools
+import inspect
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from torch.optim import Adam
 
 import gowalla
 import negatives
@@ -12,7 +16,28 @@ import runs
 import timing
 from lightrec import Recommender
 from lightrec.cli import main
+from lightrec.training import clock
 from lightrec.training.config.arguments import presets
+
+
+@pytest.fixture
+def takes(monkeypatch):
+    """A fake clock. `takes(owner, name, 3, 1)` makes the first call of that function last 3 seconds, the next 1."""
+    now = [0]
+    for module in (timing, clock):
+        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+
+    def slow_down(owner, name, *seconds):
+        work, left = getattr(owner, name), list(seconds)
+
+        @functools.wraps(work)
+        def slow_work(*given, **named):
+            now[0] += left.pop(0)
+            return work(*given, **named)
+
+        monkeypatch.setattr(owner, name, slow_work)
+
+    return slow_down
 
 
 def test_the_gowalla_table_has_every_recipe_and_no_other():
@@ -20,14 +45,17 @@ def test_the_gowalla_table_has_every_recipe_and_no_other():
     assert {f"gowalla/{name}" for name in (*gowalla.PUBLISHED, *records.RECIPES)} == recipes
 
 
-def test_the_step_timer_takes_one_step_to_warm_up(log, monkeypatch):
-    steps = []
-    monkeypatch.setattr(Recommender, "on_train_batch_end", lambda *_: steps.append(1))
-    assert timing.lightrec_step(["--config=lightgcn", f"--data.path={log}"], steps=2)() > 0 and len(steps) == 3
+def test_the_step_timer_takes_one_step_to_warm_up(log, takes):
+    takes(Recommender, "training_step", 100, 2, 4)
+    assert timing.lightrec_step(["--config=lightgcn", f"--data.path={log}"], steps=2)() == 3
 
 
-def test_lightnings_share_leaves_out_both_passes_and_adam(log):
-    assert 0 < timing.lightning_share(["--config=lightgcn", f"--data.path={log}"], steps=2) < 1
+def test_lightnings_share_leaves_out_both_passes_and_adam(log, takes):
+    takes(Recommender, "training_step", 1, 1)
+    takes(Recommender, "backward", 2, 2)
+    takes(inspect.getmodule(Adam), "adam", 4, 4)
+    takes(Recommender, "on_train_batch_start", 9, 9)
+    assert timing.lightning_share(["--config=lightgcn", f"--data.path={log}"], steps=2) == 9 / 16
 
 
 def test_a_fit_that_was_cut_off_carries_on_and_is_then_kept(log):

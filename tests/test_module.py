@@ -62,7 +62,9 @@ def test_nodes_without_training_edges_break_nothing(encoder):
 
 
 def test_a_user_without_training_edges_gets_popular_items_and_stays_in_the_mean():
-    model, data = recommender(MF(2), k=[1]), given_split("ax ay bx", test="az cx dy")
+    model, data = recommender(MF(1), k=[1]), given_split("ax ay bx", test="az cx dy")
+    model.bind(data.dataset)
+    model.load_state_dict({"encoder.table": torch.tensor([1.0, 1, 1, 1, 0, 1, 2])[:, None]})  # the model prefers z
     # Only z is left for a, a hit. c and d get x: a hit and a miss.
     assert trainer().test(model, data, verbose=False)[0]["test/recall@1"] == pytest.approx(2 / 3)
 
@@ -115,11 +117,11 @@ def test_no_users_by_items_array_is_ever_made(monkeypatch):
 def test_mixed_precision(log, encoder, parts):
     def loss(precision):
         seed_everything(0)
-        fitter = trainer(precision=precision, max_epochs=2)
-        fitter.fit(recommender(encoder(dim=8), **parts()), InteractionData(log))
+        fitter = trainer(precision=precision, max_epochs=4, check_val_every_n_epoch=4)
+        fitter.fit(recommender(encoder(dim=8), lr=0.05, **parts()), InteractionData(log))
         return fitter.callback_metrics["train/loss"].item()
 
-    assert loss("bf16-mixed") == pytest.approx(loss("32-true"), rel=0.05)
+    assert loss("bf16-mixed") == pytest.approx(loss("32-true"), rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -24,16 +24,16 @@ def test_the_tutorial(lightrec):
                 outcomes.append(lightrec(command.removeprefix("lightrec ")))
             else:
                 subprocess.run(command, shell=True, check=True)
-    _, known, in_stock, newcomer, similar, _, tune, _, compare, _ = outcomes
+    _, known, in_stock, new_user, similar, _, tune, _, compare, _ = outcomes
     stock = dict(pl.read_csv("stock.csv", infer_schema=False)["movieId", "title"].rows())
     genres = dict(pl.read_csv("movies.csv")["title", "genres"].rows())
 
     assert [row["source"] for row in known.rows] == ["model"] * 5 and all(row["title"] for row in known.rows)
-    assert [stock[row["item"]] for row in in_stock.rows + newcomer.rows] == [
-        row["title"] for row in in_stock.rows + newcomer.rows
+    assert [stock[row["item"]] for row in in_stock.rows + new_user.rows] == [
+        row["title"] for row in in_stock.rows + new_user.rows
     ]
-    assert [row["source"] for row in newcomer.rows] == ["history"] * 5
-    assert any("Children" in genres[row["title"]] for row in newcomer.rows)
+    assert [row["source"] for row in in_stock.rows + new_user.rows] == ["model"] * 5 + ["history"] * 5
+    assert any("Children" in genres[row["title"]] for row in new_user.rows)
     assert any(row["title"].startswith("Star Wars") for row in similar.rows[:2])
     assert len(pl.read_excel("lists.xlsx")) == 6710
     assert "model.encoder.ridge" in tune.out and re.search(r"recall@20 +runs/ease +EASE +0\.1", compare.out)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -57,9 +58,9 @@ def test_lightgcn_beats_popularity_on_movielens(lightrec):
 
 
 @needs_data
-def test_popularity_has_its_published_figures_on_gowalla(lightrec):
-    figures = lightrec.fit("--config popular --data.name gowalla --data.split none")["test"]
-    assert (figures["recall@20"], figures["ndcg@20"]) == pytest.approx((0.0416, 0.0316), abs=2e-4)
+def test_popularity_has_its_published_metrics_on_gowalla(lightrec):
+    metrics = lightrec.fit("--config popular --data.name gowalla --data.split none")["test"]
+    assert (metrics["recall@20"], metrics["ndcg@20"]) == pytest.approx((0.0416, 0.0316), abs=2e-4)
 
 
 def test_the_saved_config_repeats_the_run_from_anywhere(lightrec, log, monkeypatch):
@@ -72,7 +73,8 @@ def test_the_saved_config_repeats_the_run_from_anywhere(lightrec, log, monkeypat
     torch.testing.assert_close(weights("run/last.ckpt"), weights("../run/last.ckpt"), rtol=0, atol=0)
 
 
-def test_two_fits_in_one_folder_each_get_their_own_run(lightrec, log):
+def test_two_fits_in_one_folder_each_get_their_own_run(lightrec, log, monkeypatch):
+    monkeypatch.setattr("lightrec.storage.folder.time", SimpleNamespace(strftime=lambda _: "the-same-second"))
     text = "data: {path: log.csv}\nmodel: {encoder: Popular}\n"
     Path("config.yaml").write_text(text)
     lightrec("fit --config config.yaml")

@@ -69,7 +69,7 @@ def test_the_budget_leaves_out_what_is_too_dear(lightrec, log):
 def test_a_plain_trainer_has_the_weights_chosen_unless_they_are_given(weights, expected):
     model = Recommender(Blend(Popular(), [EASE()], weights))
     trainer().fit(model, InteractionData(name="demo"))
-    assert model.encoder.weights == pytest.approx(expected, abs=0.35)
+    assert model.encoder.weights == expected
 
 
 def test_without_validation_edges_the_default_says_that_it_does_not_blend(lightrec, log):

@@ -73,7 +73,9 @@ def test_margin_divides_by_its_active_hinges_and_learns_its_boundary(case, offse
             penalty += 0.01 * boundary
     value = loss(step)
     assert value.item() == pytest.approx((sum(hinges) + penalty) / sum(hinge > 0 for hinge in hinges), abs=1e-5)
-    assert torch.autograd.grad(value, loss.boundary)[0] != 0
+    too_far, too_near = (sum(hinge > 0 for hinge in hinges[side::2]) for side in (0, 1))
+    slope = (too_near - too_far + 0.01 * len(hinges) / 2) / (too_far + too_near)
+    assert torch.autograd.grad(value, loss.boundary)[0].item() == pytest.approx(slope, abs=1e-6)
 
 
 def test_margin_is_zero_when_no_hinge_is_active():

@@ -31,14 +31,14 @@ def in_a_random_order(matrix, layers, float16=False):
     return OrderedLayerMean(matrix, layers, torch.randperm(matrix.shape[0]), float16)
 
 
-@pytest.mark.parametrize("smoother", [LayerMean, in_a_random_order])
+@pytest.mark.parametrize("propagation", [LayerMean, in_a_random_order])
 @pytest.mark.parametrize("layers", range(7))
-def test_a_smoother_gives_the_mean_of_powers(layers, smoother):
+def test_propagation_gives_the_mean_of_powers(layers, propagation):
     matrix, dense = sparse_and_dense(9, 9, symmetric=True)
     matrix, dense = matrix.with_values(matrix.values / 3), dense / 3
     vectors = torch.randn(9, 4, requires_grad=True)
     expected = sum(dense.matrix_power(power) @ vectors for power in range(layers + 1)) / (layers + 1)
-    assert_same_with_gradients(smoother(matrix, layers)(vectors), expected, [vectors], **TOLERANCE)
+    assert_same_with_gradients(propagation(matrix, layers)(vectors), expected, [vectors], **TOLERANCE)
 
 
 def test_the_local_order_brings_a_shuffled_graphs_communities_together():
@@ -64,12 +64,13 @@ def test_a_matrix_is_left_out_of_checkpoints():
 
 
 @pytest.mark.parametrize("size", [1e-9, 1.0, 1e6], ids=["would underflow", "ordinary", "would overflow"])
-@pytest.mark.parametrize("smoother", [LayerMean, in_a_random_order])
+@pytest.mark.parametrize("propagation", [LayerMean, in_a_random_order])
 @pytest.mark.parametrize("layers", [3, 4])
-def test_float16_products_keep_three_digits_at_any_scale(size, smoother, layers):
+def test_float16_products_keep_three_digits_at_any_scale(size, propagation, layers):
     matrix = small_dataset().graph.normalized_adjacency()
     vectors = (size * torch.randn(matrix.shape[0], 4)).requires_grad_()
     upstream = size * torch.randn_like(vectors)
-    half, full = (smoother(matrix, layers, float16)(vectors) for float16 in (True, False))
+    half, full = (propagation(matrix, layers, float16)(vectors) for float16 in (True, False))
     assert_close(half, full, atol=2e-3 * size, rtol=0)
+    assert (half - full).abs().max() > 1e-5 * size  # or float16 was never used
     assert_close(*(torch.autograd.grad(mean, vectors, upstream) for mean in (half, full)), atol=2e-3 * size, rtol=0)

@@ -120,11 +120,14 @@ def test_a_resume_continues_its_run_and_a_repeat_starts_another(lightrec, log):
 
 def test_each_trial_is_a_run_of_its_own_in_one_group(lightrec, log):
     Path("space.yaml").write_text("model.lr: {low: 0.001, high: 0.1}")
-    lightrec(f"tune {QUICK} --trainer.max_epochs 2 --space space.yaml --trials 2 --out search")
+    lightrec(
+        f"tune {QUICK} --trainer.max_epochs 2 --stopping.monitor ndcg@20 --space space.yaml --trials 2 --out search"
+    )
     runs = [summaries(f"search/trial-{number}")[0] for number in (1, 2)]
     trials = pl.read_csv("search/trials.csv")
     assert [run["config"]["model.lr"] for run in runs] == trials["model.lr"].to_list()
-    assert [run["summary"]["validation/recall@20"] for run in runs] == pytest.approx(trials["score"].to_list())
+    assert [run["summary"]["validation/ndcg@20"] for run in runs] == pytest.approx(trials["score"].to_list())
+    assert trials["score"].n_unique() == 2
     assert runs[0]["run_id"] != runs[1]["run_id"] and not any(key.startswith("test/") for key in runs[0]["summary"])
     assert '"run_group":"search"' in leet("inspect", logs("search/trial-2")[0], "--json").replace(" ", "")
 

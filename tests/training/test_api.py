@@ -21,16 +21,16 @@ def config(run):
     return yaml.safe_load((run.path / "config.yaml").read_text())
 
 
-def test_it_does_what_the_command_does(lightrec, log, capsys):
+def test_it_does_what_the_command_does(lightrec, log, capsys, caplog):
     flags = "--model.encoder.main.dim 4 --data.split random --trainer.max_epochs 2 --refit true"
     printed = lightrec(f"fit --data.path log.csv {flags} --out command").out
-    level = logging.getLogger("lightrec").level
+    caplog.set_level(logging.ERROR, "lightrec")
     run = fit(log, split="random", refit=True, trainer={"max_epochs": 2}, **{"model.encoder.main.dim": 4})
     assert capsys.readouterr().out.splitlines()[:20] == printed.splitlines()[:20]
     assert run.path.parent == Path("runs") and run.recommend().equals(load("command").recommend())
     assert (run.path / "config.yaml").read_text() == Path("command/config.yaml").read_text()
     assert {file.name for file in run.path.iterdir()} == {file.name for file in Path("command").iterdir()}
-    assert logging.getLogger("lightrec").level == level
+    assert logging.getLogger("lightrec").level == logging.ERROR
 
 
 def test_a_frame_is_fitted_reported_and_resumed_from_the_run_alone(log):
