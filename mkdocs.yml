@@ -36,7 +36,7 @@ plugins:
             filters: # what is left out is not public
               - "!^(_|on_)"
               - "!^(to_state|from_state|with_training|in_float16|dense_transposed|hardness_counts|ensure_solved)$"
-              - "!^(events|from_events|hidden_for|logged_histories|parts_of_log|bind_model|spell|with_order|ranker_of)$"
+              - "!^(events|from_events|hidden_for|logged_histories|parts_of_log|bind_model|spell|with_order|known_before|of_graph|of_dataset|of_items)$"
             heading_level: 2
             merge_init_into_class: true
             show_root_heading: true

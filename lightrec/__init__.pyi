@@ -3,6 +3,7 @@ from .data.graph import Graph as Graph
 from .embeddings import Embeddings as Embeddings
 from .encoders.base import Encoder as Encoder
 from .encoders.base import TableEncoder as TableEncoder
+from .encoders.sequential.base import SequenceEncoder as SequenceEncoder
 from .errors import LightrecError as LightrecError
 from .errors import LightrecWarning as LightrecWarning
 from .losses import CosineLoss as CosineLoss

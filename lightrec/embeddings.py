@@ -5,11 +5,14 @@ from functools import cached_property
 from typing import Literal, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from lightrec.errors import require
 from lightrec.ops.pairs import pair_products
 
 Combination = Literal["mean", "concat", "last"]
+_ONLY_BY_ROW = "A sequence encoder has a user vector for each row of the batch. Look them up by the step's own users."
 
 
 def combine(layers: Sequence[Tensor], combination: Combination) -> Tensor:
@@ -67,9 +70,13 @@ class Embeddings:
     def dim(self) -> int:
         return self.vectors.shape[1]
 
+    def places(self, nodes: Tensor) -> Tensor:
+        """The rows of `vectors` and `initial` that hold these nodes."""
+        return nodes
+
     def nodes(self, rows: Tensor) -> Tensor:
         """Vectors by node number: (...) to (..., d)."""
-        return take(self.vectors, rows)
+        return take(self.vectors, self.places(rows))
 
     def users(self, rows: Tensor | None = None) -> Tensor:
         """The vectors of these users, or of all."""
@@ -81,12 +88,13 @@ class Embeddings:
 
     def products(self, users: Tensor, items: Tensor) -> Tensor:
         """The inner product of each user row (B) with its own item rows (B, n): (B, n)."""
-        return pair_products(self.vectors, users, items + self.num_users)
+        return pair_products(self.vectors, self.places(users), self.places(items + self.num_users))
 
     def cosines(self, users: Tensor, items: Tensor) -> Tensor:
         """As `products`, of vectors scaled to length 1."""
         lengths = torch.linalg.vector_norm(self.vectors, dim=1).clamp(min=1e-12)
-        return self.products(users, items) / take(lengths, users[:, None]) / take(lengths, items + self.num_users)
+        of_users, of_items = (take(lengths, self.places(nodes)) for nodes in (users[:, None], items + self.num_users))
+        return self.products(users, items) / of_users / of_items
 
     @cached_property
     def layers(self) -> list["Embeddings"]:
@@ -97,3 +105,31 @@ class Embeddings:
     def combine(self, layers: Sequence[Tensor]) -> Tensor:
         """Combine one vector per layer as the encoder does."""
         return combine(layers, self.combination)
+
+
+class SequenceEmbeddings(Embeddings):
+    """A user has another vector in each of a batch's rows, so a lookup must name the rows' users in their order.
+
+    Args:
+        users: The user of each row, (B).
+        states: That user's vector just before the row's positive, (B, d).
+        items: (items, d).
+    """
+
+    def __init__(self, users: Tensor, states: Tensor, items: Tensor, num_users: int) -> None:
+        super().__init__(torch.cat([states, items]), num_users, initial=F.pad(items, (0, 0, len(states), 0)))
+        self._users, self.layers = users, [self]
+
+    def places(self, nodes: Tensor) -> Tensor:
+        is_user = nodes < self.num_users
+        asked = nodes[is_user]
+        require(torch.equal(asked, self._users[: len(asked)]), _ONLY_BY_ROW)
+        rows = torch.arange(len(asked), device=nodes.device)
+        return (nodes + (len(self._users) - self.num_users)).masked_scatter_(is_user, rows)
+
+    def users(self, rows: Tensor | None = None) -> Tensor:
+        require(rows is not None, _ONLY_BY_ROW)
+        return super().users(rows)
+
+    def items(self, rows: Tensor | None = None) -> Tensor:
+        return self.vectors[len(self._users) :] if rows is None else super().items(rows)

@@ -2,10 +2,8 @@
 
 import inspect
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +14,7 @@ from lightning.pytorch.cli import LRSchedulerCallable, OptimizerCallable
 from torch import Tensor
 from torchmetrics import MeanMetric
 
-from lightrec.data.batches import Batch
+from lightrec.data.batches import Batch, SequenceBatch
 from lightrec.data.datamodule import InteractionData
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HeldOutPart
@@ -29,7 +27,7 @@ from lightrec.metrics.negatives import NegativeDiagnostics
 from lightrec.ops.eager import eager
 from lightrec.parts import Parts
 from lightrec.plugin import Progress, registry
-from lightrec.plugin.factories import keywords_of
+from lightrec.plugin.factories import keywords_of, without_keywords
 from lightrec.plugin.settings import RecordsSettings
 from lightrec.samplers.base import Sampler
 from lightrec.scorers.base import Scorer
@@ -38,7 +36,7 @@ from lightrec.step import Step
 from lightrec.storage import checkpoint
 from lightrec.storage.hyperparameters import constructor_arguments, plain_settings
 from lightrec.support.limits import LARGEST_K, require_memory
-from lightrec.training.optimizer import Annealing, Schedule, ShortName, make_optimizer, scheduler_config
+from lightrec.training.optimizer import Schedule, ShortName, anneal, make_optimizer, restart_rates, scheduler_config
 
 
 class Recommender(RecordsSettings, LightningModule):
@@ -83,6 +81,7 @@ class Recommender(RecordsSettings, LightningModule):
         super().__init__()
         own = keywords_of(optimizer)
         lr, weight_decay = own.get("lr", lr), own.get("weight_decay", weight_decay)
+        optimizer = without_keywords(optimizer, "lr", "weight_decay")
         require(lr_scheduler is None or lr_schedule == "constant", "With a scheduler, set model.lr_schedule constant.")
         require(lr > 0, f"model.lr must be above 0, not {lr}.")
         require(l2 >= 0 and weight_decay >= 0, "model.l2 and model.weight_decay must be 0 or more.")
@@ -98,10 +97,8 @@ class Recommender(RecordsSettings, LightningModule):
         self.lr_scheduler, self.weight_decay, self.beta2 = lr_scheduler, weight_decay, beta2
         self.dataset: Dataset | None = None
         self.choice: Choice = {}
-        # Logging at every step would be slow. Each process keeps its own, as not all need have the same names.
-        self._means: dict[str, MeanMetric] = defaultdict(
-            partial(MeanMetric, nan_strategy="disable", sync_on_compute=False)
-        )
+        self._means: dict[str, MeanMetric] = {}  # logging at every step would be slow
+        self._lr_in_force = lr
         self._epoch_start = (0, 0)  # the current epoch, and the step at which it began
         self.save_hyperparameters(plain_settings({**self._settings, **vars(self.parts), **self._own_settings()}))
 
@@ -152,8 +149,7 @@ class Recommender(RecordsSettings, LightningModule):
     # Training
 
     def setup(self, stage: str) -> None:
-        self._data.bind_model()
-        self._diagnostics = NegativeDiagnostics(self._data.dataset)
+        self._bind_data()
         if stage == "fit" and not self.parts.learns:
             require(self.trainer.world_size == 1, "A model without parameters is fitted in one process. Use no DDP.")
 
@@ -166,18 +162,24 @@ class Recommender(RecordsSettings, LightningModule):
         require_memory(gradients_and_adams_means, f"Training {weights:,} weights", "Lower dim.", self.device)
         settings = {"lr": self.lr, "weight_decay": self.weight_decay, "betas": (0.9, self.beta2)}
         optimizer = make_optimizer(self.optimizer, self, undecayed=self.loss, fused=self._may_fuse, **settings)
-        if self.lr_scheduler is not None:
-            scheduler = self.lr_scheduler(optimizer)
-        elif self.lr_schedule != "constant":
-            scheduler = Annealing(optimizer, self.lr_schedule, lambda: self.trainer.estimated_stepping_batches)
-        else:
+        if self.lr_scheduler is None:
             return optimizer
-        return {"optimizer": optimizer, "lr_scheduler": scheduler_config(scheduler, f"validation/recall@{self.k[-1]}")}
+        metric = f"validation/recall@{self.k[-1]}"
+        scheduler = scheduler_config(self.lr_scheduler(optimizer), metric, self.trainer.max_epochs)
+        return {"optimizer": optimizer, "lr_scheduler": scheduler}
+
+    def on_fit_start(self) -> None:
+        anneal(self.trainer, self.lr_schedule)
+        if self.trainer.ckpt_path is None:
+            self._lr_in_force = self.lr
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        if self.lr != self._lr_in_force:  # a callback has set it, or it differs from the resumed checkpoint's
+            self._lr_in_force = self.lr
+            restart_rates(self.trainer, self.lr)
 
     def on_train_start(self) -> None:
-        for config in self.trainer.lr_scheduler_configs:
-            if isinstance(config.scheduler, Annealing) and self.global_step:
-                config.scheduler.resume_at(self.global_step)
+        restart_rates(self.trainer)
         if not self.parts.learns and self.global_step:  # it was solved before this resume
             self.trainer.should_stop = True
 
@@ -192,7 +194,7 @@ class Recommender(RecordsSettings, LightningModule):
         if self.global_rank:  # all processes draw the same for the epoch, and each its own for the steps
             torch.manual_seed(self._data.epoch_seed(f"process {self.global_rank}"))
 
-    def training_step(self, batch: Batch, batch_index: int) -> Tensor | None:
+    def training_step(self, batch: Batch | SequenceBatch, batch_index: int) -> Tensor | None:
         if not self.parts.learns:
             self.trainer.should_stop = True  # as early stopping does: it is solved, and there is nothing to gain
             return None
@@ -231,7 +233,9 @@ class Recommender(RecordsSettings, LightningModule):
             )
         losses = {f"train/{name}": term for name, term in {"loss": loss, **terms}.items()}
         for name, value in {**losses, **self._diagnostics(step, terms["ranking"], batch_index)}.items():
-            self._means[name].update(value.detach().float().cpu())
+            if name not in self._means:  # each process keeps its own, as not all need have the same names
+                self._means[name] = MeanMetric(nan_strategy="disable", sync_on_compute=False).to(value.device)
+            self._means[name].update(value.detach().float(), weight=torch.ones_like(value))
 
     @property
     def _may_fuse(self) -> bool:
@@ -297,10 +301,11 @@ class Recommender(RecordsSettings, LightningModule):
         checkpoint.check_version(contents[checkpoint.KEY]["format_version"], "The checkpoint")
         stored = checkpoint.dataset_of(contents)
         if self.dataset is not None and self.dataset.protocol != stored.protocol:
-            self.dataset = stored  # `setup` could not know, and then splits the log again
+            self.dataset = stored  # which `setup` could not know, so the log must be split again, as it was then
             self.parts.setup(stored.graph)
-            self.setup("resume")
+            self._bind_data()
         self.bind(stored)
+        self._lr_in_force = contents[checkpoint.KEY]["settings"]["lr"]
 
     @classmethod
     def load_from_checkpoint(  # type: ignore[override]
@@ -323,12 +328,17 @@ class Recommender(RecordsSettings, LightningModule):
         contents = checkpoint.read(checkpoint_path, "cpu" if is_device else map_location)
         with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, so leave no trace of them
             model = cls(**constructor_arguments(cls, contents[checkpoint.KEY], settings))
-            model.bind(checkpoint.dataset_of(contents))
-        model.on_load_checkpoint(contents)
+            model.on_load_checkpoint(contents)
+            if model.dataset is None:  # a subclass's hook need not call this class's
+                model.bind(checkpoint.dataset_of(contents))
         model.load_state_dict(contents["state_dict"], strict=model.strict_loading if strict is None else strict)
         if not is_device:
             map_location = next((of.device for of in contents["state_dict"].values() if torch.is_tensor(of)), None)
         return model if map_location is None else model.to(map_location)
+
+    def _bind_data(self) -> None:
+        self._data.bind_model()
+        self._diagnostics = NegativeDiagnostics(self._data.dataset)
 
     def _own_settings(self) -> dict[str, Any]:
         """This class's, as they are now: a tuner may have changed one."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import nn
 
-from lightrec.data.batches import Batch
+from lightrec.data.batches import Batch, SequenceBatch
 from lightrec.data.graph import Graph
 from lightrec.errors import require
 from lightrec.ops.eager import eager
@@ -72,10 +72,11 @@ class Parts:
                 "ranking scorer. Make it the scorer, and set the ranking scorer to null.",
             )
 
-    def step(self, batch: Batch, progress: Progress) -> Step:
+    def step(self, batch: Batch | SequenceBatch, progress: Progress) -> Step:
         """Encode, draw negatives and score."""
         assert self.scorer is not None
-        request = Request(batch.users, batch.items, batch.item_shares, self.encoder(), self.scorer, progress)
+        embeddings = self.encoder.for_batch(batch)
+        request = Request(batch.users, batch.items, batch.item_shares, embeddings, self.scorer, progress)
         return Step(request, self._draw(request))
 
     @eager

@@ -73,7 +73,7 @@ def test_lists_are_a_full_sort_and_metrics_ignore_batching(data, seed):
         graph.matrix.dense()[users] > 0, -torch.inf
     )
     best, items = scores.sort(descending=True, stable=True)
-    lists = top_items(ranker, Query.of_users(graph, users, graph.histories), 5)
+    lists = top_items(ranker, Query.of_graph(graph)[users], 5)
     assert torch.equal(lists.items, items.where(best.isfinite(), -1)[:, :5])
 
     piecemeal = Evaluation(ranker, dataset, "test", [1, 5])
@@ -84,9 +84,9 @@ def test_lists_are_a_full_sort_and_metrics_ignore_batching(data, seed):
 
 def test_saving_and_loading_changes_no_list(data, seed):
     encoder = [MF(4), LightGCN(4), NGCF(4), GFCF(4), ItemKNN(), Blend(MF(4), [GFCF(4), ItemKNN()])][seed]
-    model, fitter, graph = recommender(encoder), trainer(), data.dataset.graph
+    model, fitter = recommender(encoder), trainer()
     fitter.fit(model, data)
     fitter.save_checkpoint("model.ckpt")
-    query = Query.of_users(graph, torch.arange(graph.num_users), data.dataset.hidden_for(None))
+    query = Query.of_dataset(data.dataset, None)
     items = top_items(model.eval().parts.ranker(), query, 5).items
     assert load("model.ckpt").recommend(k=5)["item"].equals(data.dataset.items.at(items[items >= 0]))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from lightrec.data.io.lookups import read_titles
 from lightrec.errors import require
-from lightrec.metrics.results import HeldOutResults
 from lightrec.report.page import write_report
+from lightrec.report.results import HeldOutResults
 from lightrec.storage import checkpoint
 from lightrec.storage.folder import REPORT, RESULTS
 
@@ -19,6 +19,6 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     run, saved = options.run, checkpoint.restore(options.run)
     require((run / RESULTS).is_file(), f"{run} is no finished run. If it was cut off, finish it with `fit --resume`.")
-    titles = read_titles(options.item_names, saved.dataset) if options.item_names else {}
+    titles = dict(read_titles(options.item_names, saved.dataset).drop_nulls().rows()) if options.item_names else {}
     write_report(run, saved.parts, HeldOutResults(saved.parts.ranker(), saved.dataset, saved.settings["k"]), titles)
     print(run / REPORT)

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HeldOutPart
 from lightrec.errors import LightrecWarning, counted, require
+from lightrec.ops.sparse import row_entries
 
 Sampling = Literal["edge", "user", "weight"]
 
@@ -31,11 +33,30 @@ class Batch(NamedTuple):
     item_shares: Tensor
 
 
+class SequenceBatch(NamedTuple):
+    """Training events for one step, as sequences laid end to end. The first three are those of a `Batch`.
+
+    Attributes:
+        previous: The item that each row's user had just before, (B).
+        lengths: The rows in each sequence, (sequences).
+    """
+
+    users: Tensor
+    items: Tensor
+    item_shares: Tensor
+    previous: Tensor
+    lengths: Tensor
+
+
 class Shard(NamedTuple):
     """Which of several processes this is. Each takes its own rows of every batch."""
 
     rank: int = 0
     ranks: int = 1
+
+    def of(self, rows: Tensor) -> Tensor:
+        """Every process must take a step, so a batch of too few rows gives some twice."""
+        return rows[self.rank % len(rows) :: self.ranks]
 
 
 WHOLE = Shard()
@@ -78,9 +99,38 @@ class EdgeBatches:
             points = torch.rand(size, dtype=torch.float64, generator=generator) * self.cumulative_chances[-1]
             order = torch.searchsorted(self.cumulative_chances, points, right=True)
         for rows in order.split(self.batch_size):
-            # Every process must take a step, so a batch of too few rows gives some twice.
-            users, items = self.edges[:, rows[self.shard.rank % len(rows) :: self.shard.ranks]]
+            users, items = self.edges[:, self.shard.of(rows)]
             yield Batch(users, items, self.item_shares)
+
+
+class SequenceBatches:
+    """An epoch of every training event but each user's first, in sequences of at most `length`."""
+
+    def __init__(
+        self, dataset: Dataset, batch_size: int, length: int, epoch_seed: Callable[[], int], shard: Shard = WHOLE
+    ) -> None:
+        """`batch_size` is the mean number of events in a batch."""
+        self.epoch_seed, self.shard = epoch_seed, shard
+        histories = dataset.events.select("train")
+        users, steps_back = histories.users, histories.steps_back
+        usable = _has_negatives(torch.bincount(dataset.edges["train"][0]), len(dataset.items))[users]
+        places = (usable & (steps_back < histories.lengths[users] - 1)).nonzero()[:, 0]
+        require(len(places), "A sequence encoder needs users with two training events or more, and there are none.")
+        self.users, self.items, self.previous = users[places], histories.items[places], histories.items[places - 1]
+        # Cut from the end, so that the latest events are read as they will be when ranking.
+        self.offsets = F.pad((steps_back[places] % length == 0).nonzero()[:, 0] + 1, (1, 0))
+        self.item_shares = torch.bincount(self.items, minlength=len(dataset.items)) / len(places)
+        self.count = min(math.ceil(len(places) / batch_size), len(self.offsets) - 1)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[SequenceBatch]:
+        order = torch.randperm(len(self.offsets) - 1, generator=torch.Generator().manual_seed(self.epoch_seed()))
+        for sequences in order.tensor_split(self.count):
+            offsets, rows = row_entries(self.offsets, self.shard.of(sequences))
+            users, items, previous = self.users[rows], self.items[rows], self.previous[rows]
+            yield SequenceBatch(users, items, self.item_shares, previous, offsets.diff())
 
 
 class UserBatches:

@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
 
-from lightrec.data.batches import EdgeBatches, Sampling, Shard, UserBatches, default_batch_size
+from lightrec.data.batches import EdgeBatches, Sampling, SequenceBatches, Shard, UserBatches, default_batch_size
 from lightrec.data.dataset import PROTOCOL, Dataset
 from lightrec.data.events import Part
 from lightrec.data.filters import Filters
 from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
 from lightrec.data.io.columns import Columns
 from lightrec.data.io.reading import Format, Reading
+from lightrec.data.named.sets import SETS
 from lightrec.data.preparation import prepare
 from lightrec.data.splits import Split, Splitting
 from lightrec.errors import require
@@ -37,12 +38,17 @@ class InteractionData(LightningDataModule):
         item_column: int | str | None = None,
         time_column: int | str | None = None,
         weight_column: int | str | None = None,
+        session_column: int | str | None = None,
         time_format: str | None = None,
+        where: str | None = None,
+        repeats: bool = False,
         split: Split | None = None,
         validation_share: float = 0.1,
         test_share: float = 0.1,
         validation_from: int | str | None = None,
         test_from: int | str | None = None,
+        validation_days: float | None = None,
+        test_days: float | None = None,
         split_seed: int = 0,
         min_weight: float | None = None,
         min_user_edges: int = 1,
@@ -54,8 +60,9 @@ class InteractionData(LightningDataModule):
     ) -> None:
         """
         Args:
-            path: The log. With test_path or validation_path, the training part of a given split.
-            name: Instead of a path: demo, gowalla, yelp2018, amazon-book, movielens-small or lastfm.
+            path: The log: a file, a folder or a glob. With test_path or validation_path, a given training part.
+            name: Instead of a path: demo, gowalla, yelp2018, amazon-book, amazon-beauty, movielens-small, lastfm or
+                online-retail.
             validation_path: Given validation edges.
             test_path: Given test edges.
             format: table (CSV, TSV, Parquet, xlsx, gzipped text) or lists (lines of "user item item ...").
@@ -65,12 +72,17 @@ class InteractionData(LightningDataModule):
             item_column: As user_column, for the items.
             time_column: As user_column, for the times.
             weight_column: As user_column, for the weights. A weight is used only when named.
+            session_column: A row without a user counts for a one-off user named by this column, such as an invoice.
             time_format: A strftime pattern, for times whose spelling is unusual or ambiguous.
+            where: An SQL condition on the log's columns, such as "Quantity > 0". Other rows are left out.
+            repeats: Whether having an item again counts as a hit, so that lists may hold a user's own items.
             split: How edges are held out. The default is latest with a time column and random without.
             validation_share: The share of each user's edges that chooses the epoch.
             test_share: The share of each user's edges that is scored once, at the end.
             validation_from: With the date split, when validation edges begin.
             test_from: With the date split, when test edges begin.
+            validation_days: The date split, with so many days before the test's. The default is as many as those.
+            test_days: The date split, with the log's last so many days as the test, or 0 for none.
             split_seed: The seed of the random split. It is apart from the run's, so that runs share a split.
             min_weight: Drop edges whose summed weight is lower.
             min_user_edges: Drop users with fewer edges, repeatedly (k-core).
@@ -90,15 +102,23 @@ class InteractionData(LightningDataModule):
         require(batch_size is None or batch_size > 0, "data.batch_size must be 1 or more.")
         require(validation_users is None or validation_users > 0, "data.validation_users must be 1 or more.")
         require(protocol is None or 0 < protocol <= PROTOCOL, f"data.protocol must be from 1 to {PROTOCOL}.")
-        self.name, self.validation_users, self.protocol = name, validation_users, protocol
+        self.name, self.validation_users, self.protocol, self.repeats = name, validation_users, protocol, repeats
+        self._protocol_in_use = protocol or PROTOCOL
         self.sources: dict[Part, Any] = {"train": path, "validation": validation_path, "test": test_path}
-        columns = Columns(user_column, item_column, time_column, weight_column)
-        self.reading = Reading(format, columns, time_format, encoding, separator)
+        columns = Columns(user_column, item_column, time_column, weight_column, session_column)
+        self.reading = Reading(format, columns, time_format, encoding, separator, where)
         self.filters = Filters(min_weight, min_user_edges, min_item_edges)
-        self.splitting = Splitting(split, validation_share, test_share, validation_from, test_from, split_seed)
+        if split is None and (validation_days is not None or test_days is not None):
+            split = "date"
+        elif split is None and name in SETS:
+            split = SETS[name].split
+        dates, days = (validation_from, test_from), (validation_days, test_days)
+        self.splitting = Splitting(split, validation_share, test_share, *dates, split_seed, *days)
         self.batch_size = batch_size
         self.sampling: Sampling = sampling or ("edge" if weight_column is None else "weight")
         self.seed = torch.initial_seed()
+        self._given_sampling = sampling
+        self._history_length: int | None = None
 
     @classmethod
     def from_frames(cls, log: Any, validation: Any = None, test: Any = None, **settings: Any) -> Self:
@@ -124,7 +144,7 @@ class InteractionData(LightningDataModule):
             "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
         )
         given, layout = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
-        return prepare(given, layout, self.filters, self.splitting, self.protocol or PROTOCOL)
+        return prepare(given, layout, self.filters, self.splitting, self._protocol_in_use, self.repeats)
 
     def setup(self, stage: str) -> None:
         if stage == "fit":  # `seed_everything` may come after the constructor
@@ -136,14 +156,19 @@ class InteractionData(LightningDataModule):
         model: Any = self.trainer and self.trainer.lightning_module
         if not hasattr(model, "bind"):
             return
-        if self.protocol is None and model.dataset is not None and model.dataset.protocol != PROTOCOL:
-            self.protocol = model.dataset.protocol
-            vars(self).pop("dataset", None)
+        needed = self.protocol or (PROTOCOL if model.dataset is None else model.dataset.protocol)
+        if needed != self._protocol_in_use and "dataset" in vars(self) and self.dataset.protocol != needed:
+            del self.dataset
+        self._protocol_in_use = needed
         model.bind(self.dataset)
+        self._history_length = model.encoder.history_length
 
-    def train_dataloader(self) -> EdgeBatches:
+    def train_dataloader(self) -> EdgeBatches | SequenceBatches:
         batch_size = self.batch_size or default_batch_size(self.dataset.graph.num_edges)
-        return EdgeBatches(self.dataset, batch_size, self.sampling, self._batch_seed, self._shard)
+        if self._history_length is None:
+            return EdgeBatches(self.dataset, batch_size, self.sampling, self._batch_seed, self._shard)
+        require(self._given_sampling in (None, "edge"), "A sequence encoder reads every event. Unset data.sampling.")
+        return SequenceBatches(self.dataset, batch_size, self._history_length, self._batch_seed, self._shard)
 
     def val_dataloader(self) -> UserBatches:
         return UserBatches(self.dataset, "validation", self.validation_users, self._shard)

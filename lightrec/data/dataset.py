@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lightrec.data.events import HELD_OUT, PARTS, Events, HeldOutPart, Label, Part
+from lightrec.data.events import PARTS, Events, HeldOutPart, Label, Part
 from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
@@ -18,11 +18,12 @@ from lightrec.ops.membership import EntrySet
 
 # The rules by which a log is filtered, split and scored. docs/data.md lists how they differ.
 PROTOCOL = 2
+_RULES = ("test_is_given", "layout", "protocol", "repeats", "half_life")
 
 
 @dataclass(eq=False)
 class Dataset:
-    """A log's ids and events, and the three disjoint sets of edges that its split makes of them.
+    """A log's ids and events, and the three sets of edges that its split makes of them.
 
     Attributes:
         users: The users' raw ids.
@@ -31,8 +32,10 @@ class Dataset:
         test_is_given: Whether the test edges came from a file of their own, which is no part of the log.
         weights: The weight of each part's edges, if the log has a weight column.
         layout: The `data` settings that say how to read another log of this kind.
-        too_light: Another name for `filtered_out`.
+        too_light: The first release's name for `filtered_out`.
         protocol: The value of `data.protocol` that made the split.
+        repeats: Whether having an item again counts. Only then can a pair be in several parts.
+        half_life: In days, of the trend that users without a history get. None gives them all-time popularity.
     """
 
     users: Ids
@@ -43,19 +46,22 @@ class Dataset:
     layout: dict[str, Any]
     too_light: Tensor
     protocol: int = field(default=PROTOCOL, kw_only=True)
+    repeats: bool = field(default=False, kw_only=True)
+    half_life: float | None = field(default=None, kw_only=True)
 
     @classmethod
-    def from_events(
-        cls, users: Ids, items: Ids, events: Events, test_is_given: bool, layout: dict[str, Any], protocol: int
-    ) -> Dataset:
-        merged = {part: events.edges(part) for part in PARTS}
-        edges = {part: pairs for part, (pairs, _) in merged.items()}
-        weights = {part: sums for part, (_, sums) in merged.items() if sums is not None}
-        unused, _ = events.edges("unused")
-        if unused.numel():
-            in_log = torch.cat([edges[part] for part in _parts_of_log(test_is_given)], dim=1)
-            unused = unused[:, ~EntrySet(in_log).contains(*unused)]
-        dataset = cls(users, items, edges, test_is_given, weights, layout, unused, protocol=protocol)
+    def from_events(cls, users: Ids, items: Ids, events: Events, test_is_given: bool, **rules: Any) -> Dataset:
+        edges: dict[Part, Tensor] = {}
+        weights: dict[Part, Tensor] = {}
+        for part in PARTS:
+            pairs, sums = events.edges(part)
+            is_edge = slice(None) if rules["repeats"] else _is_new(pairs, list(edges.values()))
+            edges[part] = pairs[:, is_edge]
+            if sums is not None:
+                weights[part] = sums[is_edge]
+        dropped, _ = events.edges("filtered")
+        dropped = dropped[:, _is_new(dropped, [edges[part] for part in _parts_of_log(test_is_given)])]
+        dataset = cls(users, items, edges, test_is_given, weights, too_light=dropped, **rules)
         dataset.events = events
         return dataset
 
@@ -63,11 +69,13 @@ class Dataset:
     def events(self) -> Events:
         """A data set that was given as edges has one event for each."""
         edges: dict[Label, Tensor] = {part: self.edges[part] for part in PARTS}
-        return Events.of_edges(len(self.users), {**edges, "unused": self.filtered_out}, self.weights)
+        return Events.of_edges(len(self.users), {**edges, "filtered": self.filtered_out}, self.weights)
 
     @cached_property
     def graph(self) -> Graph:
-        return Graph(self.edges["train"], self.users, self.items, self.events.select("train"))
+        return Graph(
+            self.edges["train"], self.users, self.items, self.events.select("train"), self.repeats, self.half_life
+        )
 
     @cached_property
     def logged_histories(self) -> Histories:
@@ -87,17 +95,25 @@ class Dataset:
     def matrix(self, *parts: Part) -> SparseMatrix:
         """The edges of these parts, as a users-by-items matrix."""
         users, items = torch.cat([self.edges[part] for part in parts], dim=1)
-        return SparseMatrix.from_entries(users, items, (len(self.users), len(self.items)))
+        return SparseMatrix.from_pairs(users, items, (len(self.users), len(self.items)))
 
     def seen_before(self, part: HeldOutPart) -> SparseMatrix:
         """The edges to hide when ranking for a held-out part."""
-        return self.matrix(*PARTS[: PARTS.index(part)])
+        return self.hidden_for(part).matrix(len(self.items))
 
     def hidden_for(self, part: HeldOutPart | None) -> Histories:
         """Each user's items that no list may hold: when ranking for a held-out part, or else when recommending."""
-        labels: tuple[Label, ...] = (*self.parts_of_log, "unused") if part is None else PARTS[: PARTS.index(part)]
-        events = self.events.select(*labels)
-        return Histories(events.offsets, events.items)
+        if self.repeats:
+            return Histories.of_events(len(self.users), *self.filtered_out[:, : None if part is None else 0])
+        labels: tuple[Label, ...] = (*self.parts_of_log, "filtered") if part is None else PARTS[: PARTS.index(part)]
+        everything = self.events.histories
+        return Histories(everything.offsets, everything.items).filter(self.events.are(*labels))
+
+    def known_before(self, part: HeldOutPart | None) -> Histories:
+        """The events that a ranker may see: when ranking for a held-out part, or else when recommending."""
+        if self.protocol == 1 or part == "validation":
+            return self.graph.histories
+        return self.logged_histories if part is None else self.events.select("train", "validation")
 
     def logged(self) -> SparseMatrix:
         """The edges to hide when recommending: all that the log held."""
@@ -108,17 +124,16 @@ class Dataset:
         events, labels = self.events, self.parts_of_log
         if self.protocol == 1:  # which filtered once and for all
             return self._with(events.relabelled(events.are(*labels), "train"))
-        in_log = events.are(*labels, "unused")
-        edges, weights = events.edges(*labels, "unused")
+        in_log = events.are(*labels, "filtered")
+        edges, weights = events.edges(*labels, "filtered")
         if weights is not None and (min_weight := self.layout.get("min_weight")) is not None:
             edges = edges[:, weights >= min_weight]
         is_trained = EntrySet(edges).contains(*events.pairs())
-        events = events.relabelled(in_log, "unused").relabelled(in_log & is_trained, "train")
-        return self._with(events.without(is_trained & ~in_log))
+        events = events.relabelled(in_log, "filtered").relabelled(in_log & is_trained, "train")
+        return self._with(events)
 
-    def with_training(self, pairs: Tensor) -> Dataset:
-        """The same, with the held-out edges among `pairs` (2, n) moved into training."""
-        moved = EntrySet(pairs).contains(*self.events.pairs()) & self.events.are(*HELD_OUT)
+    def with_training(self, moved: Tensor) -> Dataset:
+        """The same, with the events that `moved` (events) marks in training."""
         return self._with(self.events.relabelled(moved, "train"))
 
     def counts(self) -> dict[str, int]:
@@ -136,7 +151,13 @@ class Dataset:
         ours, theirs = (side.weights.get("train", torch.empty(0)).double() for side in (self, other))
         # A sum's last digit depends on the order of its events.
         same_weights = ours.shape == theirs.shape and torch.allclose(ours, theirs, rtol=1e-12, atol=1e-12)
-        return same_edges and same_weights and self.users == other.users and self.items == other.items
+        return (
+            same_edges
+            and self.repeats == other.repeats
+            and same_weights
+            and self.users == other.users
+            and self.items == other.items
+        )
 
     def to_state(self) -> dict[str, Any]:
         """Tensors and plain values, for a checkpoint."""
@@ -144,18 +165,20 @@ class Dataset:
             "users": self.users.to_list(),
             "items": self.items.to_list(),
             "events": self.events.to_state(),
-            "test_is_given": self.test_is_given,
-            "layout": self.layout,
-            "protocol": self.protocol,
+            **{name: getattr(self, name) for name in _RULES},
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Dataset:
         users, items, events = Ids(state["users"]), Ids(state["items"]), Events.from_state(state["events"])
-        return cls.from_events(users, items, events, state["test_is_given"], state["layout"], state["protocol"])
+        return cls.from_events(users, items, events, **{name: state[name] for name in _RULES})
 
     def _with(self, events: Events) -> Dataset:
-        return self.from_events(self.users, self.items, events, self.test_is_given, self.layout, self.protocol)
+        return self.from_events(self.users, self.items, events, **{name: getattr(self, name) for name in _RULES})
+
+
+def _is_new(pairs: Tensor, earlier: list[Tensor]) -> Tensor | slice:
+    return ~EntrySet(torch.cat(earlier, dim=1)).contains(*pairs) if earlier and pairs.numel() else slice(None)
 
 
 def _parts_of_log(test_is_given: bool) -> tuple[Part, ...]:

@@ -15,9 +15,9 @@ HeldOutPart = Literal["validation", "test"]
 PARTS: tuple[Part, ...] = ("train", "validation", "test")
 HELD_OUT: tuple[HeldOutPart, ...] = ("validation", "test")
 
-# An unused event makes no edge: a filter dropped its pair, or it repeats the pair of an earlier part.
-Label = Part | Literal["unused"]
-LABELS: tuple[Label, ...] = (*PARTS, "unused")
+# A filtered event is in the log, and so counts as seen, but in no part.
+Label = Part | Literal["filtered"]
+LABELS: tuple[Label, ...] = (*PARTS, "filtered")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +67,6 @@ class Events:
 
     def relabelled(self, marked: Tensor, label: Label) -> Events:
         return replace(self, labels=self.labels.masked_fill(marked, LABELS.index(label)))
-
-    def without(self, marked: Tensor) -> Events:
-        return Events(self.histories.filter(~marked), self.labels[~marked])
 
     def to_state(self) -> dict[str, Any]:
         histories = self.histories

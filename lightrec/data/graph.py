@@ -18,15 +18,25 @@ class Graph(nn.Module):
         matrix: The binary users-by-items matrix.
         user_degrees: Training edges per user.
         item_degrees: Training edges per item.
+        repeats: Whether having an item again counts, so that lists may hold a user's own items.
+        half_life: In days, of the trend that users without a history get, or None for all-time popularity.
     """
 
     edges: Tensor
     user_degrees: Tensor
     item_degrees: Tensor
 
-    def __init__(self, edges: Tensor, users: Ids, items: Ids, histories: Histories | None = None) -> None:
+    def __init__(
+        self,
+        edges: Tensor,
+        users: Ids,
+        items: Ids,
+        histories: Histories | None = None,
+        repeats: bool = False,
+        half_life: float | None = None,
+    ) -> None:
         super().__init__()
-        self.users, self.items = users, items
+        self.users, self.items, self.repeats, self.half_life = users, items, repeats, half_life
         self.num_users, self.num_items = len(users), len(items)
         self.num_nodes, self.num_edges = len(users) + len(items), edges.shape[1]
         self.matrix = SparseMatrix.from_entries(edges[0], edges[1], (len(users), len(items)))

@@ -84,6 +84,15 @@ class Histories:
         """Whose each event is, from 0 to m - 1: (events)."""
         return torch.repeat_interleave(self.lengths, output_size=len(self.items))
 
+    @property
+    def steps_back(self) -> Tensor:
+        """How many of its user's events come after each: (events)."""
+        return self.offsets[1:][self.users] - torch.arange(1, len(self.items) + 1, device=self.items.device)
+
+    def latest(self, count: int) -> Histories:
+        """The same users, each with at most so many events."""
+        return self.filter(self.steps_back < count)
+
     def filter(self, kept: Tensor) -> Histories:
         """The same users, with the events that `kept` (events) marks."""
         return self._map(F.pad(kept.cumsum(0), (1, 0))[self.offsets], lambda column: column[kept])

@@ -10,34 +10,43 @@ import torch
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
-from lightrec.data.events import LABELS, PARTS, Events
+from lightrec.data.events import HELD_OUT, LABELS, PARTS, Events
 from lightrec.data.filters import Filters
 from lightrec.data.ids import Ids
 from lightrec.data.io.events import PAIR, Frames, merge_repeats
 from lightrec.data.splits import Splitting
+from lightrec.data.trends import best_half_life
 from lightrec.errors import LightrecWarning, counted, require
 
 log = logging.getLogger(__name__)
 
+_MANY_REPEATS = 0.1
 
-def prepare(given: Frames, layout: dict[str, Any], filters: Filters, splitting: Splitting, protocol: int) -> Dataset:
+
+def prepare(
+    given: Frames, layout: dict[str, Any], filters: Filters, splitting: Splitting, protocol: int, repeats: bool
+) -> Dataset:
     """`given` has the log as its training part, and any held-out files."""
     names = {role: pl.concat([events[role].unique() for events in given.values()]).unique().sort() for role in PAIR}
     codes = [pl.col(role).cast(pl.Enum(names[role])).to_physical() for role in PAIR]  # numbers join and sort faster
     given = {part: events.with_columns(codes) for part, events in given.items()}
 
     # A date cuts the events themselves, before anything is summed or counted, so that no later event bears on training.
-    cuts_events = splitting.split == "date" and protocol > 1
+    cuts_events = splitting.split == "date" and (protocol > 1 or repeats)
     sources = splitting.by_date(given) if cuts_events else given
     edges, core = _filtered(sources, filters, whole_log=given["train"] if cuts_events else None)
-    edges = _without_overlap(edges, given)
-    if not cuts_events:
-        edges = splitting.apply(edges)
+    if not repeats:
+        edges = _without_overlap(edges, given)
+        edges = edges if cuts_events else splitting.apply(edges)
+    elif not cuts_events:
+        sources, edges = _split_events(given, edges, splitting)
     splitting.describe(edges, given)
+    if not repeats and given["train"].select(PAIR).is_duplicated().any():
+        _note_repeats(sources if cuts_events else splitting.apply(given))
 
     known = pl.concat([pairs.select(PAIR) for pairs in (core, *edges.values())])
     ids = {role: Ids.of(names[role].gather(known[role].unique())) for role in PAIR}
-    events = _labelled(sources, edges, test_is_given="test" in given)
+    events = _labelled(sources, edges, given)
     rows = {role: ids[role].rows(names[role])[_tensor(events[role].cast(pl.Int64))] for role in PAIR}
     kept = (rows["user"] >= 0) & (rows["item"] >= 0)
     labels, times, weights = (
@@ -46,7 +55,16 @@ def prepare(given: Frames, layout: dict[str, Any], filters: Filters, splitting: 
     assert labels is not None
     numbered = Events.of(len(ids["user"]), rows["user"][kept], rows["item"][kept], labels, times, weights)
     layout = {**layout, "min_weight": filters.min_weight}
-    return _described(Dataset.from_events(ids["user"], ids["item"], numbered, "test" in given, layout, protocol))
+    rules: dict[str, Any] = {
+        "test_is_given": "test" in given,
+        "layout": layout,
+        "protocol": protocol,
+        "repeats": repeats,
+    }
+    if protocol > 1 and times is not None:
+        validation, _ = numbered.edges("validation")
+        rules["half_life"] = best_half_life(numbered.select("train"), len(ids["item"]), validation)
+    return _described(Dataset.from_events(ids["user"], ids["item"], numbered, **rules))
 
 
 def _filtered(sources: Frames, filters: Filters, whole_log: pl.DataFrame | None) -> tuple[Frames, pl.DataFrame]:
@@ -71,6 +89,27 @@ def _filtered(sources: Frames, filters: Filters, whole_log: pl.DataFrame | None)
     return edges, core
 
 
+def _split_events(given: Frames, edges: Frames, splitting: Splitting) -> tuple[Frames, Frames]:
+    """With repeats, a user's events are split, not whole pairs. Returns each part's events, and its edges."""
+    events = given["train"]
+    cut = splitting.apply({**given, "train": events.join(edges["train"], on=PAIR, how="semi", maintain_order="left")})
+    own_edges = {part: merge_repeats(cut[part]) for part in PARTS if part == "train" or part not in given}
+    return {**cut, "train": pl.concat([cut["train"], _without(events, [edges["train"]], PAIR)])}, edges | own_edges
+
+
+def _note_repeats(events: Frames) -> None:
+    held_out = sum(len(events[part]) for part in HELD_OUT)
+    new = sum(
+        len(_without(events[part], map(events.__getitem__, PARTS[: PARTS.index(part)]), PAIR)) for part in HELD_OUT
+    )
+    if held_out - new > _MANY_REPEATS * held_out:
+        log.info(
+            "%.0f%% of the held-out events repeat an item that their user already had. They count for nothing, and no "
+            "list will hold such an item. If having it again counts, add --data.repeats true.",
+            100 * (1 - new / held_out),
+        )
+
+
 def _without_overlap(edges: Frames, given: Frames) -> Frames:
     """A pair stays in the earliest part that has it: later it would be hidden, and could never be a hit."""
     parts: Frames = {}
@@ -85,17 +124,20 @@ def _without_overlap(edges: Frames, given: Frames) -> Frames:
     return parts
 
 
-def _labelled(sources: Frames, edges: Frames, test_is_given: bool) -> pl.DataFrame:
+def _labelled(sources: Frames, edges: Frames, given: Frames) -> pl.DataFrame:
     """All events, each with the `label` of the edge that it makes, and with the columns that the log has."""
     log_events, labelled = sources["train"], []
     for source, events in sources.items():
         made = [part for part in edges if (part if part in sources else "train") == source]
         labels = pl.concat([edges[part].select(*PAIR, label=pl.lit(LABELS.index(part), pl.UInt8)) for part in made])
-        is_log = not (source == "test" and test_is_given)
+        if source not in given:  # a repeat of an earlier edge stays in its own period
+            earlier = pl.concat([edges[part].select(PAIR) for part in PARTS[: PARTS.index(source) + 1]]).unique()
+            labels = earlier.with_columns(label=pl.lit(LABELS.index(source), pl.UInt8))
+        is_log = not (source == "test" and source in given)
         events = events.join(labels, on=PAIR, how="left" if is_log else "inner", maintain_order="left")
         if "time" in log_events and "time" not in events:  # a given part comes after the log
             events = events.with_columns(time=pl.lit(log_events["time"].max(), pl.Int64))
-        labelled.append(events.select(*log_events.columns, pl.col("label").fill_null(LABELS.index("unused"))))
+        labelled.append(events.select(*log_events.columns, pl.col("label").fill_null(LABELS.index("filtered"))))
     return pl.concat(labelled)
 
 

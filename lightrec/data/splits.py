@@ -10,11 +10,12 @@ import polars as pl
 from lightrec.data.events import HELD_OUT, PARTS, Part
 from lightrec.data.io.events import PAIR, Frames
 from lightrec.data.io.values import parse_times
+from lightrec.data.trends import DAY
 from lightrec.errors import LightrecError, require
 
 log = logging.getLogger(__name__)
 
-Split = Literal["latest", "random", "date", "none"]
+Split = Literal["latest", "random", "date", "none", "leave_one_out"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Splitting:
     validation_from: str | int | None
     test_from: str | int | None
     seed: int
+    validation_days: float | None = None
+    test_days: float | None = None
 
     def __post_init__(self) -> None:
         shares = (self.validation_share, self.test_share)
@@ -35,13 +38,19 @@ class Splitting:
             "data.validation_share and data.test_share must be 0 or more, and add up to less than 1.",
         )
         has_dates = self.validation_from is not None or self.test_from is not None
+        days = [count for count in (self.validation_days, self.test_days) if count is not None]
+        require(not (has_dates and days), "Give the date split's dates or its days, not both.")
         require(
-            has_dates == (self.split == "date"),
-            "--data.split date goes with --data.validation_from, --data.test_from or both.",
+            not days or min(days) >= 0 < max(days),
+            "Of data.validation_days and data.test_days, none may be below 0, and one must be above.",
+        )
+        require(
+            bool(has_dates or days) == (self.split == "date"),
+            "--data.split date goes with --data.validation_from or --data.test_from, or else with their _days.",
         )
 
     def apply(self, given: Frames) -> Frames:
-        """Cut the log's edges, and so whole pairs."""
+        """Cut the log's rows, be they events or edges."""
         edges, split = given["train"], self._method(given)
         if split == "date":
             return self.by_date(given)
@@ -49,6 +58,8 @@ class Splitting:
         test_share = 0 if "test" in given else self.test_share
         if split == "latest":
             cut = split_latest(edges, validation_share, test_share)
+        elif split == "leave_one_out":
+            cut = leave_one_out(edges, validation_share > 0, test_share > 0)
         elif split == "random":
             cut = split_random(edges, validation_share, test_share, self.seed)
         else:
@@ -56,16 +67,29 @@ class Splitting:
         return {**cut, **given, "train": cut["train"]}
 
     def by_date(self, given: Frames) -> Frames:
-        """Cut the log's rows, be they events or edges."""
         self._method(given)
-        starts: dict[Part, str | int | None] = {"validation": self.validation_from, "test": self.test_from}
-        cut = split_date(given["train"], *(_moment(part, start) for part, start in starts.items()))
+        starts = self._starts(given)
+        cut = split_date(given["train"], *(starts[part][0] if part in starts else None for part in HELD_OUT))
         require(len(cut["train"]), "No edge is earlier than the date split's start: nothing is left to train on.")
-        for part, start in starts.items():
-            if start is not None:
-                require(part not in given, f"The {part} edges are given, so data.{part}_from has no use.")
-                require(len(cut[part]), f"data.{part}_from {start} leaves no {part} edges. Check the dates.")
+        for part, (_, setting) in starts.items():
+            require(part not in given, f"The {part} edges are given, so {setting} has no use.")
+            require(len(cut[part]), f"{setting} leaves no {part} edges. Check the dates.")
         return {**cut, **given, "train": cut["train"]}
+
+    def _starts(self, given: Frames) -> dict[Part, tuple[int, str]]:
+        """When each part that is cut begins, and the setting that says so."""
+        if self.validation_days is None and self.test_days is None:
+            dates = {part: getattr(self, f"{part}_from") for part in HELD_OUT}
+            return {part: (_moment(part, at), f"data.{part}_from {at}") for part, at in dates.items() if at is not None}
+        starts: dict[Part, tuple[int, str]] = {}
+        start = given["train"].select(pl.max("time")).item() + 1
+        for part in reversed(HELD_OUT):
+            if (days := getattr(self, f"{part}_days")) is None and part not in given:
+                days = self.validation_days or self.test_days  # as long as the other
+            if days:
+                start -= round(days * DAY)
+                starts[part] = (start, f"data.{part}_days {days:g}")
+        return starts
 
     def describe(self, edges: Frames, given: Frames) -> None:
         origins: dict[Part, str] = {
@@ -78,7 +102,7 @@ class Splitting:
         has_times = "time" in given["train"]
         split = self.split or ("latest" if has_times else "random")
         require(
-            has_times or split in ("random", "none"),
+            has_times or split in ("random", "none", "leave_one_out"),
             f"The {split} split needs times. Name them with --data.time_column, or use --data.split random.",
         )
         return split
@@ -91,13 +115,13 @@ def how_to_hold_out(part: Part) -> str:
 
 def split_latest(edges: pl.DataFrame, validation_share: float, test_share: float) -> Frames:
     """Hold out each user's most recent edges. Of equal times, the later row counts as more recent."""
-    return _hold_out_last(edges.sort("time", maintain_order=True), validation_share, test_share)
+    return _hold_out_last(edges.sort("time", maintain_order=True), _count(validation_share), _count(test_share))
 
 
 def split_random(edges: pl.DataFrame, validation_share: float, test_share: float, seed: int) -> Frames:
     """Hold out a random share of each user's edges. The order of the rows does not matter."""
-    shuffled = edges.sort(PAIR)[np.random.default_rng(seed).permutation(len(edges))]
-    return _hold_out_last(shuffled, validation_share, test_share)
+    shuffled = edges.sort(*PAIR, pl.exclude(PAIR))[np.random.default_rng(seed).permutation(len(edges))]
+    return _hold_out_last(shuffled, _count(validation_share), _count(test_share))
 
 
 def split_date(edges: pl.DataFrame, validation_from: int | None, test_from: int | None) -> Frames:
@@ -108,16 +132,22 @@ def split_date(edges: pl.DataFrame, validation_from: int | None, test_from: int 
     return _parts(edges, validation, test)
 
 
-def _hold_out_last(edges: pl.DataFrame, validation_share: float, test_share: float) -> Frames:
+def leave_one_out(edges: pl.DataFrame, validation: bool, test: bool) -> Frames:
+    """Hold out each user's last edge, and the one before. Without times, the order of the rows decides."""
+    ordered = edges.sort("time", maintain_order=True) if "time" in edges else edges
+    return _hold_out_last(ordered, pl.lit(int(validation)), pl.lit(int(test)))
+
+
+def _count(share: float) -> pl.Expr:
+    """That share of a user's edges, rounded, and at least 1 unless the share is 0."""
+    return (pl.len() * share + 0.5).floor().cast(pl.Int64).clip(lower_bound=int(share > 0))
+
+
+def _hold_out_last(edges: pl.DataFrame, validation: pl.Expr, test: pl.Expr) -> Frames:
+    """So many of each user's edges, but never the first."""
     size = pl.len().cast(pl.Int64)
-
-    def count(share: float, spare: pl.Expr) -> pl.Expr:
-        """The share of a user's edges, rounded, at least 1 unless the share is 0, and at most `spare`."""
-        wanted = (size * share + 0.5).floor().cast(pl.Int64).clip(lower_bound=int(share > 0))
-        return pl.min_horizontal(wanted, spare)
-
-    test = count(test_share, size - 1)
-    validation = count(validation_share, size - 1 - test)
+    test = pl.min_horizontal(test, size - 1)
+    validation = pl.min_horizontal(validation, size - 1 - test)
     from_end = size - pl.int_range(size)
     return _parts(edges, (from_end <= test + validation).over("user"), (from_end <= test).over("user"))
 
@@ -127,8 +157,8 @@ def _parts(edges: pl.DataFrame, held_out: pl.Expr, test: pl.Expr) -> Frames:
     return {name: edges.filter(part == index) for index, name in enumerate(PARTS)}
 
 
-def _moment(part: Part, start: str | int | None) -> int | None:
+def _moment(part: Part, start: str | int) -> int:
     def fault(row: int, problem: str) -> LightrecError:
         return LightrecError(f"data.{part}_from {start!r} is not a clear date. Write it like 2024-03-31.")
 
-    return None if start is None else parse_times(pl.Series([str(start)]), None, fault)[0]
+    return parse_times(pl.Series([str(start)]), None, fault)[0]

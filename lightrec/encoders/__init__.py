@@ -3,9 +3,11 @@
 from lightrec.encoders.base import Encoder, TableEncoder
 from lightrec.encoders.blend import Blend
 from lightrec.encoders.closed_form.base import ClosedForm
+from lightrec.encoders.closed_form.baselines import BuyAgain, Trending
 from lightrec.encoders.closed_form.ease import EASE
 from lightrec.encoders.closed_form.knn import ItemKNN, UserKNN
 from lightrec.encoders.closed_form.popular import Popular
+from lightrec.encoders.closed_form.ridge import RecencyRidge, SequentialRidge
 from lightrec.encoders.closed_form.rp3beta import RP3beta
 from lightrec.encoders.closed_form.spectral import GFCF, ChebyCF
 from lightrec.encoders.dgcf import DGCF
@@ -13,6 +15,8 @@ from lightrec.encoders.gnn import GNN
 from lightrec.encoders.lightgcn import LightGCN
 from lightrec.encoders.mf import MF
 from lightrec.encoders.ngcf import NGCF
+from lightrec.encoders.sequential.base import SequenceEncoder
+from lightrec.encoders.sequential.sasrec import SASRec
 from lightrec.encoders.sgl import SGL
 
 __all__ = [
@@ -24,6 +28,7 @@ __all__ = [
     "NGCF",
     "SGL",
     "Blend",
+    "BuyAgain",
     "ChebyCF",
     "ClosedForm",
     "Encoder",
@@ -31,6 +36,11 @@ __all__ = [
     "LightGCN",
     "Popular",
     "RP3beta",
+    "RecencyRidge",
+    "SASRec",
+    "SequenceEncoder",
+    "SequentialRidge",
     "TableEncoder",
+    "Trending",
     "UserKNN",
 ]

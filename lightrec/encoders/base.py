@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from lightrec.data.batches import Batch, SequenceBatch
 from lightrec.data.graph import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.errors import require
@@ -24,9 +25,14 @@ class Encoder(Plugin):
     """
 
     kind = "encoder"
+    history_length: int | None = None  # if set, batches hold sequences of at most so many events
 
     def forward(self) -> Embeddings:
         raise NotImplementedError(f"{type(self).__name__} must define forward() or ranker().")
+
+    def for_batch(self, batch: Batch | SequenceBatch) -> Embeddings:
+        """The vectors for one training step."""
+        return self()
 
     def penalties(self, step: Step) -> dict[str, Tensor]:
         """Named terms to add to the loss, already weighted."""
@@ -38,6 +44,10 @@ class Encoder(Plugin):
 
     def ensure_solved(self) -> None:
         """Work out now whatever `ranker` would on first use, so that checkpoints hold it."""
+        for inner in self.children():
+            for encoder in inner if isinstance(inner, nn.ModuleList) else [inner]:
+                if isinstance(encoder, Encoder):
+                    encoder.ensure_solved()
 
     def calibrate(self, users: Tensor, held_out: SparseMatrix) -> Choice:
         """After training, choose whatever is not learnt, on these users' validation edges (all users, items).

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lightrec.data.batches import Batch, SequenceBatch
 from lightrec.data.graph import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.encoders.base import Choice, Encoder
@@ -16,6 +17,7 @@ from lightrec.ops import SparseMatrix
 from lightrec.parts import Parts
 from lightrec.plugin import Default
 from lightrec.ranking.ensemble import Candidates, EnsembleRanker
+from lightrec.ranking.lists import top_items
 from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import Ranker
 from lightrec.step import Step
@@ -45,7 +47,7 @@ class Blend(Encoder):
         """
         super().__init__()
         self.main, self.others = Default.build(main), nn.ModuleList(others)
-        self.encoders = [self.main, *others]
+        self.encoders, self.history_length = [self.main, *others], self.main.history_length
         require(
             weights is None or (len(weights) == len(self.encoders) and min(weights) >= 0 < max(weights)),
             f"weights must be {len(self.encoders)} numbers, one for each encoder: none below 0, and not all 0.",
@@ -67,6 +69,9 @@ class Blend(Encoder):
 
     def forward(self) -> Embeddings:
         return self.main()
+
+    def for_batch(self, batch: Batch | SequenceBatch) -> Embeddings:
+        return self.main.for_batch(batch)
 
     def penalties(self, step: Step) -> dict[str, Tensor]:
         return self.main.penalties(step)
@@ -143,17 +148,29 @@ class Blend(Encoder):
 
     def _weighed(self, rankers: dict[str, Ranker], users: Tensor, held_out: SparseMatrix) -> Choice:
         log.info("Weighing %s on the validation edges.", ", ".join(rankers))
-        candidates = Candidates.of(list(rankers.values()), Query.of_users(self.graph, users), held_out)
+        candidates = Candidates.of(list(rankers.values()), Query.of_graph(self.graph)[users], held_out)
+        cold_share, of_cold = self._cold_users(next(iter(rankers.values())), held_out)
         alone = torch.eye(len(rankers), device=users.device)
         return {
-            name: {"weight": round(float(weight), 4), f"recall@{_K}": candidates.recall(only_it, _K)}
+            name: {
+                "weight": round(float(weight), 4),
+                f"recall@{_K}": (1 - cold_share) * candidates.recall(only_it, _K) + of_cold,
+            }
             for name, weight, only_it in zip(rankers, candidates.best_weights(), alone, strict=True)
         }
+
+    def _cold_users(self, ranker: Ranker, held_out: SparseMatrix) -> tuple[float, float]:
+        """The share of validation users who have no training edges, and what they add to any member's Recall."""
+        counts = held_out.row_lengths()
+        cold = ((counts > 0) & (self.graph.user_degrees == 0)).nonzero()[:, 0]
+        one_list = top_items(ranker, Query.of_graph(self.graph)[cold[:1]], _K).items
+        rows, items = held_out.take_rows(cold).entries()
+        total = int((counts > 0).sum())
+        return len(cold) / total, float((torch.isin(items, one_list) / counts[cold][rows]).sum()) / total
 
 
 def _omit_unused_solutions(blend: Blend, state: dict[str, Any], prefix: str, metadata: Any) -> None:
     """A member that was solved, weighed and given no weight would only make the checkpoint large."""
-    used = blend._used()
-    for name, member in blend.named_modules():
-        if isinstance(member, ClosedForm) and member in blend.encoders and member not in used:
-            state[f"{prefix}{name}._extra_state"] = None
+    unused = (member for member in blend.encoders if member not in blend._used())
+    solutions = [member.get_extra_state() for member in unused if isinstance(member, ClosedForm)]
+    state.update({key: None for key, value in state.items() if any(value is solution for solution in solutions)})

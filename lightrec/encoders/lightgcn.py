@@ -61,6 +61,7 @@ class LightGCN(TableEncoder):
         return local_order(self.adjacency)
 
     def _layer_mean(self, matrix: SparseMatrix) -> LayerMean:
+        matrix = matrix.to(self.table.dtype)  # one made during a fit has missed the Trainer's cast
         if self._order is None:
             return LayerMean(matrix, self.layers, self.float16)
         return OrderedLayerMean(matrix, self.layers, self._order, self.float16)

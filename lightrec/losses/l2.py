@@ -15,7 +15,8 @@ L2Kind = Literal["table", "output", "unsquared"]
 def l2_penalty(step: Step, kind: L2Kind) -> Tensor:
     """The penalty at strength 1, on the batch's rows, each counted as often as it occurs."""
     size, table = len(step.users), step.embeddings.vectors if kind == "output" else step.embeddings.initial
+    places = step.embeddings.places(step.nodes)
     if kind == "unsquared":
-        blocks = take(table, step.nodes).tensor_split([size, 2 * size])
+        blocks = take(table, places).tensor_split([size, 2 * size])
         return torch.stack([block.norm() for block in blocks]).sum() / size
-    return sum_of_squares(table, step.nodes) / (2 * size)
+    return sum_of_squares(table, places) / (2 * size)

@@ -10,6 +10,7 @@ from lightrec.data.batches import UserBatches
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HeldOutPart
 from lightrec.metrics.topk import CoverageAtK, HitRateAtK, MRRAtK, NDCGAtK, PrecisionAtK, RecallAtK
+from lightrec.ops.membership import EntrySet
 from lightrec.ranking import Query, Ranker
 from lightrec.ranking.lists import top_items
 
@@ -25,7 +26,7 @@ class Evaluation:
         """`shared` says that every process of a distributed fit has one, for some of the users."""
         self.ranker, self.graph, self.k = ranker, dataset.graph, max(ks)
         device = self.graph.edges.device
-        self.hidden, self.held_out = dataset.hidden_for(part).to(device), dataset.matrix(part).to(device)
+        self.everyone, self.held_out = Query.of_dataset(dataset, part), dataset.matrix(part).to(device)
         self.metrics = [metric.to(device) for metric in _metrics(len(dataset.items), ks, sync_on_compute=shared)]
         self._batches: list[tuple[Tensor, Tensor]] = []
 
@@ -46,12 +47,38 @@ class Evaluation:
 
     def top_items(self, users: Tensor, k: int) -> Tensor:
         """The lists (m, k) by which these users (m) are judged."""
-        return top_items(self.ranker, Query.of_users(self.graph, users, self.hidden), k).items
+        return top_items(self.ranker, self.everyone[users], k).items
 
     def compute(self) -> dict[str, float]:
         """Every metric at every K, or nothing if no user was evaluated."""
         metrics = self.metrics if self._batches else ()
         return {name: float(value) for metric in metrics for name, value in metric.compute().items()}
+
+    def by_kind(self) -> dict[str, dict[str, float]]:
+        """The same lists' means, on held-out items that their user had had (`repeat`) and on the rest (`explore`)."""
+        if not self._batches:
+            return {"repeat": {}, "explore": {}}
+        users, lists = self.lists()
+        rows, items = held_out = self.held_out.take_rows(users).entries()
+        known = self.everyone.known
+        is_repeat = EntrySet(torch.stack([known.users, known.items])).contains(users[rows], items)
+        means = {}
+        for kind, pairs in {"repeat": held_out[:, is_repeat], "explore": held_out[:, ~is_repeat]}.items():
+            values = [
+                (metric.names, metric.by_user(lists, pairs))
+                for metric in self.metrics[: len(USER_MEANS)]
+                if pairs.numel()
+            ]
+            means[kind] = {
+                name: mean for names, of in values for name, mean in zip(names, of.mean(0).tolist(), strict=True)
+            }
+        return means
+
+    @property
+    def is_impersonal(self) -> bool:
+        """Whether there are held-out users, and none has a history. Every model then gives the same lists."""
+        judged = self.held_out.row_lengths() > 0
+        return bool(judged.any() and not self.everyone.histories.lengths[judged].any())
 
     def lists(self) -> tuple[Tensor, Tensor]:
         """The users so far (m), and their items (m, K)."""

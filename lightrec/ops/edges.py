@@ -45,7 +45,9 @@ class SymmetricEdges(nn.Module):
 
     def _sample(self, heads: Tensor, tails: Tensor) -> Tensor:
         with torch.autocast(heads.device.type, enabled=False):
-            return sampled_products(self.matrix.offsets, self.matrix.columns, heads.contiguous(), tails)
+            wide = torch.promote_types(heads.dtype, torch.float32)  # the kernel has no half precision
+            sides = (side.to(wide).contiguous() for side in (heads, tails))
+            return sampled_products(self.matrix.offsets, self.matrix.columns, *sides).to(self.matrix.values.dtype)
 
 
 class _Propagate(torch.autograd.Function):

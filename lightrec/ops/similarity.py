@@ -19,7 +19,7 @@ def sparse_product(left: SparseMatrix, right: SparseMatrix) -> Tensor:
     lengths = (right.offsets[inner + 1] - right.offsets[inner]).long()
     # Each entry on the left brings in a whole row on the right, so take a bounded number of those at a time.
     sizes = (lengths.cumsum(0) // _ENTRIES_PER_CHUNK).unique_consecutive(return_counts=True)[1].tolist()
-    pieces = (part.split(sizes) for part in (rows * right.shape[1], inner, left.values))
+    pieces = (part.split(sizes) for part in (rows * right.shape[1], inner, left.values.to(product.dtype)))
     for starts, picked, weights in zip(*pieces, strict=True) if sizes else ():
         terms = right.take_rows(picked)
         owners = torch.repeat_interleave(terms.offsets.diff(), output_size=len(terms.columns))

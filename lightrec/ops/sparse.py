@@ -50,6 +50,13 @@ class SparseMatrix(nn.Module):
         return cls(offsets, keys % shape[1], torch.ones(len(keys), device=keys.device), shape[1])
 
     @classmethod
+    def from_sums(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int], values: Tensor) -> SparseMatrix:
+        """As `from_entries`, but the values of a repeated pair are added."""
+        keys, places = (rows.long() * shape[1] + columns).unique(return_inverse=True)
+        offsets = torch.searchsorted(keys, torch.arange(shape[0] + 1, device=keys.device) * shape[1])
+        return cls(offsets, keys % shape[1], values.new_zeros(len(keys)).index_add_(0, places, values), shape[1])
+
+    @classmethod
     def one_hot(cls, columns: Tensor, num_columns: int) -> SparseMatrix:
         """A row for each of `columns`, with a 1 there."""
         offsets = torch.arange(len(columns) + 1, device=columns.device)

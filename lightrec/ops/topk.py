@@ -13,6 +13,7 @@ _FEWEST_QUERIES_FOR_CONVOLUTION = 16
 
 def inner_products(queries: Tensor, keys: Tensor) -> Tensor:
     """`queries` (m, d) times the transpose of `keys` (n, d): (m, n)."""
+    queries = queries.to(keys.dtype)
     if queries.device.type != "cpu" or len(queries) < _FEWEST_QUERIES_FOR_CONVOLUTION:
         return queries @ keys.T
     # As a 1x1 convolution the product runs in oneDNN, about twice as fast as MKL's on AMD processors.

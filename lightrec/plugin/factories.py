@@ -17,5 +17,11 @@ def is_factory_class(value: Any) -> bool:
     return isinstance(value, type) and issubclass(value, Optimizer | LRScheduler)
 
 
+def without_keywords(factory: Any, *names: str) -> Any:
+    if not isinstance(factory, partial):
+        return factory
+    return partial(factory.func, *factory.args, **{key: of for key, of in factory.keywords.items() if key not in names})
+
+
 def keywords_of(factory: Any) -> dict[str, Any]:
     return factory.keywords if isinstance(factory, partial) else {}

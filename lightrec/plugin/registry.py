@@ -71,9 +71,9 @@ def describe(value: Any) -> Any:
     if kind := class_of(value):
         return {"factory": kind.__name__, "module": kind.__module__, "settings": describe(keywords_of(value))}
     if isinstance(value, dict):
-        return {key: describe(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(describe(inner) for inner in value)
+        return {describe(key): describe(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple) and not hasattr(value, "_fields"):  # a named tuple would lose its names
+        return (list if isinstance(value, list) else tuple)(map(describe, value))
     if isinstance(value, PurePath):
         return str(value)
     for plain in (bool, int, float, str):  # subclasses, such as NumPy's float64, would not load safely

@@ -25,7 +25,7 @@ class EnsembleRanker(Ranker):
         self.rankers, self.weights = rankers, weights
 
     def answer(self, query: Query) -> Tensor:
-        return self._sum([ranker.answer(query) for ranker in self.rankers], query.matrix)
+        return self._sum([ranker.answer(query) for ranker in self.rankers], _seen(query))
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         return self._sum([ranker.scores(users, history) for ranker in self.rankers], history)
@@ -38,7 +38,7 @@ class EnsembleRanker(Ranker):
         parts = [ranker.for_items(graph) for ranker in self.rankers]
         return lambda items: self._sum([part(items) for part in parts], SparseMatrix.one_hot(items, graph.num_items))
 
-    def _sum(self, parts: list[Tensor], history: SparseMatrix) -> Tensor:
+    def _sum(self, parts: list[Tensor], history: SparseMatrix | None) -> Tensor:
         for scores in parts:
             _rescale(scores, history)
         total = parts[0].mul_(self.weights[0])
@@ -69,7 +69,7 @@ class Candidates:
         users, pools, scores = query.users, [], []
         for chunk in in_chunks(query):
             parts = [ranker.answer(chunk).float() for ranker in rankers]
-            pools.append(torch.cat([_rescale(part, chunk.matrix) for part in parts], dim=1).sort().values)
+            pools.append(torch.cat([_rescale(part, _seen(chunk)) for part in parts], dim=1).sort().values)
             scores.append(torch.stack([part.gather(1, pools[-1].clamp(min=0)) for part in parts], dim=2))
         pool = torch.cat(pools)
         is_filler = F.pad(pool.diff() == 0, (1, 0)) | (pool < 0)
@@ -85,12 +85,12 @@ class Candidates:
         Each round adds the ranker that gains most, and the best round is kept. The first is the best ranker alone.
         """
         alone = torch.eye(self.scores.shape[2], device=self.scores.device)
-        rounds = [max(alone, key=self._ndcg)]
+        rounds = [max(alone, key=self.ndcg)]
         while len(rounds) < _SELECTIONS:
-            rounds.append(max(rounds[-1] + alone, key=self._ndcg))
-        return max((counts / counts.sum() for counts in rounds), key=self._ndcg)
+            rounds.append(max(rounds[-1] + alone, key=self.ndcg))
+        return max((counts / counts.sum() for counts in rounds), key=self.ndcg)
 
-    def _ndcg(self, weights: Tensor) -> float:
+    def ndcg(self, weights: Tensor) -> float:
         """Of long lists, whose many hits make it steadier than the Recall of short ones."""
         hits = self._hits(weights, _DEPTH)
         discounts = 1 / torch.arange(2, hits.shape[1] + 2, device=hits.device).log2()
@@ -102,12 +102,16 @@ class Candidates:
         return (self.is_hit.gather(1, places.clamp(min=0)) & (places >= 0)).float()
 
 
-def _rescale(scores: Tensor, history: SparseMatrix) -> Tensor:
+def _seen(query: Query) -> SparseMatrix | None:
+    return None if query.graph.repeats else query.matrix
+
+
+def _rescale(scores: Tensor, history: SparseMatrix | None) -> Tensor:
     """In place, so that each row's best unseen items fall to 0 from a mean of 1. Returns those items.
 
     Only the top of a list matters, and rankers differ most in how the rest is spread.
     """
-    rows, seen = history.entries()
+    rows, seen = scores.new_empty(2, 0).long() if history is None else history.entries()
     scores_of_seen = scores[rows, seen]
     scores[rows, seen] = -torch.inf
     items, best = top_k(scores, _DEPTH)

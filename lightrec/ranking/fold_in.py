@@ -21,7 +21,8 @@ class FoldIn:
     """
 
     def __init__(self, user_vectors: Tensor, item_vectors: Tensor, graph: Graph) -> None:
-        self.item_vectors, self.item_scales = item_vectors.float(), graph.item_degrees.clamp(min=1).float().rsqrt()
+        self.item_vectors = item_vectors.float() * (graph.item_degrees > 0)[:, None]  # an untrained one is noise
+        self.item_scales = graph.item_degrees.clamp(min=1).float().rsqrt()
         trained = graph.user_degrees.nonzero()[:, 0]
         users = trained[:: -(-len(trained) // _MOST_USERS_FITTED)]
         summaries, targets = self._summaries(graph.matrix.take_rows(users)), user_vectors[users].float()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from lightrec.data.graph import Graph
+from lightrec.data.trends import trend
 from lightrec.ops.topk import top_k
 from lightrec.ranking.query import Query, chunk_size, in_chunks
 from lightrec.ranking.rankers import Ranker
@@ -17,7 +18,7 @@ class Lists(NamedTuple):
     Attributes:
         items: Best first, (m, k). Item -1 fills a list that comes out short.
         scores: (m, k).
-        is_fallback: True for a user about whom nothing was known, and who got the popular items, (m).
+        is_fallback: True for a user about whom nothing was known, and who got the popular or trending items, (m).
     """
 
     items: Tensor
@@ -67,4 +68,6 @@ def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
 
 def _fallback(query: Query) -> Tensor:
     """The scores for users without a history, whatever the model: (m, items)."""
-    return query.graph.item_degrees.float().repeat(len(query), 1)
+    graph = query.graph
+    counts = graph.item_degrees if graph.half_life is None else trend(query.known, graph.num_items, graph.half_life)
+    return counts.float().repeat(len(query), 1)

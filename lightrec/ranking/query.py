@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from lightrec.data.dataset import Dataset
+from lightrec.data.events import HeldOutPart
 from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
 from lightrec.ops import SparseMatrix
@@ -26,6 +28,7 @@ class Query:
         graph: The training graph, whose rows the query uses.
         users: Each user's row, or -1 for one who is to be known by the history alone, (m).
         histories: What is known of each user.
+        known: Everyone's events that may be seen by now, for signals such as an item's trend.
         time: When the lists are for, in microseconds since 1970, or None if the log has no times.
         hidden: The items that each user must not get, or None.
         allowed: True for the items that anyone may get, (items), or None for all.
@@ -34,17 +37,26 @@ class Query:
     graph: Graph
     users: Tensor
     histories: Histories
+    known: Histories
     time: int | None = None
     hidden: Histories | None = None
     allowed: Tensor | None = None
 
     @classmethod
-    def of_users(
-        cls, graph: Graph, users: Tensor, hidden: Histories | None = None, allowed: Tensor | None = None
-    ) -> Query:
-        """For these users (m), as training saw them. `hidden` covers all the graph's users."""
-        histories = graph.histories
-        return cls(graph, users, histories[users], histories.end, None if hidden is None else hidden[users], allowed)
+    def of_dataset(cls, dataset: Dataset, part: HeldOutPart | None) -> Query:
+        """For all users: as a held-out part begins, or else after the whole log."""
+        graph = dataset.graph
+        known, hidden = (
+            events.to(graph.edges.device) for events in (dataset.known_before(part), dataset.hidden_for(part))
+        )
+        rows = torch.arange(graph.num_users, device=graph.edges.device).where(graph.user_degrees > 0, -1)
+        return cls(graph, rows, usable(known, graph), known, known.end, hidden)
+
+    @classmethod
+    def of_graph(cls, graph: Graph) -> Query:
+        """For all users, as training saw them."""
+        known, rows = graph.histories, torch.arange(graph.num_users, device=graph.edges.device)
+        return cls(graph, rows, known, known, known.end, None if graph.repeats else known)
 
     @classmethod
     def of_items(cls, graph: Graph, items: Tensor) -> Query:
@@ -52,20 +64,27 @@ class Query:
         known, offsets = graph.histories, torch.arange(len(items) + 1, device=items.device)
         times = None if known.end is None else torch.full_like(items, known.end)
         weights = None if known.weights is None else known.weights.new_ones(len(items))
-        return cls(graph, torch.full_like(items, -1), Histories(offsets, items, times, weights), known.end)
+        return cls(graph, torch.full_like(items, -1), Histories(offsets, items, times, weights), known, known.end)
 
     def __len__(self) -> int:
         return len(self.users)
 
     def __getitem__(self, places: Tensor) -> Query:
-        """The same for some of its users."""
-        hidden = None if self.hidden is None else self.hidden[places]
-        return replace(self, users=self.users[places], histories=self.histories[places], hidden=hidden)
+        """The same for some of its users (n). Place -1 stands for one of whom nothing is known."""
+        users, hidden = self.users[places].where(places >= 0, -1), None if self.hidden is None else self.hidden[places]
+        return Query(self.graph, users, self.histories[places], self.known, self.time, hidden, self.allowed)
 
     @cached_property
     def matrix(self) -> SparseMatrix:
         """The histories without their order, repeats or times: a binary (m, items) matrix."""
         return self.histories.matrix(self.graph.num_items)
+
+
+def usable(histories: Histories, graph: Graph) -> Histories:
+    """Without the items that no model knows anything about, unless they may be had again."""
+    if graph.repeats or histories is graph.histories:
+        return histories
+    return histories.filter(graph.item_degrees[histories.items] > 0)
 
 
 def in_chunks(query: Query) -> Iterator[Query]:

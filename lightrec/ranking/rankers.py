@@ -2,6 +2,7 @@
 
 from abc import ABC
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
@@ -39,14 +40,14 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
         return torch.cat([self.answer(query[places]) for places in groups])[order.argsort()]
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
-        """Every item's score for these users (m), given their training edges (m, items): a new (m, items) tensor."""
+        """Every item's score for these users (m), given their known edges (m, items): a new (m, items) tensor."""
         raise NotImplementedError(f"{type(self).__name__} must define scores() or answer().")
 
     def pool_scores(self, users: Tensor, items: Tensor, graph: Graph) -> Tensor:
         """The scores of a few items (m, n) for each user (m): (m, n)."""
-        size = chunk_size(graph)
+        size, everyone = chunk_size(graph), Query.of_graph(graph)
         chunks = zip(users.split(size), items.split(size), strict=True)
-        return torch.cat([self.answer(Query.of_users(graph, rows)).gather(1, pool) for rows, pool in chunks])
+        return torch.cat([self.answer(everyone[rows]).gather(1, pool) for rows, pool in chunks])
 
     def for_histories(self, graph: Graph) -> Callable[[SparseMatrix], Tensor]:
         """A function from the items (m, items) of users whom training never saw, to their scores (m, items).
@@ -61,6 +62,10 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
             return sum((self.scores(rows, history) * weight for rows, weight in pairs), start=weights.new_zeros(()))
 
         return scores
+
+    def for_users(self, query: Query) -> "Ranker":
+        """For exports: one whose `scores` for row i are this one's answer for user i of a query for all users."""
+        return self
 
     def for_items(self, graph: Graph) -> Callable[[Tensor], Tensor]:
         """A function from items (m) to how like each of them every item is, (m, items).
@@ -118,6 +123,25 @@ class HistoryRanker(Ranker):
 
     def for_histories(self, graph: Graph) -> Callable[[SparseMatrix], Tensor]:
         return self.score
+
+
+class QueryRanker(Ranker):
+    """Ranks by a function of the whole query. Asked with edges alone, it takes them all to be as recent as any."""
+
+    def __init__(self, graph: Graph, score: Callable[[Query], Tensor]) -> None:
+        self.graph, self.score = graph, score
+
+    def answer(self, query: Query) -> Tensor:
+        return self.score(query)
+
+    def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
+        query = Query.of_items(self.graph, history.columns.long())
+        return self.score(
+            replace(query, users=users, histories=replace(query.histories, offsets=history.offsets.long()))
+        )
+
+    def for_histories(self, graph: Graph) -> Callable[[SparseMatrix], Tensor]:
+        return lambda history: self.scores(history.offsets.new_full((history.shape[0],), -1).long(), history)
 
 
 def popularity(graph: Graph) -> DotRanker:

@@ -11,14 +11,19 @@ import polars as pl
 
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.metrics.paired import paired_difference
-from lightrec.metrics.results import HeldOutResults
 from lightrec.parts import Parts
 from lightrec.report import breakdowns, plots
+from lightrec.report.results import NO_HISTORIES, HeldOutResults, strongest_baseline
+from lightrec.storage.flat import flat_config
 from lightrec.storage.folder import CONFIG, METRICS, REPORT, RESULTS
 from lightrec.support.files import write_text
-from lightrec.tracking.flat import flat_config
 
 _SAMPLE_USERS = 4
+_HABITS = {
+    "popular": "recommending the most popular items",
+    "trending": "recommending the recent best sellers",
+    "buy-again": "recommending what each user had before",
+}
 
 
 class Plot(NamedTuple):
@@ -30,6 +35,7 @@ class Plot(NamedTuple):
 def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict[str, str] | None = None) -> None:
     """From a finished run's files, and the held-out results of its best epoch. `titles` stand in for item ids."""
     results, config = json.loads((run / RESULTS).read_text()), flat_config((run / CONFIG).read_text(encoding="utf-8"))
+    results |= held_out.metrics()  # an earlier release's run lacks the baselines
     curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
     kinds = [field.name for field in fields(Parts)]  # the config names them all; a saved run builds only some
     page: dict[str, Any] = {
@@ -44,12 +50,15 @@ def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict
         "training": list(_training(curves, results, config["stopping.monitor"])) if parts.learns else [],
         "samples": held_out.samples(_SAMPLE_USERS),
         "titles": titles or {},
+        "unscored": [NO_HISTORIES.format(part) for part in held_out.unscored],
     }
     if held_out.part:
-        model, popular = held_out.model[held_out.part], held_out.popular[held_out.part]
-        recalls = [evaluation.by_user("recall", held_out.k) for evaluation in (model, popular)]
+        rival = results["strongest_baseline"]["name"]
+        model, baseline = held_out.model[held_out.part], held_out.baselines[rival][held_out.part]
+        page |= {"rival": rival, "habit": _HABITS[rival]}
+        recalls = [evaluation.by_user("recall", held_out.k) for evaluation in (model, baseline)]
         page |= {"lead": paired_difference(*recalls), "users": len(recalls[0])}
-        page["breakdowns"] = list(_breakdowns({"model": model, "popularity": popular}, held_out.k))
+        page["breakdowns"] = list(_breakdowns({"model": model, rival: baseline}, held_out.k))
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -66,8 +75,9 @@ def _settings(config: dict[str, Any], learns: bool) -> dict[str, Any]:
 
 
 def _training(curves: pl.DataFrame, results: dict[str, Any], monitor: str) -> Iterator[Plot]:
-    if f"validation/{monitor}" in curves:
-        image = plots.validation(curves, monitor, results["epochs"]["best"], results["popular"]["validation"][monitor])
+    if f"validation/{monitor}" in curves and results["validation"]:
+        rival = strongest_baseline(results, "validation", monitor)
+        image = plots.validation(curves, monitor, results["epochs"]["best"], rival["name"], rival["value"])
         yield Plot("Accuracy by epoch", "The best epoch on the validation edges is the one that was kept.", image)
     yield Plot("Loss", "What training minimises. Harder negatives raise it, so judge by accuracy.", plots.loss(curves))
     if "sampler/hardness" in curves:
@@ -84,5 +94,5 @@ def _breakdowns(evaluations: dict[str, Evaluation], k: int) -> Iterator[Plot]:
     yield Plot("Recall by item popularity", "Each group has about as many held-out interactions.", image)
     image = plots.exposure({name: breakdowns.exposure(evaluation) for name, evaluation in evaluations.items()})
     covered = (evaluation.compute()[f"coverage@{k}"] for evaluation in evaluations.values())
-    caption = "The model's lists hold {:.1%} of the catalogue, and popularity's {:.1%}.".format(*covered)
+    caption = "The model's lists hold {:.1%} of the catalogue, and the baseline's {:.1%}.".format(*covered)
     yield Plot("Coverage", f"{caption} A curve further right means more varied lists.", image)

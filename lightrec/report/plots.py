@@ -16,10 +16,10 @@ _MODEL, _BASELINE, _ACCENT = "#2563a8", "#9aa3ad", "#c8641b"
 _MOST_POINTS = 400
 
 
-def validation(curves: pl.DataFrame, metric: str, best_epoch: int, popular: float) -> str:
+def validation(curves: pl.DataFrame, metric: str, best_epoch: int, baseline: str, value: float) -> str:
     axes = _epochs(f"Validation {metric}")
     _curve(axes, curves, f"validation/{metric}", "model", _MODEL)
-    axes.axhline(popular, color=_BASELINE, linestyle="--", label="popularity")
+    axes.axhline(value, color=_BASELINE, linestyle="--", label=baseline)
     axes.axvline(best_epoch, color=_ACCENT, linestyle=":", label="the kept epoch")
     return _image(axes)
 

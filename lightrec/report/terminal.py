@@ -8,15 +8,15 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from lightrec.data.events import HELD_OUT
+from lightrec.encoders.base import Choice
 from lightrec.parts import Parts
+from lightrec.report.results import NO_HISTORIES, strongest_baseline
 
 
 def print_metrics(columns: dict[str, dict[str, float]]) -> None:
     """A row per metric and a column per heading. Columns without values are left out."""
     columns = {heading: values for heading, values in columns.items() if values}
-    if not columns:
-        print("No edges were held out, so there is nothing to score. To hold some out, add --data.split random.")
-        return
     table = Table("", box=box.SIMPLE_HEAD)
     for heading in columns:
         table.add_column(heading, justify="right")
@@ -28,18 +28,15 @@ def print_metrics(columns: dict[str, dict[str, float]]) -> None:
 def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path) -> None:
     """The close of a fit."""
     model = type(parts.encoder).__name__
-    rankers = {model: results, "popularity": results["popular"]}
-    columns = {f"{part}\n{name}": of[part] for part in ("validation", "test") for name, of in rankers.items()}
-    print_metrics({**columns, "test\nrefitted": results.get("refit", {}).get("test", {})})
+    for unscored in results.get("unscored", ()):
+        print(NO_HISTORIES.format(unscored))
     part = "test" if results["test"] else "validation"
-    if baseline := results["popular"][part].get(metric):
-        print(f"{model}'s {part} {metric} is {results[part][metric] / baseline:.2f} times popularity's.")
+    if results[part]:
+        _print_comparison(results, model, part, metric)
+    elif "unscored" not in results:
+        print("No edges were held out, so there is nothing to score. To hold some out, add --data.split random.")
     if choice := results.get("choice"):
-        print(
-            "Validation edges chose these weights, for the best lists of 100. Each part's own score stands beside them:"
-        )
-        names = dict.fromkeys(name for row in choice.values() for name in row)
-        print_metrics({name: {part: row[name] for part, row in choice.items() if name in row} for name in names})
+        _print_choice(choice)
     if parts.learns:
         print("Parts:", ", ".join(f"{kind} {type(part).__name__}" for kind, part in parts.modules().items()) + ".")
     epochs, seconds = results["epochs"], results["seconds"]
@@ -48,3 +45,42 @@ def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path)
     if "refit" in results:
         print(f"Refitted on the whole log, {results['refit']['train']:,} edges, which recommendations will use.")
     print(f"Saved in {run}. Next: lightrec recommend {shlex.quote(str(run))}")
+
+
+def _print_comparison(results: dict[str, Any], model: str, part: str, metric: str) -> None:
+    rival = strongest_baseline(results, part, metric)
+    labels = {name: "popularity" if name == "popular" else name for name in results["baselines"]}
+    rankers = {model: results, labels[rival["name"]]: results["baselines"][rival["name"]]}
+    columns = {f"{held_out}\n{name}": of[held_out] for held_out in HELD_OUT for name, of in rankers.items()}
+    print_metrics({**columns, "test\nrefitted": results.get("refit", {}).get("test", {})})
+    if "repeat" in results:
+        kinds = {
+            "all items": lambda of: of,
+            "repeats": lambda of: of["repeat"],
+            "new to the user": lambda of: of["explore"],
+        }
+        everyone = {model: results, **{labels[name]: of for name, of in results["baselines"].items()}}
+        print_metrics(
+            {
+                f"{part} {metric}\n{heading}": {
+                    name: kind(of)[part][metric] for name, of in everyone.items() if kind(of)[part]
+                }
+                for heading, kind in kinds.items()
+            }
+        )
+    ours, name = results[part][metric], labels[rival["name"]]
+    if rival["lead"] < 0:
+        print(f"{model} loses to the baseline {name}: its {part} {metric} is {ours:.4f} against {rival['value']:.4f}.")
+        return
+    if rival["value"] and rival["name"] != "popular":
+        print(f"{model}'s {part} {metric} is {ours / rival['value']:.2f} times that of {name}, the strongest baseline.")
+    if popular := results["popular"][part][metric]:
+        print(f"{model}'s {part} {metric} is {ours / popular:.2f} times popularity's.")
+
+
+def _print_choice(choice: Choice) -> None:
+    """Rows with the same columns make one table, such as a blend's weights and each member's own Recall."""
+    print("Validation edges chose these:")
+    for names in dict.fromkeys(tuple(row) for row in choice.values()):
+        rows = {label: row for label, row in choice.items() if tuple(row) == names}
+        print_metrics({name: {label: row[name] for label, row in rows.items()} for name in names})

@@ -8,6 +8,7 @@ import polars as pl
 import torch
 
 from lightrec.errors import LightrecError, require
+from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import DotRanker, Ranker, VectorRanker
 from lightrec.storage.checkpoint import Saved
 from lightrec.support.files import is_free, replacing
@@ -17,6 +18,7 @@ _REMEDY = "Write its lists with `lightrec recommend`, or fit a model that has ve
 
 
 def export_vectors(saved: Saved, ranker: Ranker, folder: Path) -> None:
+    ranker = ranker.for_users(Query.of_dataset(saved.dataset, None))
     if not isinstance(ranker, DotRanker):
         if isinstance(ranker, VectorRanker):
             scorer = type(saved.parts.ranking_scorer or saved.parts.scorer).__name__

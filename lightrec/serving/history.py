@@ -1,5 +1,7 @@
 """A query for users of whom there is news since the run was fitted."""
 
+from dataclasses import replace
+
 import polars as pl
 import torch
 from torch import Tensor
@@ -9,17 +11,12 @@ from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.events import PAIR
 from lightrec.ranking import Query
+from lightrec.ranking.query import usable
 from lightrec.serving.lookup import Lookup
 
 
-def history_query(
-    events: pl.DataFrame, lookup: Lookup, seen: Histories | None, allowed: Tensor | None
-) -> tuple[pl.Series, Query]:
-    """The users of these events, and a query that knows each by them and by what the run's log held.
-
-    Args:
-        seen: All that the log held for each of its users. With it, that and the events' items are hidden.
-    """
+def history_query(events: pl.DataFrame, lookup: Lookup, everyone: Query) -> tuple[pl.Series, Query]:
+    """The users of these events, and a query that knows each by them and by what the run's log held."""
     dataset = lookup.dataset
     ids = events["user"].unique(maintain_order=True)
     rows = dataset.users.rows(ids)
@@ -37,11 +34,12 @@ def history_query(
             *(None if column is None else column[kept] for column in (times, weights)),
         )
 
-    histories = logged[rows].merged(new((items >= 0) & _reaches_min_weight(events, dataset)))
-    histories = histories.filter(dataset.graph.item_degrees[histories.items] > 0)
-    hidden = None if seen is None else seen[rows].merged(new(items >= 0))
+    is_liked = _reaches_min_weight(events, dataset)
+    histories = usable(logged[rows].merged(new((items >= 0) & is_liked)), dataset.graph)
+    assert everyone.hidden is not None
+    hidden = everyone.hidden[rows].merged(new((items >= 0) & ~(is_liked & dataset.repeats)))
     time = None if times is None or logged.end is None else max(logged.end, int(times.max()))
-    return ids, Query(dataset.graph, torch.full_like(rows, -1), histories, time, hidden, allowed)
+    return ids, replace(everyone, users=torch.full_like(rows, -1), histories=histories, hidden=hidden, time=time)
 
 
 def _column(events: pl.DataFrame, name: str, default: int, dtype: type[pl.DataType]) -> Tensor:

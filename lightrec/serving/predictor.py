@@ -1,7 +1,7 @@
 """The core of serving: values in, frames out. It reads no file."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -16,10 +16,8 @@ from lightrec.ranking.lists import similar_items, top_items
 from lightrec.serving.history import history_query
 from lightrec.serving.lookup import IdValues, Lookup
 
-Titles = Mapping[Any, str | None]
-
 _ROWS_PER_FRAME = 2**18
-_SOURCES = {source: pl.Series([source, "popular"]) for source in ("model", "history")}
+_SOURCES = pl.Series(["model", "history", "popular"])
 
 
 class Predictor:
@@ -27,7 +25,7 @@ class Predictor:
 
     def __init__(self, ranker: Ranker, dataset: Dataset) -> None:
         self.ranker, self.dataset = ranker, dataset
-        self._seen = dataset.hidden_for(None).to(dataset.graph.edges.device)
+        self._everyone = Query.of_dataset(dataset, None)
 
     def recommend(
         self,
@@ -38,28 +36,26 @@ class Predictor:
         only_items: IdValues | None = None,
         exclude_items: IdValues | None = None,
         include_seen: bool = False,
-        titles: Titles | None = None,
+        titles: pl.DataFrame | None = None,
     ) -> Iterator[pl.DataFrame]:
         """The lists of these users, or of all, or of those in the events of `history`: a few users at a time."""
         require(users is None or history is None, "Give users or a history, not both.")
-        k, lookup, names = self._length(k), Lookup(self.dataset), self._title_frame(titles)
-        allowed, seen = lookup.allowed(only_items, exclude_items), None if include_seen else self._seen
+        k, lookup = self._length(k), Lookup(self.dataset)
+        query, allowed = self._everyone, lookup.allowed(only_items, exclude_items)
         if history is None:
             ids, rows = lookup.users(users)
         else:
-            ids, query = history_query(history, lookup, seen, allowed)
+            ids, query = history_query(history, lookup, query)
+            rows = torch.arange(len(ids))
+        if include_seen or allowed is not None:
+            query = replace(query, hidden=None if include_seen else query.hidden, allowed=allowed)
         lookup.warn_of_unknown_ids()
         size = max(_ROWS_PER_FRAME // k, 1)
         for start in range(0, max(len(ids), 1), size):
-            chunk = slice(start, start + size)
-            if history is None:
-                device = self.dataset.graph.edges.device
-                part = Query.of_users(self.dataset.graph, rows[chunk].to(device), seen, allowed)
-            else:
-                part = query[torch.arange(len(ids))[chunk]]
-            items, scores, is_fallback = top_items(self.ranker, part, k)
-            sources = _SOURCES["model" if history is None else "history"][as_index(is_fallback.cpu().numpy())]
-            yield self._frame(("user", "item"), ids[chunk], items, scores, names, source=sources)
+            chunk = query[rows[start : start + size].to(query.users.device)]
+            items, scores, is_fallback = top_items(self.ranker, chunk, k)
+            sources = np.where(is_fallback.cpu().numpy(), 2, chunk.users.cpu().numpy() < 0)
+            yield self._frame(("user", "item"), ids[start : start + size], items, scores, titles, sources)
 
     def similar(
         self,
@@ -68,25 +64,18 @@ class Predictor:
         *,
         only_items: IdValues | None = None,
         exclude_items: IdValues | None = None,
-        titles: Titles | None = None,
+        titles: pl.DataFrame | None = None,
     ) -> pl.DataFrame:
-        k, lookup, names = self._length(k), Lookup(self.dataset), self._title_frame(titles)
+        k, lookup = self._length(k), Lookup(self.dataset)
         allowed = lookup.allowed(only_items, exclude_items)
         ids, rows = lookup.trained_items(items)
         lookup.warn_of_unknown_ids()
         similar, scores = similar_items(self.ranker, self.dataset.graph, rows, k, allowed)
-        return self._frame(("item", "similar"), ids, similar, scores, names)
+        return self._frame(("item", "similar"), ids, similar, scores, titles)
 
     def _length(self, k: int) -> int:
         require(k > 0, f"k must be 1 or more, not {k}.")
         return min(k, len(self.dataset.items))
-
-    def _title_frame(self, titles: Titles | None) -> pl.DataFrame | None:
-        if titles is None:
-            return None
-        require(isinstance(titles, Mapping), "item_names must be the path of a file of ids and titles, or a dict.")
-        frame = pl.DataFrame({"item": self.dataset.items.spell(titles)})
-        return frame.with_columns(title=pl.Series(list(titles.values()), dtype=pl.String, strict=False)).unique("item")
 
     def _frame(
         self,
@@ -95,19 +84,18 @@ class Predictor:
         items: Tensor,
         scores: Tensor,
         titles: pl.DataFrame | None,
-        **of_owners: pl.Series,
+        sources: np.ndarray | None = None,
     ) -> pl.DataFrame:
         """A row for each filled place of the lists (m, k) of `owners` (m). `names` head the owners and the items."""
         rows = items.cpu().numpy()
         owner, place = filled = np.nonzero(rows >= 0)
-        index = as_index(owner)
         frame = pl.DataFrame(
             {
-                names[0]: owners[index],
+                names[0]: owners[as_index(owner)],
                 names[1]: self.dataset.items.at(torch.from_numpy(rows[filled])),
                 "rank": pl.Series(place + 1),
                 "score": pl.Series(scores.cpu().numpy()[filled]),
-                **{name: column[index] for name, column in of_owners.items()},
+                **({} if sources is None else {"source": _SOURCES[as_index(sources[owner])]}),
             }
         )
         if titles is None:

@@ -1,6 +1,6 @@
 """A saved run. This thin layer opens the files that a request names, and hands their values to the predictor."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,14 @@ import polars as pl
 from lightrec.data.events import HeldOutPart
 from lightrec.data.io.history import read_history
 from lightrec.data.io.lookups import Role, read_ids, read_titles
+from lightrec.errors import require
 from lightrec.serving.export import export_vectors
 from lightrec.serving.lookup import IdValues
-from lightrec.serving.predictor import Predictor, Titles
+from lightrec.serving.predictor import Predictor
 from lightrec.storage import checkpoint
 
 IdList = IdValues | Path
+Titles = Mapping[Any, str | None]
 
 
 class Run:
@@ -110,10 +112,17 @@ class Run:
         return evaluate(saved.parts.ranker(), saved.dataset, part, saved.settings["k"])
 
     def _rules(self, only_items: IdList | None, exclude_items: IdList | None, item_names: Any) -> dict[str, Any]:
-        if isinstance(item_names, str | Path):
-            item_names = read_titles(Path(item_names).expanduser(), self._saved.dataset)
         only, exclude = self._ids(only_items, "item"), self._ids(exclude_items, "item")
-        return {"only_items": only, "exclude_items": exclude, "titles": item_names}
+        return {"only_items": only, "exclude_items": exclude, "titles": self._titles(item_names)}
+
+    def _titles(self, given: Any) -> pl.DataFrame | None:
+        if isinstance(given, str | Path):
+            return read_titles(Path(given).expanduser(), self._saved.dataset)
+        if given is None:
+            return None
+        require(isinstance(given, Mapping), "item_names must be the path of a file of ids and titles, or a dict.")
+        titles = pl.Series(list(given.values()), dtype=pl.String, strict=False)
+        return pl.DataFrame({"item": self._saved.dataset.items.spell(given), "title": titles}).unique("item")
 
     def _ids(self, given: IdList | None, role: Role) -> Any:
         return read_ids(given.expanduser(), role, self._saved.dataset) if isinstance(given, Path) else given

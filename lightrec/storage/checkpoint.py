@@ -83,13 +83,10 @@ def dataset_of(contents: dict[str, Any]) -> Dataset:
     return Dataset.from_state(migrated(contents[KEY])["dataset"])
 
 
-def restore(path: str | Path, whole: bool = False) -> Saved:
-    """Rebuild the parts that rank, or with `whole` all of them, from a checkpoint file or run folder."""
+def restore(path: str | Path) -> Saved:
+    """Rebuild the model in a checkpoint file or run folder."""
     contents = read(path)
-    dataset, described = dataset_of(contents), contents[KEY]["parts"]
+    dataset = dataset_of(contents)
     with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, so leave no trace of them
-        parts = Parts(**registry.rebuild(described)) if whole else StoredParts(described)
-        parts.setup(dataset.graph)
-    modules = parts.modules().eval()
-    modules.load_state_dict({key: of for key, of in contents["state_dict"].items() if key.split(".")[0] in modules})
+        parts = StoredParts.restore(contents[KEY]["parts"], contents["state_dict"], dataset.graph)
     return Saved(parts, dataset, contents[KEY]["settings"])

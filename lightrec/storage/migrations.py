@@ -18,11 +18,12 @@ def migrated(section: Section) -> Section:
 def _edges_to_events(section: Section) -> Section:
     """Version 1 kept merged edges, without times. Each becomes one event, in the part that it had."""
     old = section["dataset"]
-    edges = {label: pairs.cpu() for label, pairs in {**old["edges"], "unused": old["too_light"]}.items()}
+    edges = {label: pairs.cpu() for label, pairs in {**old["edges"], "filtered": old["too_light"]}.items()}
     weights = {part: values.cpu() for part, values in old["weights"].items()}
     dataset = {name: old[name] for name in ("users", "items", "test_is_given", "layout")}
+    rules = {"protocol": 1, "repeats": False, "half_life": None}
     events = Events.of_edges(len(old["users"]), edges, weights)
-    return {**section, "unsaved_settings": [], "dataset": {**dataset, "events": events.to_state(), "protocol": 1}}
+    return {**section, "unsaved_settings": [], "dataset": {**dataset, "events": events.to_state(), **rules}}
 
 
 _TO_NEXT: dict[int, Callable[[Section], Section]] = {1: _edges_to_events}

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.testing import assert_close
 
-from lightrec.data.batches import Batch, EdgeBatches
+from lightrec.data.batches import Batch, EdgeBatches, SequenceBatch, SequenceBatches
 from lightrec.data.datamodule import InteractionData
 from lightrec.data.dataset import Dataset
 from lightrec.data.graph import Graph
@@ -37,7 +37,7 @@ def small_dataset() -> Dataset:
 
 def scores_of(ranker: Ranker, graph: Graph, users: Tensor) -> Tensor:
     """(users, items). A ranker that writes `answer` is never asked about a user without events, who gets zeros."""
-    query = Query.of_users(graph, users)
+    query = Query.of_graph(graph)[users]
     if type(ranker).answer is Ranker.answer or len(known := query.histories.lengths.nonzero()[:, 0]) == len(query):
         return ranker.answer(query)
     scores = ranker.answer(query[known])
@@ -76,7 +76,11 @@ class Suite:
 
     def step(self, model: Recommender, rows: int = 37) -> Step:
         assert model.dataset is not None
-        batch: Batch = next(iter(EdgeBatches(model.dataset, rows, "edge", lambda: 0)))
+        batch: Batch | SequenceBatch
+        if length := model.encoder.history_length:
+            batch = next(iter(SequenceBatches(model.dataset, rows, length, lambda: 0)))
+        else:
+            batch = next(iter(EdgeBatches(model.dataset, rows, "edge", lambda: 0)))
         return model.parts.step(batch, PROGRESS)
 
     def loss(self, model: Recommender, rows: int = 37) -> Tensor:

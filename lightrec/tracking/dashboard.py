@@ -19,7 +19,8 @@ def workspace(entity: str, project: str, k: int = 20) -> Any:
             _lines("Training loss", "train/loss"),
             _lines("Share of the catalogue in anyone's list", f"validation/coverage@{k}"),
             panels.BarPlot(
-                title=f"Test {recall} beside popularity's", metrics=[f"test/{recall}", f"popular/test/{recall}"]
+                title=f"Test {recall} beside the strongest baseline's",
+                metrics=[f"test/{recall}", "strongest_baseline/value"],
             ),
             panels.WeavePanelSummaryTable(table_name="samples"),
         ],

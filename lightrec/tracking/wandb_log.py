@@ -11,10 +11,10 @@ import numpy as np
 from lightning.pytorch import Callback, Trainer
 
 from lightrec.errors import LightrecError, require
-from lightrec.metrics.results import HeldOutResults
+from lightrec.report.results import HeldOutResults
 from lightrec.storage import checkpoint
+from lightrec.storage.flat import flat_config, flat_results
 from lightrec.storage.folder import CONFIG, REPORT, RESULTS
-from lightrec.tracking.flat import flat_config, flat_results
 
 # The dashboard's panels read a dot as nesting, so these settings are also logged without their section.
 SWEPT = ("lr", "l2", "encoder", "sampler")

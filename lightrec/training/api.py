@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lightrec.data.datamodule import InteractionData
+from lightrec.data.events import HELD_OUT
 from lightrec.errors import LightrecError, require
 from lightrec.plugin import Plugin, registry
 from lightrec.plugin.factories import class_of, keywords_of
@@ -31,11 +32,17 @@ def fit(
             `**{"model.encoder.main.dim": 32}`. The keys of `data` need no section: `split="random"`. A plugin may be
             a name, a class or an instance.
     """
+    require(not isinstance(config, dict), "config names presets or files. Give a dict of settings as keys: **config.")
     of_data = settings_of(InteractionData)
+    keys = {
+        f"{key}_path" if key in HELD_OUT else key: value for key, value in keys.items()
+    }  # as `from_frames` has them
     flags = dict(_flattened({f"data.{key}" if key in of_data else key: value for key, value in keys.items()}))
     flags |= {key: value for key, value in {"data.path": log, "out": out}.items() if value is not None}
-    frames = {key: flags[key] for key in PATH_KEYS if not isinstance(flags.get(key), str | Path | None)}
-    flags |= dict.fromkeys(frames)
+    frames = {key: flags[key] for key in PATH_KEYS if flags.get(key) is not None}
+    if all(isinstance(source, str | Path) for source in frames.values()):
+        frames = {}
+    flags |= dict.fromkeys(frames)  # a config that named only some of the data would be of another split
     configs = [config] if isinstance(config, str | Path) else config
     arguments = [f"--config={name}" for name in configs if config != "default"]  # which lies underneath anyway
     # A plugin must be chosen before its settings are.
@@ -60,6 +67,8 @@ def _flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 def _spelt(value: Any) -> Any:
     """As a config has it, since the run stores its config, and a refit builds everything anew."""
+    if isinstance(value, Run):
+        return value.path
     if isinstance(value, Plugin):
         return {"class_path": _spelt(type(value)), "init_args": _spelt(value._settings)}
     if isinstance(value, type):

@@ -17,12 +17,12 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from lightrec.data.datamodule import InteractionData
 from lightrec.errors import LightrecError, counted
 from lightrec.metrics.evaluation import evaluate
-from lightrec.metrics.results import HeldOutResults
 from lightrec.module import Recommender
+from lightrec.report.results import HeldOutResults
 from lightrec.storage import checkpoint
+from lightrec.storage.flat import flat_config, flat_results
 from lightrec.storage.folder import METRICS, RESULTS, claimed
 from lightrec.support.files import locked, replacing, write_text
-from lightrec.tracking.flat import flat_config, flat_results
 from lightrec.training import warm_start
 from lightrec.training.recorder import Recorder
 
@@ -59,7 +59,10 @@ class Fit:
         elif self.init_from and saved:  # the earlier run may be gone by now
             self.data.dataset = warm_start.without_leaks(self.data.dataset, checkpoint.dataset_of(saved))
         elif self.init_from:
-            self._start_from(checkpoint.restore(checkpoint.serving_file(self.init_from), whole=True))
+            takes_refit = self.data.dataset.protocol > 1  # which changes the split
+            self._start_from(
+                checkpoint.restore(checkpoint.serving_file(self.init_from) if takes_refit else self.init_from)
+            )
         del saved
         try:
             self.trainer.fit(self.model, datamodule=self.data, ckpt_path=last, weights_only=True)

@@ -24,17 +24,23 @@ log = logging.getLogger(__name__)
 def without_leaks(dataset: Dataset, earlier: Dataset) -> Dataset:
     """Held-out edges that the earlier run trained on would be easy hits, so they become training edges."""
     users, items = earlier.users.rows(dataset.users), earlier.items.rows(dataset.items)
-    held_out = torch.cat([dataset.edges[part] for part in HELD_OUT], dim=1)
-    leaked = held_out[:, EntrySet(earlier.edges["train"]).contains(users[held_out[0]], items[held_out[1]])]
-    if not leaked.numel():
+    events, end = dataset.events, earlier.graph.histories.end
+    pairs = events.pairs()
+    leaked = events.are(*HELD_OUT) & EntrySet(earlier.edges["train"]).contains(users[pairs[0]], items[pairs[1]])
+    if not dataset.repeats:  # a repeat of a training edge is no held-out edge
+        leaked &= ~EntrySet(dataset.edges["train"]).contains(*pairs)
+    elif end is not None and events.histories.times is not None:  # and with repeats, a later one is news
+        leaked &= events.histories.times <= end
+    if not leaked.any():
         return dataset
-    count = counted(leaked.shape[1], "held-out edge")
+    count = counted(pairs[:, leaked].unique(dim=1).shape[1], "held-out edge")
     log.info("%s moved into training, since the earlier run trained on them.", count)
     moved = dataset.with_training(leaked)
-    if dataset.edges["validation"].numel() and not moved.edges["validation"].numel():
+    before, after = (side.edges["validation"].shape[1] for side in (dataset, moved))
+    if 2 * after < before:
         message = (
-            "The earlier run trained on every validation edge, so none is left to choose the epoch. "
-            "To start from before its refit, give --init-from RUN/best.ckpt."
+            f"The earlier run trained on most held-out edges, so only {after:,} of {before:,} are left to choose the "
+            "epoch. If it was refitted, start from before that with --init-from RUN/best.ckpt."
         )
         warnings.warn(message, LightrecWarning, stacklevel=2)
     return moved

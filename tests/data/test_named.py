@@ -1,4 +1,5 @@
 import dataclasses
+import gzip
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -10,11 +11,12 @@ import pytest
 from helpers import needs_data
 from lightrec import InteractionData
 from lightrec.data.named import sets as named
+from lightrec.data.named.download import PublicFolder
 
 LISTS = {"train": b"0 1 2\n1 0 2\n2 1\n", "test": b"0 0\n1\n2 2\n"}
 TABS = {"train": b"0\t1\t9\n0\t2\t9\n1\t0\t9\n1\t2\t9\n2\t1\t9\n", "test": b"0\t0\t9\n2\t2\t9\n"}
 RATINGS = {"train": b"userId,movieId,rating,timestamp\n0,1,5,1\n0,2,5,2\n1,0,5,3\n1,2,5,4\n2,1,5,5\n"}
-CONTENTS = {"lastfm": TABS, "movielens-small": RATINGS}
+CONTENTS = {"lastfm": TABS, "movielens-small": RATINGS, "online-retail": RATINGS}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -43,11 +45,14 @@ def server(monkeypatch, tmp_path):
     server.files, server.asked, server.withheld = {}, [], 0
     for name, known in named.SETS.items():
         for part, file in known.files.items():
-            body = server.files[f"/{file.name}"] = CONTENTS.get(name, LISTS)[part]
+            body = CONTENTS.get(name, LISTS)[part]
             url, edges = f"http://127.0.0.1:{server.server_port}/{file.name}", 5 if part == "train" else 2
-            monkeypatch.setitem(
-                known.files, part, dataclasses.replace(file, url=url, blob_id=blob_id(body), edges=edges)
-            )
+            if isinstance(file, PublicFolder):
+                server.files |= {f"/{file.name}/{day}": body for day in ("1.csv", "2.csv")}
+                checksums = {"blob_ids": dict.fromkeys(("1.csv", "2.csv"), blob_id(body))}
+            else:
+                server.files[f"/{file.name}"], checksums = body, {"blob_id": blob_id(body)}
+            monkeypatch.setitem(known.files, part, dataclasses.replace(file, url=url, edges=edges, **checksums))
     monkeypatch.delenv("LIGHTREC_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(pooch, "os_cache", lambda project: tmp_path / "cache")
@@ -66,8 +71,8 @@ def test_a_set_is_downloaded_once_with_its_credit(lightrec, server, name):
     first = lightrec(f"fit --config popular --data.name {name} --data.split none")
     assert named.SETS[name].credit in first.err and "100%" in first.err and "published" not in first.err
     results = lightrec.fit(f"--config popular --data.name {name} --data.split none")
-    assert (results["data"]["train"], results["data"]["test"]) == (5, 0 if name == "movielens-small" else 2)
-    assert len(server.asked) == len(named.SETS[name].files)
+    assert (results["data"]["train"], results["data"]["test"]) == (5, 2 if "test" in named.SETS[name].files else 0)
+    assert len(server.asked) == (2 if name == "online-retail" else len(named.SETS[name].files))
 
 
 @pytest.mark.parametrize(
@@ -102,6 +107,7 @@ def test_a_file_in_place_is_used_and_checked_by_its_count(lightrec, server, monk
         ("gowalla", (29_858, 40_981, 810_128, 217_242)),
         ("lastfm", (1880, 4489, 42_135, 10_533)),
         ("movielens-small", (671, 9066, 100_004, 0)),
+        ("amazon-beauty", (22_363, 12_101, 198_502, 0)),
     ],
 )
 def test_named_sets_have_their_published_sizes(name, counts):
@@ -111,11 +117,26 @@ def test_named_sets_have_their_published_sizes(name, counts):
 
 @needs_data
 @pytest.mark.parametrize(
-    ("name", "part"), [("gowalla", "test"), ("lastfm", "train"), ("lastfm", "test"), ("movielens-small", "train")]
+    ("name", "part"),
+    [
+        ("gowalla", "test"),
+        ("lastfm", "train"),
+        ("lastfm", "test"),
+        ("movielens-small", "train"),
+        ("amazon-beauty", "train"),
+    ],
 )
 def test_the_checksums_are_those_of_the_published_files(name, part):
     file = named.SETS[name].files[part]
     assert blob_id(file.locate("").read_bytes()) == file.blob_id
+
+
+@needs_data
+def test_the_shops_checksums_are_those_of_its_daily_files():
+    folder = named.SETS["online-retail"].files["train"]
+    days = sorted(folder.locate("").iterdir())
+    assert [day.name.removesuffix(".gz") for day in days] == list(folder.blob_ids)
+    assert blob_id(gzip.decompress(days[-1].read_bytes())) == folder.blob_ids[days[-1].stem]
 
 
 def test_the_addresses_are_the_published_ones():
@@ -125,5 +146,9 @@ def test_the_addresses_are_the_published_ones():
         f"{lightgcn}/{name}/{part}.txt" for name in ("gowalla", "yelp2018", "amazon-book") for part in ("train", "test")
     ]
     paths += [f"{lenskit}/ml-latest-small/ratings.csv", f"{lightgcn}/lastfm/data1.txt", f"{lightgcn}/lastfm/test1.txt"]
+    paths += [
+        "RUCAIBox/CIKM2020-S3Rec/2a81540ae18615d88ef88227b0c066e5b74781e5/data/Beauty.txt",
+        "databricks/Spark-The-Definitive-Guide/4ba5601eb9b9aed1d01ab79775e3af228216ff6f/data/retail-data/by-day",
+    ]
     urls = [file.url for known in named.SETS.values() for file in known.files.values()]
     assert urls == [f"https://raw.githubusercontent.com/{path}" for path in paths]

@@ -115,3 +115,39 @@ def test_held_out_edges_stay_out_of_the_graph():
     expected = torch.tensor([[0, 0, 0.5, half], [0, 0, half, 0], [0.5, half, 0, 0], [half, 0, 0, 0]])
     assert len(adjacency.values) == 6
     torch.testing.assert_close(adjacency.multiply(torch.eye(4)), expected)
+
+
+def test_leave_one_out_goes_by_time_or_else_by_the_files_order():
+    log = frame("az ax ay aw az bx by cx")
+    assert split(log, split="leave_one_out") == [
+        [("a", "x"), ("a", "z"), ("b", "x"), ("c", "x")],
+        [("a", "y")],
+        [("a", "w"), ("b", "y")],
+    ]
+    assert split(log.with_columns(time=-pl.int_range(8)), split="leave_one_out")[2] == [("a", "x"), ("b", "x")]
+    assert split(log, split="leave_one_out", repeats=True)[1:] == [[("a", "w")], [("a", "z"), ("b", "y")]]
+
+
+@pytest.mark.parametrize(
+    ("days", "expected"),
+    [
+        ({"validation_days": 2, "test_days": 1}, ["ab", "cd", "e"]),
+        ({"validation_days": 3, "test_days": 0}, ["ab", "cde", ""]),
+        ({"test_days": 2}, ["a", "bc", "de"]),
+        ({"validation_days": 1}, ["abc", "d", "e"]),
+    ],
+)
+def test_days_count_back_from_the_logs_end(days, expected):
+    log = pl.DataFrame({"user": "u", "item": list("abcde"), "date": [f"2024-01-0{day}" for day in range(1, 6)]})
+    assert ["".join(item for _, item in part) for part in split(log, **days)] == expected
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_a_later_repeat_stays_in_its_period_and_is_an_edge_only_with_repeats(repeats):
+    log = pl.DataFrame({"user": "a", "item": list("xyxzx"), "time": [1, 2, 3, 4, 5]})
+    dataset = InteractionData.from_frames(log, split="date", validation_from=3, test_from=5, repeats=repeats).dataset
+    expected = ["xy", "xz", "x"] if repeats else ["xy", "z", ""]
+    assert ["".join(item for _, item in named_edges(dataset, part)) for part in PARTS] == expected
+    assert dataset.known_before("test").items.tolist() == [0, 1, 0, 2]
+    assert dataset.whole().graph.histories.items.tolist() == [0, 1, 0, 2, 0]
+    assert dataset.logged().dense().sum() == (0 if repeats else 3)

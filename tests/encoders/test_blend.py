@@ -32,7 +32,7 @@ def test_ties_and_a_user_with_every_item_give_finite_scores():
 def test_two_rankers_that_are_right_only_together_share_the_weight_and_a_wrong_one_gets_none():
     dataset = given_split("as", validation="av", test="ax ay").dataset  # the items are s, v, x and y
     rankers = [fixed([[0, 3, 4, 0]]), fixed([[0, 0, 4, 4]]), fixed([[0, 3, 0, 4]])]
-    candidates = Candidates.of(rankers, Query.of_users(dataset.graph, torch.tensor([0])), dataset.matrix("validation"))
+    candidates = Candidates.of(rankers, Query.of_graph(dataset.graph), dataset.matrix("validation"))
     assert [candidates.recall(alone, 1) for alone in torch.eye(3)] == [0, 0, 0]
     weights = candidates.best_weights()
     assert weights[1] == 0 and weights.sum() == pytest.approx(1) and candidates.recall(weights, 1) == 1

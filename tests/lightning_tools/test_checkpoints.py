@@ -1,7 +1,9 @@
 """Predictions, hyperparameters and loading, as Lightning's users know them."""
 
+from collections import namedtuple
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 import torch
@@ -10,7 +12,7 @@ from lightning.pytorch.loggers import CSVLogger
 from polars.testing import assert_frame_equal
 
 from helpers import recommender, trainer
-from lightrec import InteractionData, Recommender, load
+from lightrec import InteractionData, LightrecWarning, Recommender, load
 from lightrec.encoders import MF
 from lightrec.losses import BPR
 from lightrec.samplers import DNS, Uniform
@@ -96,3 +98,14 @@ def test_a_subclass_may_choose_a_part_in_its_own_setup(log):
             super().setup(stage)
 
     assert saved(Late(MF(3), Dot(), BPR(), Uniform()), log).callback_metrics["sampler/window_low"] == 15 / 16
+
+
+@pytest.mark.parametrize("setting", [namedtuple("Pair", "a b")(1, 2), {np.int64(1): 2}, torch.ones(2)])
+def test_a_setting_that_is_no_plain_value_spoils_nothing(log, setting):
+    class Keeping(Recommender):
+        def __init__(self, *parts, own=None, **settings):
+            super().__init__(*parts, **settings)
+
+    saved(Keeping(MF(3), Dot(), BPR(), Uniform(), own=setting), log)
+    with pytest.warns(LightrecWarning, match="could not hold own"):
+        Keeping.load_from_checkpoint("model.ckpt")

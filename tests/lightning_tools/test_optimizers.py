@@ -10,7 +10,7 @@ from lightning import seed_everything
 from lightning.pytorch.callbacks import LambdaCallback
 from lightning.pytorch.tuner import Tuner
 from torch.optim import SGD, RMSprop
-from torch.optim.lr_scheduler import ReduceLROnPlateau, StepLR
+from torch.optim.lr_scheduler import CyclicLR, ReduceLROnPlateau, StepLR
 
 from helpers import given_split, recommender, trainer
 from lightrec import InteractionData, LightrecError, LightrecWarning, Recommender
@@ -43,6 +43,7 @@ def last_group(run="run"):
         ({"lr_schedule": "cosine"}, [0.8, 0.6828, 0.4, 0.1172]),
         ({"lr_scheduler": partial(StepLR, step_size=1, gamma=0.5)}, [0.8, 0.8, 0.4, 0.4]),
         ({"optimizer": partial(SGD, lr=0.3)}, [0.3] * 4),
+        ({"lr_scheduler": partial(CyclicLR, base_lr=0.1, max_lr=0.3, step_size_up=2)}, [0.1, 0.2, 0.3, 0.2]),
         ({"optimizer": RMSprop}, [0.8] * 4),
         ({"optimizer": lambda weights: SGD(weights, lr=0.2)}, [0.2] * 4),
     ],
@@ -62,10 +63,10 @@ def test_a_plateau_lowers_the_rate(log, mode):
 def test_a_subclass_configures_its_own(log):
     class Own(Recommender):
         def configure_optimizers(self):
-            optimizer = SGD(self.parameters(), lr=3.0)
+            optimizer = super().configure_optimizers()
             return [optimizer], [StepLR(optimizer, 1, gamma=0)]
 
-    model, tables = Own(MF(4), Dot(), BPR(), Uniform()), []
+    model, tables = Own(MF(4), Dot(), BPR(), Uniform(), lr_schedule="cosine"), []
     watcher = LambdaCallback(on_train_epoch_start=lambda *_: tables.append(model.encoder.table.detach().clone()))
     trainer(callbacks=[watcher], max_epochs=3).fit(model, InteractionData(log))
     assert not torch.equal(tables[0], tables[1]) and torch.equal(tables[1], tables[2])
@@ -127,6 +128,32 @@ def test_a_config_names_any_optimizer_and_scheduler(lightrec, log, flags, expect
     assert rates(reopened, log, max_epochs=3)[-1] == last_group()["lr"]
 
 
+@pytest.mark.parametrize(
+    ("schedule", "expected"), [("constant", [0.8, 0.8, 0.4, 0.4]), ("linear", [0.8, 0.6, 0.2, 0.1])]
+)
+def test_a_callback_may_set_the_models_rate(log, schedule, expected):
+    model = recommender(lr=0.8, lr_schedule=schedule)
+    model.on_validation_end = lambda: setattr(model, "lr", 0.4)
+    seen, step = [], model.on_before_optimizer_step
+    model.on_before_optimizer_step = lambda by: step(by) or seen.append(by.param_groups[0]["lr"])
+    trainer(max_epochs=2, num_sanity_val_steps=0).fit(model, InteractionData(log, batch_size=90))
+    assert seen == pytest.approx(expected)
+
+
+def test_loading_with_another_rate_beats_the_optimizers_own(log):
+    fitter = trainer()
+    fitter.fit(recommender(optimizer=partial(SGD, lr=0.3)), InteractionData(log))
+    fitter.save_checkpoint("model.ckpt")
+    assert [Recommender.load_from_checkpoint("model.ckpt", **given).lr for given in ({}, {"lr": 2})] == [0.3, 2]
+
+
+@pytest.mark.parametrize("monitor", ["", "--lr_scheduler.monitor validation/ndcg@20"])
+def test_a_plateau_by_its_bare_name(lightrec, log, monitor):
+    plateau = f"--lr_scheduler ReduceLROnPlateau {monitor} --lr_scheduler.patience 0 --lr_scheduler.threshold 0.99"
+    lightrec.fit(f"{QUICK} {plateau} --trainer.max_epochs 3")
+    assert last_group()["lr"] == pytest.approx(0.0005)
+
+
 def test_a_function_cannot_be_stored_and_loading_says_so(log):
     fitter = trainer()
     fitter.fit(recommender(optimizer=lambda weights: SGD(weights, lr=0.2)), InteractionData(log))
@@ -148,6 +175,7 @@ def test_a_checkpoint_can_name_no_other_class(lightrec, log):
     ("flags", "message"),
     [
         ("--model.lr_schedule cosine --lr_scheduler StepLR --lr_scheduler.step_size 1", "lr_schedule constant"),
+        ("--optimizer SparseAdam", "needs sparse gradients"),
         ("--optimizer Rprop --model.weight_decay 0.1", "Rprop has no weight decay"),
         ("--optimizer rmsprop", "Did you mean RMSprop?"),
         ("--optimizer.momentum 0.1", "name its class before"),
@@ -173,10 +201,13 @@ def test_gradients_are_clipped(log, precision):
 
 
 @pytest.mark.parametrize(
-    ("preset", "precision", "dtype"), [("default", "64-true", torch.float64), ("lightgcn", "bf16-true", torch.bfloat16)]
+    ("preset", "precision", "dtype"),
+    [("default", "64-true", torch.float64), ("sgl", "64-true", torch.float64), ("dgcf", "bf16-true", torch.bfloat16)],
 )
 def test_true_precisions(lightrec, log, preset, precision, dtype):
     flags = f"--config {preset} --data.path log.csv --trainer.max_epochs 3"
+    if preset == "default":  # on so small a log, rounding would decide which of the tied parts is chosen
+        flags += " --model.encoder.weights [1,1,1,1]"
     ours, usual = lightrec.fit(f"{flags} --trainer.precision {precision}"), lightrec.fit(flags, out="usual")
     assert next(of for name, of in torch.load("run/best.ckpt")["state_dict"].items() if "table" in name).dtype == dtype
     assert ours["test"]["ndcg@20"] == pytest.approx(usual["test"]["ndcg@20"], rel=0.05)

@@ -110,7 +110,10 @@ def test_compare_refuses_to_mix_protocols(lightrec, leaky):
 @pytest.mark.filterwarnings("ignore:Be aware that when using `ckpt_path`")
 def test_a_program_with_its_own_trainer_tests_and_resumes_it(leaky):
     settings = yaml.safe_load(Path(leaky, "config.yaml").read_text())["data"]
-    (tested,) = trainer().test(Recommender.load_from_checkpoint(leaky), InteractionData(**settings), verbose=False)
+    data = InteractionData(**settings)
+    (tested,) = trainer().test(Recommender.load_from_checkpoint(leaky), data, verbose=False)
+    trainer().fit(new := recommender(), data)
+    assert new.dataset.protocol == 2
     assert tested["test/ndcg@20"] == pytest.approx(results(leaky)["test"]["ndcg@20"])
     fitter = trainer(max_epochs=3)
     model = recommender(MF(4), optimizer="adagrad", l2=3e-3, lr=0.005)

@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
-from lightrec import LightrecWarning, load
+from lightrec import DotRanker, LightrecWarning, load
+from lightrec.losses import Margin
 from lightrec.scorers import Dot
 
 SCRIPT = """
@@ -50,6 +52,27 @@ def test_a_part_that_asks_for_the_loss_still_gets_it(lightrec, log):
     lightrec.fit(f"{flags} --model.scorer {__name__}.Tempered")
     tempered, plain = (load(run).recommend("u1")["score"].to_torch() for run in ("run", "plain"))
     torch.testing.assert_close(tempered * 4, plain)
+
+
+class Shifted(Dot):
+    """Reads the loss's learnt boundary, and only when it ranks."""
+
+    is_cosine = True
+
+    def connect(self, parts):
+        self.others = [parts]
+
+    def ranker(self, embeddings):
+        bias = replace(self.others[0], ranking_scorer=None).loss.boundary.detach().expand(self.graph.num_items)
+        return DotRanker(0 * embeddings.users(), embeddings.items(), bias)
+
+
+def test_a_part_that_asks_late_gets_the_trained_loss(lightrec, log):
+    lightrec.fit(
+        f"--config mf --data.path log.csv --trainer.max_epochs 2 --model.loss Margin --model.scorer {__name__}.Shifted"
+    )
+    learnt = torch.load("run/best.ckpt")["state_dict"]["loss.boundary"]
+    assert load("run").recommend("u1")["score"][0] == learnt != Margin().boundary
 
 
 def test_requests_take_values_and_text_is_always_an_id(lightrec):

@@ -65,7 +65,7 @@ def test_one_query_may_mix_known_new_and_unknown_users():
     model = recommender(MF(4))
     model.bind(given_split("ax ay bx bz cw cx").dataset)
     ranker, graph = model.parts.ranker(), model.encoder.graph
-    query = Query(graph, torch.tensor([-1, 2, -1, 0]), graph.histories[torch.tensor([1, 2, -1, 0])])
+    query = Query(graph, torch.tensor([-1, 2, -1, 0]), graph.histories[torch.tensor([1, 2, -1, 0])], graph.histories)
     lists = top_items(ranker, query, 4)
     assert lists.is_fallback.tolist() == [False, False, True, False] and lists.scores[2].tolist() == [3, 1, 1, 1]
     alone = [top_items(ranker, query[torch.tensor([place])], 4).scores for place in range(4)]

@@ -47,7 +47,7 @@ def test_a_frame_is_fitted_reported_and_resumed_from_the_run_alone(log):
 
 def test_plugins_may_be_instances_or_classes_and_held_out_parts_frames(log):
     model = {"encoder": NGCF(dim=4, layers=1), "loss": Binary, "optimizer": torch.optim.RMSprop, "k": (5, 20)}
-    run = fit(log, model=model, test_path=pl.DataFrame({"user": ["u0"], "item": ["i30"]}), **BRIEFLY)
+    run = fit(log, model=model, test=pl.LazyFrame({"user": ["u0"], "item": ["i30"]}), **BRIEFLY)
     saved = config(run)["model"]
     assert saved["encoder"]["init_args"].items() >= {"dim": 4, "layers": 1}.items() and saved["k"] == [5, 20]
     assert (saved["loss"]["class_path"], saved["optimizer"]["class_path"]) == (
@@ -55,12 +55,15 @@ def test_plugins_may_be_instances_or_classes_and_held_out_parts_frames(log):
         "torch.optim.RMSprop",
     )
     assert json.loads((run.path / "results.json").read_text())["data"]["test"] == 1
+    assert fit(resume=run, report=False).evaluate() == run.evaluate()
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"max_epochs": 2}, r"Did you mean trainer\.max_epochs"),
+        ({"epochs": 2}, r"Did you mean trainer\.max_epochs"),
+        ({"seed": 2}, "Did you mean seed_everything"),
+        ({"config": {"refit": True}}, "as keys"),
         ({"trainer": {"callbacks": [Timer()]}}, "cannot hold a Timer object"),
         ({"config": "demo"}, "Add name=None"),
         ({"log": [("a", "x")]}, "not a list"),

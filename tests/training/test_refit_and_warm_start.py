@@ -144,7 +144,9 @@ def test_a_blend_and_its_trained_member_start_each_other(blend_first):
 def test_a_warm_start_takes_the_earlier_runs_refit(lightrec, log):
     lightrec.fit(f"{QUICK} --trainer.max_epochs 2 --refit true", out="today")
     unmoved = f"fit {QUICK} --trainer.max_epochs 1 --model.lr 1e-12 --report false"
-    assert "give --init-from RUN/best.ckpt" in lightrec(f"{unmoved} --init-from today --out run").err
+    assert "--init-from RUN/best.ckpt" in lightrec(f"{unmoved} --init-from today --out run").err
     lightrec(f"{unmoved} --init-from today/best.ckpt --out from-best")
     assert_close(table("run"), table("today/refit.ckpt"))
-    assert_close(table("from-best"), table("today/best.ckpt"))
+    lightrec(f"{unmoved} --init-from today --data.protocol 1 --out as-first-released")
+    for run in ("from-best", "as-first-released"):
+        assert_close(table(run), table("today/best.ckpt"))

@@ -21,7 +21,9 @@ USUAL_NAMES = {
     "item": _usual("item product movie article book track song artist game", "iid sku asin isbn stockcode businessid"),
     "time": ("timestamp", "time", "datetime", "date", "eventtime", "createdat", "orderdate", "invoicedate", "ts"),
     "weight": (),
+    "session": (),
 }
+OTHER = "other:"  # before the name of a column that has no role, but that a condition reads
 
 
 def _plain(name: str) -> str:
@@ -51,6 +53,8 @@ class Columns:
     item: Column = None
     time: Column = None
     weight: Column = None
+    session: Column = None
+    others: tuple[str, ...] = ()
 
     @property
     def by_position(self) -> bool:
@@ -66,7 +70,7 @@ class Columns:
         return not self.by_position or Columns().is_first_row(first_row)
 
     def locate(self, first_row: Sequence[str], source: str) -> dict[str, int]:
-        """The position of `user`, `item` and, where present, `time` and `weight`."""
+        """The position of `user`, `item` and, where present, `time`, `weight`, `session` and the others."""
         places = {}
         for role in USUAL_NAMES:
             place, wanted = self._find(role, first_row), getattr(self, role)
@@ -78,6 +82,11 @@ class Columns:
             places["user"] != places["item"],
             f"{source}: users and items are the same column. Check --data.user_column and --data.item_column.",
         )
+        for name in self.others:
+            if (place := first_row.index(name) if name in first_row else place_of([name], first_row)) is None:
+                problem = f"{source} has no column {name!r}. It starts with: {', '.join(first_row)[:200]}."
+                raise MissingColumn(problem, "In data.where, put text in 'single quotes' and names in \"double\" ones.")
+            places[OTHER + name] = place
         return places
 
     def _find(self, role: str, cells: Sequence[str]) -> int | None:

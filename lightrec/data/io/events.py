@@ -2,42 +2,46 @@
 
 import logging
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
 
 from lightrec.data.events import Part
+from lightrec.data.io.columns import USUAL_NAMES
+from lightrec.data.io.conditions import rows_where
 from lightrec.data.io.tables import Table
 from lightrec.data.io.values import parse_times, parse_weights
-from lightrec.errors import LightrecWarning, counted, require
+from lightrec.errors import LightrecError, LightrecWarning, counted, require
 
 log = logging.getLogger(__name__)
 
 PAIR = ["user", "item"]
 _SPREADSHEET_DAMAGE = r"^(\d[.,]\d+E\+\d\d|#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!))$"
+SESSION = "session:"
 Frames = dict[Part, pl.DataFrame]
 
 
-def read_events(table: Table, time_format: str | None = None) -> pl.DataFrame:
+def read_events(table: Table, time_format: str | None = None, where: str | None = None) -> pl.DataFrame:
     """A row for each event, in the table's order. Times are microseconds since 1970."""
-    return events_of(with_weights(with_times(complete_rows(table), time_format)))
+    return events_of(with_weights(with_times(complete_rows(table, where, time_format), time_format)))
 
 
-def complete_rows(table: Table) -> Table:
-    """Trimmed, and without blank rows, repeated headers and rows that lack a user or an item."""
-    rows = table.cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-    rows = rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
-    if table.names and all(rows[role].dtype == pl.String for role in table.names):
-        is_header = pl.all_horizontal(  # files that were joined end to end repeat it
-            pl.col(role).str.strip_prefix("\ufeff").eq_missing(table.names[role]) for role in table.names
-        )
-        if repeats := rows.select(is_header.sum()).item():
-            log.info("%s: %s of the header left out.", table.source, counted(repeats, "repeat"))
-            rows = rows.filter(~is_header)
+def complete_rows(table: Table, where: str | None = None, time_format: str | None = None) -> Table:
+    """Those that meet the condition, and have a user, or else a session, and an item."""
+    table = _tidied(table)
+    if where is not None:
+        with suppress(LightrecError):  # the rows that are left out may settle how the dates are spelt
+            table = with_times(table, time_format)
+        table = rows_where(table, where, time_format)
+    rows = table.cells
+    if "session" in rows:  # the prefix keeps an invoice's number apart from a customer's
+        rows = rows.with_columns(pl.col("user").fill_null(SESSION + pl.col("session"))).drop("session")
     complete = pl.col("user").is_not_null() & pl.col("item").is_not_null()
-    left_out = rows.filter(~complete)["line"]
+    left_out = rows.filter(~complete)
     if len(left_out):
-        message = f"{counted(len(left_out), 'row')} without a user or an item left out, first on line {left_out[0]}"
+        first = f"line {left_out['line'][0]}" + (f" of {left_out['file'][0]}" if "file" in rows else "")
+        message = f"{counted(len(left_out), 'row')} without a user or an item left out, first on {first}"
         warnings.warn(f"{table.source}: {message}.", LightrecWarning, stacklevel=2)
     require(len(left_out) < len(rows), f"{table.source} holds no interactions: no row has a user and an item.")
     return replace(table, cells=rows.filter(complete))
@@ -47,7 +51,7 @@ def with_times(table: Table, time_format: str | None) -> Table:
     if "time" not in table.cells:
         return table
     times = parse_times(_filled(table, "time"), time_format, table.fault)
-    return replace(table, cells=table.cells.with_columns(time=times))
+    return replace(table, cells=table.cells.with_columns(time=times.cast(pl.Datetime("us"))))
 
 
 def with_weights(table: Table) -> Table:
@@ -58,8 +62,8 @@ def with_weights(table: Table) -> Table:
 
 def events_of(table: Table) -> pl.DataFrame:
     """Of a table of complete rows, whose times and weights are read. It says what it found."""
-    rows = table.cells
-    chosen = "".join(f", {role}s from {name!r}" for role, name in table.names.items())
+    rows = table.cells.with_columns(pl.col(pl.Datetime).dt.epoch("us"))
+    chosen = "".join(f", {role}s from {name!r}" for role, name in table.names.items() if role in USUAL_NAMES)
     repeats = len(rows) - rows.n_unique(PAIR)
     merged = f"; {counted(repeats, 'repeat')} merged" * bool(repeats)
     span = _span(rows["time"]) if "time" in rows else ""
@@ -69,13 +73,27 @@ def events_of(table: Table) -> pl.DataFrame:
             problem = f"a spreadsheet seems to have damaged the {role} id {rows[role][damaged[0]]!r}"
             remedy = f"({counted(len(damaged), 'such row')}). Export the log again, with its ids as text."
             warnings.warn(str(table.fault(damaged[0], f"{problem} {remedy}")), LightrecWarning, stacklevel=2)
-    return rows.drop("line")
+    return rows.drop("line", "file", strict=False)
 
 
 def merge_repeats(events: pl.DataFrame) -> pl.DataFrame:
     """The edges: a row for each (user, item) pair, in order of appearance, with its earliest time and summed weight."""
     merges = {"time": pl.min("time"), "weight": pl.sum("weight")}
     return events.group_by(PAIR, maintain_order=True).agg(merge for name, merge in merges.items() if name in events)
+
+
+def _tidied(table: Table) -> Table:
+    """Trimmed, and without blank rows and repeated headers."""
+    rows = table.cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+    rows = rows.filter(pl.any_horizontal(pl.exclude("line", "file").is_not_null()))
+    if table.names and all(rows[role].dtype == pl.String for role in table.names):
+        is_header = pl.all_horizontal(  # files that were joined end to end repeat it
+            pl.col(role).str.strip_prefix("\ufeff").eq_missing(table.names[role]) for role in table.names
+        )
+        if repeats := rows.select(is_header.sum()).item():
+            log.info("%s: %s of the header left out.", table.source, counted(repeats, "repeat"))
+            rows = rows.filter(~is_header)
+    return replace(table, cells=rows)
 
 
 def _filled(table: Table, role: str) -> pl.Series:

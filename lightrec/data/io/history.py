@@ -1,5 +1,6 @@
 """Further activity for a saved run: a log like the one that it was trained on, or a plain one."""
 
+import itertools
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +19,8 @@ from lightrec.errors import LightrecError, LightrecWarning
 
 def read_history(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
     """The events of a file or frame. They have times and weights only if both it and the run's log do."""
-    table = complete_rows(_table(source, layout))
+    reading, table = _table(source, layout)
+    table = complete_rows(table, reading.where, layout.get("time_format"))
     if layout.get("time_column") is None:
         table = _without(table, "time")
     table = _if_readable(table, "time", partial(with_times, time_format=layout.get("time_format")))
@@ -39,13 +41,13 @@ def _without(table: Table, role: str) -> Table:
     return replace(table, cells=table.cells.drop(role, strict=False), names=names)
 
 
-def _table(source: Any, layout: dict[str, Any]) -> Table:
+def _table(source: Any, layout: dict[str, Any]) -> tuple[Reading, Table]:
     *readings, last = _readings(layout)
     for reading in readings:
         with suppress(MissingColumn):
-            return reading.table(source)
+            return reading, reading.table(source)
     try:
-        return last.table(source)
+        return last, last.table(source)
     except MissingColumn as error:
         raise LightrecError(f"{error.problem} Lay it out as the log was, or give it the header user,item.") from error
 
@@ -53,12 +55,18 @@ def _table(source: Any, layout: dict[str, Any]) -> Table:
 def _readings(layout: dict[str, Any]) -> list[Reading]:
     """In the order to try them. Where the log had no header, a header says more than the log's layout does."""
     pair = Columns(layout["user_column"], layout["item_column"])
-    weight = layout["weight_column"]
-    # The weights matter more: without them, an item that the user disliked would count as liked.
-    choices = [replace(pair, weight=by, time=at) for by in (weight, None) for at in (layout.get("time_column"), None)]
+    # The log's other columns count where the file has them. Without the first two, a dislike would count as a like.
+    others = (layout.get(key) for key in ("where", "weight_column", "session_column", "time_column"))
     own = [
-        Reading(layout["format"], columns, None, layout["encoding"], layout["separator"])
-        for columns in dict.fromkeys(choices)
+        Reading(
+            layout["format"],
+            replace(pair, weight=weight, session=session, time=time),
+            None,
+            layout["encoding"],
+            layout["separator"],
+            where,
+        )
+        for where, weight, session, time in itertools.product(*(dict.fromkeys([other, None]) for other in others))
     ]
     plain = Reading("table", Columns(), None, layout["encoding"], None)
     return [plain, *own] if pair.by_position or layout["format"] == "lists" else [*own, plain]

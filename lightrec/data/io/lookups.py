@@ -28,8 +28,8 @@ def read_ids(path: Path, role: Role, dataset: Dataset) -> pl.Series:
     return _trimmed(cells)["id"]
 
 
-def read_titles(path: Path, dataset: Dataset) -> dict[str, str]:
-    """By id, for each item of the data set that the file names. Its first title counts."""
+def read_titles(path: Path, dataset: Dataset) -> pl.DataFrame:
+    """`item` and `title`, for each item of the data set that the file names. Its first title counts."""
     with sources.reading(path):
         text, separator = sources.read_delimited(path, dataset.layout["encoding"])
         header = _header(text, separator, "item", dataset)
@@ -41,7 +41,7 @@ def read_titles(path: Path, dataset: Dataset) -> dict[str, str]:
     titles = _trimmed(cells).unique("id", keep="first").select(item="id", title="title")
     titles = titles.filter((dataset.items.rows(titles["item"]) >= 0).numpy())
     require(len(titles), f"{path} names none of the run's items. It needs their ids, and then their titles.")
-    return dict(titles.drop_nulls().rows())
+    return titles
 
 
 def _header(text: str, separator: str | None, role: Role, dataset: Dataset) -> tuple[Line, int] | None:

@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 from lightrec.data.events import Part
 from lightrec.data.io.columns import Columns
+from lightrec.data.io.conditions import columns_in
 from lightrec.data.io.events import PAIR, Frames, read_events
+from lightrec.data.io.folders import files_of, joined
 from lightrec.data.io.tables import Table, from_frame, read_file
 from lightrec.data.named import sets
 from lightrec.data.named.demo import demo_log
@@ -27,6 +29,7 @@ class Reading:
     time_format: str | None
     encoding: str | None
     separator: str | None
+    where: str | None = None
 
     def read(self, sources: dict[Part, Any]) -> tuple[Frames, dict[str, Any]]:
         """The events of each source (a path, or a polars or pandas frame), and the log's layout."""
@@ -34,8 +37,8 @@ class Reading:
         for part, source in sources.items():
             if source is not None:
                 table = self.table(source)
-                parts[part] = read_events(table, self.time_format)
-                for role in ("user", "item", "time", "weight"):
+                parts[part] = read_events(table, self.time_format, self.where)
+                for role in ("user", "item", "time", "weight", "session"):
                     asked = getattr(self.columns, role)
                     layout.setdefault(f"{role}_column", table.names.get(role) if asked is None else asked)
         return parts, layout
@@ -51,10 +54,14 @@ class Reading:
         paths = {part: file.locate(known.credit) for part, file in known.files.items()}
         parts, layout = reading.read(paths)
         for part, file in known.files.items():
-            file.check_edges(parts[part].n_unique(PAIR), paths[part])
+            if self.where is None and self.columns == Columns():  # or other rows and columns count
+                file.check_edges(parts[part].n_unique(PAIR), paths[part])
         return parts, layout
 
     def table(self, source: Any) -> Table:
-        if isinstance(source, str | Path):
-            return read_file(Path(source).expanduser(), self.format, self.columns, self.encoding, self.separator)
-        return from_frame(source, self.columns)
+        columns = dataclasses.replace(self.columns, others=columns_in(self.where))
+        if not isinstance(source, str | Path):
+            return from_frame(source, columns)
+        path = Path(source).expanduser()
+        tables = [read_file(file, self.format, columns, self.encoding, self.separator) for file in files_of(path)]
+        return joined(tables, str(path))

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from lightrec.data.io import delimited, sources
-from lightrec.data.io.columns import Columns
+from lightrec.data.io.columns import OTHER, Columns
 from lightrec.data.io.delimited import Line
 from lightrec.errors import LightrecError, require
 
@@ -18,7 +18,7 @@ class Table:
 
     Attributes:
         source: What to call the table in messages.
-        cells: The text columns `user` and `item`, perhaps `time` and `weight`, and each row's `line` number.
+        cells: The text columns `user` and `item`, any others asked for, and each row's `line` and perhaps `file`.
         names: What the table itself calls those columns.
     """
 
@@ -27,13 +27,15 @@ class Table:
     names: dict[str, str]
 
     def fault(self, row: int, problem: str) -> LightrecError:
-        return LightrecError(f"{self.source}, line {self.cells['line'][row]}: {problem}")
+        source = self.cells["file"][row] if "file" in self.cells else self.source
+        return LightrecError(f"{source}, line {self.cells['line'][row]}: {problem}")
 
 
 def read_file(path: Path, format: str, columns: Columns, encoding: str | None, separator: str | None) -> Table:
     """Read a `table` (delimited text, Parquet or xlsx) or `lists` file. Text may be gzipped."""
     with sources.reading(path):
         if format == "lists":
+            require(not columns.others and columns.session is None, "Lists have no columns to name.")
             return _from_lists(sources.read_text(path, encoding), str(path))
         if sources.is_parquet(path):
             return _from_parquet(path, columns)
@@ -42,6 +44,7 @@ def read_file(path: Path, format: str, columns: Columns, encoding: str | None, s
 
 def from_frame(frame: Any, columns: Columns, source: str = "The data frame") -> Table:
     """Take the wanted columns of a polars or pandas frame."""
+    frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
     require(hasattr(frame, "columns"), f"Give a path, or a polars or pandas frame, not a {type(frame).__name__}.")
     header, is_polars = [str(name) for name in frame.columns], isinstance(frame, pl.DataFrame)
     chosen = {
@@ -73,6 +76,8 @@ def _from_columns(chosen: dict[str, pl.Series], source: str) -> Table:
 def _typed(role: str, column: pl.Series) -> pl.Series:
     """Dates and exact weights keep their types. The rest follows the rules for a file's text."""
     dtype = column.dtype
+    if role.startswith(OTHER):
+        return column.cast(pl.String) if dtype in (pl.Categorical, pl.Enum) else column
     if role == "time" and dtype in (pl.Date, pl.Datetime):
         return column
     if role == "weight" and (dtype in (pl.Boolean, pl.Float64) or dtype.is_integer()):

@@ -14,35 +14,17 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class PublicFile:
-    """One published file.
-
+class _Published:
+    """
     Attributes:
         name: Its path under `LIGHTREC_DATA` and in the cache.
         url: Where it is published.
-        blob_id: Its checksum, as git computes it.
         edges: How many edges it holds. A copy in another order has the same number, but another checksum.
     """
 
     name: str
     url: str
-    blob_id: str
     edges: int
-
-    def locate(self, credit: str) -> Path:
-        """A path to the file, which is downloaded, with its `credit` shown, if need be."""
-        if (root := os.environ.get("LIGHTREC_DATA")) and (own := Path(root, self.name).expanduser()).is_file():
-            return own
-        import pooch  # slow to import
-
-        cached = pooch.os_cache("lightrec") / self.name
-        if not cached.is_file():
-            log.info("%s: %s", self.name, credit)
-            # pooch moves a file into place only after the downloader has returned, and so has checked it.
-            pooch.create(cached.parent, "", registry={cached.name: None}, urls={cached.name: self.url}).fetch(
-                cached.name, downloader=self._download
-            )
-        return cached
 
     def check_edges(self, edges: int, path: Path) -> None:
         if edges != self.edges:
@@ -51,6 +33,33 @@ class PublicFile:
                 "compare with others. Remove it to download that file."
             )
             warnings.warn(message, LightrecWarning, stacklevel=2)
+
+    def _own_copy(self) -> Path | None:
+        root = os.environ.get("LIGHTREC_DATA")
+        return own if root and (own := Path(root, self.name).expanduser()).exists() else None
+
+
+@dataclass(frozen=True)
+class PublicFile(_Published):
+    """One published file. `blob_id` is its checksum, as git computes it."""
+
+    blob_id: str
+
+    def locate(self, credit: str) -> Path:
+        """A path to the file, which is downloaded, with its `credit` shown, if need be."""
+        if own := self._own_copy():
+            return own
+        import pooch  # slow to import
+
+        cached = pooch.os_cache("lightrec") / self.name
+        if not cached.is_file():
+            if credit:
+                log.info("%s: %s", self.name, credit)
+            # pooch moves a file into place only after the downloader has returned, and so has checked it.
+            pooch.create(cached.parent, "", registry={cached.name: None}, urls={cached.name: self.url}).fetch(
+                cached.name, downloader=self._download
+            )
+        return cached
 
     def _download(self, url: str, target: str, fetcher: Any) -> None:
         import requests
@@ -74,3 +83,18 @@ class PublicFile:
         contents = Path(target).read_bytes()
         blob_id = hashlib.sha1(b"blob %d\0" % len(contents) + contents, usedforsecurity=False).hexdigest()
         require(blob_id == self.blob_id, f"What came from {url} has the wrong checksum, and was not kept. {remedy}")
+
+
+@dataclass(frozen=True)
+class PublicFolder(_Published):
+    """Published files that make one log together. `blob_ids` has each one's name and checksum."""
+
+    blob_ids: dict[str, str]
+
+    def locate(self, credit: str) -> Path:
+        if own := self._own_copy():
+            return own
+        for place, (name, blob_id) in enumerate(self.blob_ids.items()):
+            file = PublicFile(f"{self.name}/{name}", f"{self.url}/{name}", 0, blob_id)
+            path = file.locate(credit if place == 0 else "")
+        return path.parent

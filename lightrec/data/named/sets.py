@@ -1,10 +1,12 @@
 """The public data sets that `data.name` knows."""
 
 from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import Literal
 
 from lightrec.data.events import Part
 from lightrec.data.io.columns import Columns
-from lightrec.data.named.download import PublicFile
+from lightrec.data.named.download import PublicFile, PublicFolder
 from lightrec.errors import require, suggest
 
 DEMO = "demo"
@@ -12,20 +14,24 @@ DEMO = "demo"
 _GITHUB = "https://raw.githubusercontent.com"
 _LIGHTGCN = f"{_GITHUB}/gusye1234/LightGCN-PyTorch/947ca2b3b1d2d3545b114145710cb06c4e57b3d2/data"
 _LENSKIT = f"{_GITHUB}/lenskit/lkpy/3bd1c175d6dae4e30da906e4f986797f214d1fe8/data"
+_S3REC = f"{_GITHUB}/RUCAIBox/CIKM2020-S3Rec/2a81540ae18615d88ef88227b0c066e5b74781e5/data"
+_SPARK_GUIDE = f"{_GITHUB}/databricks/Spark-The-Definitive-Guide/4ba5601eb9b9aed1d01ab79775e3af228216ff6f/data"
+_RETAIL_DAYS = dict(line.split() for line in (files(__package__) / "online-retail.txt").read_text().splitlines())
 
 
 @dataclass(frozen=True)
 class NamedSet:
     """A data set's files, how to read them, and its credit and terms."""
 
-    files: dict[Part, PublicFile]
+    files: dict[Part, PublicFile | PublicFolder]
     credit: str
     format: str = "table"
     columns: Columns = field(default_factory=Columns)
+    split: Literal["leave_one_out"] | None = None  # its usual one, where that is not the default
 
 
 def _file(source: str, name: str, blob_id: str, edges: int, called: str | None = None) -> PublicFile:
-    return PublicFile(called or name, f"{source}/{name}", blob_id, edges)
+    return PublicFile(called or name, f"{source}/{name}", edges, blob_id)
 
 
 SETS = {
@@ -68,6 +74,20 @@ SETS = {
         },
         "HetRec 2011 (Cantador, Brusilovsky and Kuflik), from Last.fm. For non-commercial use only.",
         columns=Columns(user=0, item=1),
+    ),
+    "amazon-beauty": NamedSet(
+        {
+            "train": _file(
+                _S3REC, "Beauty.txt", "a29773026846d857ec8176cb25f37b23ecf20155", 198_502, "amazon-beauty/Beauty.txt"
+            )
+        },
+        "Reviews collected by McAuley et al. (SIGIR 2015), and prepared by Zhou et al. (CIKM 2020). For research.",
+        "lists",
+        split="leave_one_out",
+    ),
+    "online-retail": NamedSet(
+        {"train": PublicFolder("online-retail", f"{_SPARK_GUIDE}/retail-data/by-day", 267_615, _RETAIL_DAYS)},
+        "A gift shop's invoices, by Chen, Sain and Guo (2012), from the UCI repository. Cite them.",
     ),
 }
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from lightrec.errors import LightrecWarning, require, suggest
 from lightrec.plugin import registry
-from lightrec.training.config.optimizers import TOP_LEVEL_KEYS, respelt
+from lightrec.training.config.optimizers import TOP_LEVEL_KEYS, respelt, with_one_plateau
 from lightrec.training.config.yaml_files import read_yaml
 
 # A stored config has a class path as it was typed, which may be through a private module of the first release.
@@ -33,7 +33,9 @@ def config_arguments(names: Sequence[str], flags: Sequence[str] = ()) -> list[st
         keys = [*((key, config.pop(key)) for key in TOP_LEVEL_KEYS if key in config), *_pop_dotted_keys(config)]
         dotted = [f"--{key}={as_text(value)}" for key, value in keys]
         arguments += [f"--config={as_text(config)}", *dotted]
-    return [respelt(re.sub(_MOVED, "lightrec.encoders", argument)) for argument in (*arguments, *flags)]
+    return [
+        respelt(re.sub(_MOVED, "lightrec.encoders", argument)) for argument in with_one_plateau([*arguments, *flags])
+    ]
 
 
 @cache

@@ -22,6 +22,13 @@ def respelt(flag: str) -> str:
     return re.sub(rf"^--model\.optimizer(\.init_args)?\.(?=({'|'.join(_SHARED)})(=|$))", "--model.", flag)
 
 
+def with_one_plateau(arguments: list[str]) -> list[str]:
+    """Two classes are named ReduceLROnPlateau: Lightning's, which needs a monitor, and torch's, which takes none."""
+    has_monitor = any(re.search(r"lr_scheduler.*monitor", argument) for argument in arguments)
+    home = "lightning.pytorch.cli" if has_monitor else "torch.optim.lr_scheduler"
+    return [re.sub(r"(?<![\w.])ReduceLROnPlateau\b", rf"{home}.\g<0>", argument) for argument in arguments]
+
+
 def settle(config: Namespace, parser: ArgumentParser, arguments: list[str]) -> None:
     """Refuse any class or function of another kind before it is called, and give each setting one owner."""
     for name in TOP_LEVEL_KEYS:

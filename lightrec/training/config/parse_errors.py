@@ -80,7 +80,8 @@ def _about_key(typed: str, parser: ArgumentParser) -> str:
     name = typed.rpartition(".")[2]
     short = "".join(word[:1] for word in name.split("_")) if "_" in name else name  # learning_rate is lr
     same_name = [key for key in known if key.rpartition(".")[2] in (name, short)]
-    close = same_name or difflib.get_close_matches(typed, known, n=1, cutoff=0.75)
+    with_word = [key for key in known if "." not in typed and name in re.split(r"[._]", key)]  # seed, epochs
+    close = same_name or difflib.get_close_matches(typed, known, n=1, cutoff=0.75) or with_word
     hint = f"Did you mean {close[0]}?" if close else "A log is given as --data.path FILE; --help lists the rest."
     return f"There is no setting {typed}. {hint}"
 

@@ -1,0 +1,3 @@
+# Recent best sellers. Validation edges choose how fast a sale fades.
+model:
+  encoder: Trending

@@ -1,0 +1,81 @@
+"""`data.where`: an SQL condition on a table's own columns."""
+
+import itertools
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+import polars as pl
+
+from lightrec.data.io.columns import OTHER
+from lightrec.data.io.tables import Table
+from lightrec.data.io.values import parse_times, parse_weights
+from lightrec.errors import LightrecError, counted, require
+
+log = logging.getLogger(__name__)
+
+
+def columns_in(where: str | None) -> tuple[str, ...]:
+    try:
+        return () if where is None else tuple(dict.fromkeys(pl.sql_expr(where).meta.root_names()))
+    except pl.exceptions.PolarsError as error:
+        raise LightrecError(f'data.where is no SQL condition, such as "Quantity > 0": {error}') from error
+
+
+def rows_where(table: Table, where: str, time_format: str | None) -> Table:
+    """Text has no types, so each column is read in the first way that makes sense of the condition."""
+    names = columns_in(where)
+    readings = [_readings(table.cells[OTHER + name].rename(name), time_format) for name in names]
+    problem = ""
+    for columns in itertools.product(*readings):
+        try:
+            frame = pl.DataFrame([table.cells["line"].rename(OTHER), *columns])
+            is_kept = frame.with_columns(pl.sql_expr(where).alias(OTHER))[OTHER]
+        except pl.exceptions.PolarsError as error:
+            problem = problem or str(error).splitlines()[0]
+            continue
+        require(is_kept.dtype == pl.Boolean, f"data.where must be true or false for each row, as {where} > 0 is.")
+        require(is_kept.any(), f"{table.source}: no row meets the condition {where}.")
+        kept = table.cells.filter(is_kept).drop(OTHER + name for name in names)
+        log.info("%s: %s left out by the condition %s.", table.source, counted(len(is_kept) - len(kept), "row"), where)
+        return replace(table, cells=kept)
+    raise LightrecError(
+        f"data.where cannot be applied to {table.source}: {problem}. "
+        "Put text in 'single quotes', and check that a column of numbers holds nothing else."
+    )
+
+
+def _readings(column: pl.Series, time_format: str | None) -> list[pl.Series]:
+    if column.dtype.is_temporal():
+        return _as_times(column.cast(pl.Datetime("us")))
+    if column.dtype != pl.String:
+        return [column, column.cast(pl.String, strict=False)]
+    filled = column.drop_nulls().unique()
+
+    def mapped(values: pl.Series) -> pl.Series:
+        return column.replace_strict(filled, values, default=None)
+
+    if filled.str.contains("(?i)^(true|false)$").all():
+        return [column.str.to_lowercase() == "true", column]
+    if not (integers := filled.cast(pl.Int64, strict=False)).has_nulls():
+        return [mapped(integers), mapped(integers).cast(pl.Float64), column]
+    with suppress(LightrecError):
+        return [mapped(parse_weights(filled, _unnamed)), column]
+    for format in dict.fromkeys([time_format, None]):
+        with suppress(LightrecError):
+            return _as_times(mapped(parse_times(filled, format, _unnamed)).cast(pl.Datetime("us")))
+    require(  # as text, they would compare wrongly without a word
+        not filled.str.contains(r"^\d\d?[./-]\d\d?[./-]\d{4}\b").all(),
+        f"data.where cannot tell the days from the months in {column.name}. Say which with --data.time_format.",
+    )
+    return [column]
+
+
+def _as_times(times: pl.Series) -> list[pl.Series]:
+    """As ISO text too, so that they compare with '2024-03-31' however they were spelt."""
+    has_clock = (times != times.dt.truncate("1d")).any()
+    return [times, times.dt.to_string("%F %T" if has_clock else "%F")]
+
+
+def _unnamed(row: int, problem: str) -> LightrecError:
+    return LightrecError(problem)

@@ -1,0 +1,48 @@
+"""A log that is spread over several files: a folder, or a glob."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+
+from lightrec.data.io.sources import as_text
+from lightrec.data.io.tables import Table
+from lightrec.errors import counted, require
+
+_NOT_DATA = r"[._~].*|(?i:readme|licen[cs]e|thumbs\.db|desktop\.ini).*"
+
+
+def files_of(path: Path) -> list[Path]:
+    """The path itself, unless it is a folder or a pattern. Numbers in names sort by their value."""
+    if path.is_dir():
+        root, pattern = path, "**/*"
+    elif not path.exists() and re.search(r"[*?\[]", str(path)):
+        root = next(parent for parent in path.parents if parent.is_dir())
+        pattern = str(path.relative_to(root))
+    else:
+        return [path]
+    files = [
+        file
+        for file in root.glob(pattern)
+        if file.is_file()
+        and file.stat().st_size
+        and not any(re.fullmatch(_NOT_DATA, name) for name in file.relative_to(root).parts)
+    ]
+    require(files, f"{path} holds no files." if path.is_dir() else f"No file matches {path}.")
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), str(file)))
+
+
+def joined(tables: list[Table], name: str) -> Table:
+    """One after the other. Each has found its own columns, so their order and letter case may differ."""
+    if len(tables) == 1:
+        return tables[0]
+    for table in tables:
+        is_alike = ("time" in table.cells) == ("time" in tables[0].cells)
+        require(is_alike, f"Only one of {tables[0].source} and {table.source} has a time column.")
+    mixed = [column for column in tables[0].cells.columns if len({table.cells[column].dtype for table in tables}) > 1]
+    files = pl.Enum([table.source for table in tables])
+    cells = [
+        table.cells.with_columns(*(as_text(table.cells[column]) for column in mixed), file=pl.lit(table.source, files))
+        for table in tables
+    ]
+    return Table(f"{name} ({counted(len(tables), 'file')})", pl.concat(cells, how="diagonal"), tables[0].names)

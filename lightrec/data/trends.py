@@ -1,0 +1,50 @@
+"""Counts in which an event's worth halves with age."""
+
+import math
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from lightrec.data.histories import Histories
+
+DAY = 86_400 * 10**6
+_LIST_LENGTH = 20
+_COUNTS: WeakKeyDictionary[Histories, dict[float, Tensor]] = WeakKeyDictionary()
+
+
+def decay(histories: Histories, time: int | None, half_life: float) -> Tensor:
+    """Each event's worth at `time`, for a half-life in days: (events). Without times, all are worth 1."""
+    if histories.times is None or time is None:
+        return torch.ones(len(histories.items), device=histories.items.device)
+    return ((histories.times - time).clamp(max=0).float() / (half_life * DAY)).exp2()
+
+
+def trend(histories: Histories, num_items: int, half_life: float) -> Tensor:
+    """Each item's decayed count of events, as of the latest: (items). Every chunk of a query asks, so it is kept."""
+    counts = _COUNTS.setdefault(histories, {})
+    if half_life not in counts:
+        worth = decay(histories, histories.end, half_life)
+        counts[half_life] = torch.bincount(histories.items, worth.double(), num_items).float()
+    return counts[half_life]
+
+
+def half_lives(histories: Histories) -> list[float]:
+    """Those worth trying, in days: for ever, and then by halves from the log's span down."""
+    span = 0 if histories.end is None or histories.times is None else histories.end - int(histories.times.min())
+    return [math.inf, *(2.0 ** (math.floor(math.log2(span / DAY)) - halvings) for halvings in range(9 if span else 0))]
+
+
+def best_half_life(histories: Histories, num_items: int, held_out: Tensor) -> float | None:
+    """Of the one list that finds most of each user's held-out edges (2, n). None if no trend beats all-time counts."""
+    if not held_out.numel():
+        return None
+    worth = torch.bincount(held_out[1], 1 / torch.bincount(held_out[0])[held_out[0]].double(), num_items)
+
+    def recall(half_life: float) -> float:
+        return float(
+            worth[trend(histories, num_items, half_life).argsort(descending=True, stable=True)[:_LIST_LENGTH]].sum()
+        )
+
+    best = max(half_lives(histories), key=recall)
+    return None if best == math.inf else best

@@ -1,0 +1,61 @@
+"""What a shop has without a recommender."""
+
+from collections.abc import Callable, Sequence
+
+from torch import Tensor
+
+from lightrec.data.trends import decay, half_lives, trend
+from lightrec.encoders.closed_form.base import Solution
+from lightrec.encoders.closed_form.tuned import Tuned
+from lightrec.ranking import Query
+from lightrec.ranking.ensemble import Candidates
+
+
+class _Baseline(Tuned):
+    def candidates(self) -> dict[str, Sequence[float]]:
+        return dict.fromkeys(("half_life", "trend_half_life"), half_lives(self.graph.histories))
+
+    def merit(self, candidates: Candidates) -> float:
+        return candidates.recall(candidates.scores.new_ones(1), 20)  # what it is then compared by
+
+    def solve(self) -> Solution:
+        return {}
+
+
+class Trending(_Baseline):
+    """Recent best sellers: each item's count of events, whose worth halves with age."""
+
+    def __init__(self, half_life: float | None = None) -> None:
+        """
+        Args:
+            half_life: In days, or null to have validation edges choose it.
+        """
+        super().__init__(half_life=half_life)
+
+    def scorer(self) -> Callable[[Query], Tensor]:
+        half_life = self.setting("half_life")
+        return lambda query: trend(query.known, query.graph.num_items, half_life).repeat(len(query), 1)
+
+
+class BuyAgain(_Baseline):
+    """A user's own items by decayed count, and then the recent best sellers. It needs data.repeats."""
+
+    def __init__(self, half_life: float | None = None, trend_half_life: float | None = None) -> None:
+        """
+        Args:
+            half_life: Of a user's own events, in days, or null to have validation edges choose it.
+            trend_half_life: The same for the best sellers.
+        """
+        super().__init__(half_life=half_life, trend_half_life=trend_half_life)
+
+    def scorer(self) -> Callable[[Query], Tensor]:
+        half_life, trend_half_life = self.setting("half_life"), self.setting("trend_half_life")
+
+        def scores(query: Query) -> Tensor:
+            counts, histories = trend(query.known, query.graph.num_items, trend_half_life), query.histories
+            below_zero = (counts / counts.max() - 2).repeat(len(query), 1)
+            own = (histories.users, histories.items)
+            below_zero[own] = 0
+            return below_zero.index_put_(own, decay(histories, query.time, half_life).to(counts), accumulate=True)
+
+        return scores

@@ -1,0 +1,72 @@
+"""Closed-form models that choose their own settings on validation edges."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from lightrec.encoders.base import Choice
+from lightrec.encoders.closed_form.base import ClosedForm
+from lightrec.errors import require
+from lightrec.ops import SparseMatrix
+from lightrec.ranking import Query, Ranker
+from lightrec.ranking.ensemble import Candidates
+from lightrec.ranking.rankers import QueryRanker
+
+_MOST_USERS = 4000
+
+
+class Tuned(ClosedForm):
+    """A setting that is left null starts from its first candidate. Validation edges then choose each in turn."""
+
+    unsolved: ClassVar[tuple[str, ...]] = ()  # the settings that only scoring reads
+
+    def __init__(self, **settings: float | None) -> None:
+        super().__init__()
+        for name, value in settings.items():
+            require(value is None or value > 0, f"{name} must be above 0, not {value}.")
+            self.register_buffer(name, torch.tensor(value or torch.nan, dtype=torch.float64))
+        self.open_settings = [name for name, value in settings.items() if value is None]
+
+    @abstractmethod
+    def candidates(self) -> dict[str, Sequence[float]]:
+        """For each setting, the values to try."""
+
+    @abstractmethod
+    def scorer(self) -> Callable[[Query], Tensor]:
+        """What answers a query, with the present settings."""
+
+    def setting(self, name: str) -> float:
+        value = self.get_buffer(name)
+        return self.candidates()[name][0] if value.isnan() else float(value)
+
+    def ranker(self) -> Ranker:
+        return QueryRanker(self.graph, self.scorer())
+
+    def merit(self, candidates: Candidates) -> float:
+        return candidates.ndcg(candidates.scores.new_ones(1))
+
+    def calibrate(self, users: Tensor, held_out: SparseMatrix) -> Choice:
+        if not len(users) or not self.open_settings:
+            return {}
+        query = Query.of_graph(self.graph)[users[:: -(-len(users) // _MOST_USERS)]]
+        best, merits = {name: self.setting(name) for name in self.open_settings}, {}
+        for name in self.open_settings:
+            for value in self.candidates()[name]:
+                if (trial := tuple({**best, name: value}.values())) not in merits:
+                    self._set({**best, name: value})
+                    merits[trial] = self.merit(Candidates.of([self.ranker()], query, held_out))
+            best = dict(zip(best, max(merits, key=merits.__getitem__), strict=True))
+        # JSON has no infinity, so 0 stands for it.
+        return {"settings": {name: 0.0 if value == torch.inf else value for name, value in best.items()}}
+
+    def adopt(self, choice: Choice) -> None:
+        self._set({name: value or torch.inf for name, value in choice["settings"].items()})
+
+    def _set(self, settings: dict[str, float]) -> None:
+        for name, value in settings.items():
+            if value != self.setting(name) and name not in self.unsolved:
+                self._solution = None
+            self.get_buffer(name).fill_(value)

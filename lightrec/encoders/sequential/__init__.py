@@ -1,0 +1,1 @@
+"""Encoders that read a user's events in order."""

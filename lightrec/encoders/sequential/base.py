@@ -1,0 +1,84 @@
+"""The interface of sequence encoders."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from lightrec.data.batches import Batch, SequenceBatch
+from lightrec.data.graph import Graph
+from lightrec.embeddings import Embeddings, SequenceEmbeddings, take
+from lightrec.encoders.base import Encoder
+from lightrec.errors import require
+from lightrec.ops.ragged import map_sequences
+from lightrec.parts import Parts
+from lightrec.ranking.query import Query
+from lightrec.ranking.rankers import QueryRanker, Ranker
+from lightrec.scorers.base import Scorer
+from lightrec.support.limits import require_memory
+
+
+class SequenceEncoder(Encoder):
+    """A user's vector is made from the rows of `table` (items, dim) of the latest events. Write `encode`."""
+
+    table: nn.Parameter
+    history_length: int
+
+    def __init__(self, dim: int = 64, history_length: int = 50, init_std: float = 0.02) -> None:
+        """
+        Args:
+            dim: The size of each vector.
+            history_length: How many of a user's latest events are read. Training cuts a longer history into pieces.
+            init_std: The spread of the items' initial normal values.
+        """
+        super().__init__()
+        require(dim > 0 and history_length > 0 and init_std > 0, "dim, history_length and init_std must be above 0.")
+        self.dim, self.history_length, self.init_std = dim, history_length, init_std
+
+    @abstractmethod
+    def encode(self, vectors: Tensor) -> Tensor:
+        """From m histories' item vectors, oldest first, to the user's vector after each event: both (m, n, dim).
+
+        No output may depend on a later input. A shorter history's padding then needs no mask.
+        """
+
+    def setup(self, graph: Graph) -> None:
+        super().setup(graph)
+        if not hasattr(self, "table") or len(self.table) != graph.num_items:
+            require_memory(4 * graph.num_items * self.dim, f"A table of vectors of dim {self.dim:,}", "Lower dim.")
+            self.table = nn.Parameter(self.init_std * torch.randn(graph.num_items, self.dim).to(graph.edges.device))
+
+    def connect(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def for_batch(self, batch: Batch | SequenceBatch) -> Embeddings:
+        assert isinstance(batch, SequenceBatch)
+        states = map_sequences(self.encode, take(self.table, batch.previous), batch.lengths)
+        return SequenceEmbeddings(batch.users, states.to(self.table.dtype), self.table, self.graph.num_users)
+
+    def ranker(self) -> Ranker:
+        scorer = self._parts.ranking_scorer or self._parts.scorer
+        assert scorer is not None
+        frozen = copy.deepcopy(self, {id(shared): shared for shared in (self.graph, self._parts)})
+        return _SequenceRanker(frozen.requires_grad_(False), scorer)
+
+
+class _SequenceRanker(QueryRanker):
+    def __init__(self, encoder: SequenceEncoder, scorer: Scorer) -> None:
+        super().__init__(encoder.graph, self._scores)
+        self.encoder, self.scorer = encoder, scorer
+
+    def for_users(self, query: Query) -> Ranker:
+        table, latest = self.encoder.table, query.histories.latest(self.encoder.history_length)
+        users, has_events = table.new_zeros(len(query), table.shape[1]), latest.lengths > 0
+        states = map_sequences(self.encoder.encode, take(table, latest.items), latest.lengths[has_events])
+        users[has_events] = states[latest.offsets[1:][has_events] - 1].to(table.dtype)
+        return self.scorer.ranker(Embeddings(torch.cat([users, table]), len(users)))
+
+    def for_items(self, graph: Graph) -> Callable[[Tensor], Tensor]:
+        return self.scorer.ranker(Embeddings(self.encoder.table, 0)).for_items(graph)
+
+    def _scores(self, query: Query) -> Tensor:
+        return self.for_users(query).scores(torch.arange(len(query), device=query.users.device), query.matrix)
