@@ -42,6 +42,7 @@ class InteractionData(LightningDataModule):
         time_format: str | None = None,
         where: str | None = None,
         repeats: bool = False,
+        half_life: float | None = None,
         split: Split | None = None,
         validation_share: float = 0.1,
         test_share: float = 0.1,
@@ -76,6 +77,7 @@ class InteractionData(LightningDataModule):
             time_format: A strftime pattern, for times whose spelling is unusual or ambiguous.
             where: An SQL condition on the log's columns, such as "Quantity > 0". Other rows are left out.
             repeats: Whether having an item again counts as a hit, so that lists may hold a user's own items.
+            half_life: In so many days, an edge's weight in the graph halves. By default all edges weigh the same.
             split: How edges are held out. The default is latest with a time column and random without.
             validation_share: The share of each user's edges that chooses the epoch.
             test_share: The share of each user's edges that is scored once, at the end.
@@ -103,7 +105,8 @@ class InteractionData(LightningDataModule):
         require(validation_users is None or validation_users > 0, "data.validation_users must be 1 or more.")
         require(protocol is None or 0 < protocol <= PROTOCOL, f"data.protocol must be from 1 to {PROTOCOL}.")
         self.name, self.validation_users, self.protocol, self.repeats = name, validation_users, protocol, repeats
-        self._protocol_in_use = protocol or PROTOCOL
+        require(half_life is None or half_life > 0, "data.half_life must be above 0.")
+        self._protocol_in_use, self.half_life = protocol or PROTOCOL, half_life
         self.sources: dict[Part, Any] = {"train": path, "validation": validation_path, "test": test_path}
         columns = Columns(user_column, item_column, time_column, weight_column, session_column)
         self.reading = Reading(format, columns, time_format, encoding, separator, where)
@@ -144,7 +147,11 @@ class InteractionData(LightningDataModule):
             "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
         )
         given, layout = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
-        return prepare(given, layout, self.filters, self.splitting, self._protocol_in_use, self.repeats)
+        dataset = prepare(given, layout, self.filters, self.splitting, self._protocol_in_use, self.repeats)
+        has_times = dataset.events.histories.times is not None
+        require(has_times or self.half_life is None, "data.half_life needs times. Name them with --data.time_column.")
+        dataset.half_life = self.half_life
+        return dataset
 
     def setup(self, stage: str) -> None:
         if stage == "fit":  # `seed_everything` may come after the constructor

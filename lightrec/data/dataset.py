@@ -18,7 +18,7 @@ from lightrec.ops.membership import EntrySet
 
 # The rules by which a log is filtered, split and scored. docs/data.md lists how they differ.
 PROTOCOL = 2
-_RULES = ("test_is_given", "layout", "protocol", "repeats", "half_life")
+_RULES = ("test_is_given", "layout", "protocol", "repeats", "half_life", "trend_half_life")
 
 
 @dataclass(eq=False)
@@ -35,7 +35,8 @@ class Dataset:
         too_light: The first release's name for `filtered_out`.
         protocol: The value of `data.protocol` that made the split.
         repeats: Whether having an item again counts. Only then can a pair be in several parts.
-        half_life: In days, of the trend that users without a history get. None gives them all-time popularity.
+        half_life: In days, of an edge's weight in the graph, or None if all weigh 1.
+        trend_half_life: In days, of the trend that users without a history get, or None for all-time popularity.
     """
 
     users: Ids
@@ -48,6 +49,7 @@ class Dataset:
     protocol: int = field(default=PROTOCOL, kw_only=True)
     repeats: bool = field(default=False, kw_only=True)
     half_life: float | None = field(default=None, kw_only=True)
+    trend_half_life: float | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_events(cls, users: Ids, items: Ids, events: Events, test_is_given: bool, **rules: Any) -> Dataset:
@@ -73,9 +75,8 @@ class Dataset:
 
     @cached_property
     def graph(self) -> Graph:
-        return Graph(
-            self.edges["train"], self.users, self.items, self.events.select("train"), self.repeats, self.half_life
-        )
+        rules = {name: getattr(self, name) for name in ("repeats", "half_life", "trend_half_life")}
+        return Graph(self.edges["train"], self.users, self.items, self.events.select("train"), **rules)
 
     @cached_property
     def logged_histories(self) -> Histories:
@@ -153,7 +154,7 @@ class Dataset:
         same_weights = ours.shape == theirs.shape and torch.allclose(ours, theirs, rtol=1e-12, atol=1e-12)
         return (
             same_edges
-            and self.repeats == other.repeats
+            and (self.repeats, self.half_life) == (other.repeats, other.half_life)
             and same_weights
             and self.users == other.users
             and self.items == other.items

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
+from lightrec.data.trends import recency_matrix
 from lightrec.ops import SparseMatrix
 
 
@@ -19,7 +20,8 @@ class Graph(nn.Module):
         user_degrees: Training edges per user.
         item_degrees: Training edges per item.
         repeats: Whether having an item again counts, so that lists may hold a user's own items.
-        half_life: In days, of the trend that users without a history get, or None for all-time popularity.
+        half_life: In days, of an edge's weight in `weighted_matrix`, or None if all weigh 1.
+        trend_half_life: In days, of the trend that users without a history get, or None for all-time popularity.
     """
 
     edges: Tensor
@@ -32,11 +34,14 @@ class Graph(nn.Module):
         users: Ids,
         items: Ids,
         histories: Histories | None = None,
+        *,
         repeats: bool = False,
         half_life: float | None = None,
+        trend_half_life: float | None = None,
     ) -> None:
         super().__init__()
-        self.users, self.items, self.repeats, self.half_life = users, items, repeats, half_life
+        self.users, self.items, self.repeats = users, items, repeats
+        self.half_life, self.trend_half_life = half_life, trend_half_life
         self.num_users, self.num_items = len(users), len(items)
         self.num_nodes, self.num_edges = len(users) + len(items), edges.shape[1]
         self.matrix = SparseMatrix.from_entries(edges[0], edges[1], (len(users), len(items)))
@@ -59,15 +64,28 @@ class Graph(nn.Module):
         forward = torch.stack([self.edges[0], self.edges[1] + self.num_users])
         return torch.cat([forward, forward.flip(0)], dim=1)
 
+    def weighted_matrix(self) -> SparseMatrix:
+        """`matrix`, in which older edges weigh less if there is a `half_life`."""
+        if self.half_life is None:
+            return self.matrix
+        recency = recency_matrix(self.histories, self.num_items, self.histories.end, self.half_life)
+        return self.matrix.with_values(recency.values.to(self.matrix.values.dtype))
+
+    def weighted_degrees(self) -> Tensor:
+        """The sum of each node's entries in `weighted_matrix`: (nodes)."""
+        if self.half_life is None:
+            return torch.cat([self.user_degrees, self.item_degrees])
+        return torch.bincount(self.edge_index()[0], self.weighted_matrix().values.float().repeat(2), self.num_nodes)
+
     def normalized_matrix(self) -> SparseMatrix:
-        """`matrix`, with each entry divided by the root of its user's degree and of its item's."""
-        users, items = self.edges
-        scales = (self.user_degrees[users] * self.item_degrees[items]).float().rsqrt()
+        """`weighted_matrix`, with each entry divided by the root of its user's weighted degree and of its item's."""
+        (users, items), degrees = self.edges, self.weighted_degrees()
+        scales = (degrees[users] * degrees[items + self.num_users]).float().rsqrt() * self.weighted_matrix().values
         return self.matrix.with_values(scales.to(self.matrix.values.dtype))
 
     def normalized_adjacency(self) -> SparseMatrix:
         """D^-1/2 A D^-1/2, a symmetric (nodes, nodes) matrix."""
         rows, columns = self.edge_index()
-        scale = torch.cat([self.user_degrees, self.item_degrees]).float().rsqrt()
-        shape = (self.num_nodes, self.num_nodes)
-        return SparseMatrix.from_entries(rows, columns, shape, scale[rows] * scale[columns], symmetric=True)
+        scale = self.weighted_degrees().float().rsqrt()
+        values = scale[rows] * scale[columns] * self.weighted_matrix().values.float().repeat(2)
+        return SparseMatrix.from_entries(rows, columns, (self.num_nodes, self.num_nodes), values, symmetric=True)

@@ -63,7 +63,7 @@ def prepare(
     }
     if protocol > 1 and times is not None:
         validation, _ = numbered.edges("validation")
-        rules["half_life"] = best_half_life(numbered.select("train"), len(ids["item"]), validation)
+        rules["trend_half_life"] = best_half_life(numbered.select("train"), len(ids["item"]), validation)
     return _described(Dataset.from_events(ids["user"], ids["item"], numbered, **rules))
 
 

@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from lightrec.data.histories import Histories
+from lightrec.ops import SparseMatrix
 
 DAY = 86_400 * 10**6
 _LIST_LENGTH = 20
+_LEAST_WEIGHT = 0.05  # or a lapsed user would have no edges to speak of
 _COUNTS: WeakKeyDictionary[Histories, dict[float, Tensor]] = WeakKeyDictionary()
 
 
@@ -18,6 +20,12 @@ def decay(histories: Histories, time: int | None, half_life: float) -> Tensor:
     if histories.times is None or time is None:
         return torch.ones(len(histories.items), device=histories.items.device)
     return ((histories.times - time).clamp(max=0).float() / (half_life * DAY)).exp2()
+
+
+def recency_matrix(histories: Histories, num_items: int, time: int | None, half_life: float) -> SparseMatrix:
+    """Who had what, each pair weighing what its latest event is worth at `time`: (m, items)."""
+    worth = decay(histories, time, half_life).clamp(min=_LEAST_WEIGHT)
+    return SparseMatrix.from_repeats(histories.users, histories.items, (len(histories), num_items), worth, "amax")
 
 
 def trend(histories: Histories, num_items: int, half_life: float) -> Tensor:

@@ -16,6 +16,7 @@ from lightrec.errors import require
 from lightrec.ops import SparseMatrix
 from lightrec.parts import Parts
 from lightrec.plugin import Default
+from lightrec.ranking.combiner import CombinedRanker, Combiner, fit_combiner
 from lightrec.ranking.ensemble import Candidates, EnsembleRanker
 from lightrec.ranking.lists import top_items
 from lightrec.ranking.query import Query
@@ -28,6 +29,12 @@ log = logging.getLogger(__name__)
 _K = 20
 
 
+class _CombinedChoice(Choice):
+    """Carries a combiner's weights to a refit, though they are no row for people to read."""
+
+    combiner_state: dict[str, Tensor]
+
+
 class Blend(Encoder):
     """An ensemble: a weighted sum of several encoders' scores. After training, validation edges choose the weights."""
 
@@ -37,6 +44,7 @@ class Blend(Encoder):
         others: Sequence[Encoder] = (),
         weights: Sequence[float] | None = None,
         budget: float | None = None,
+        combiner: bool = False,
     ) -> None:
         """
         Args:
@@ -44,6 +52,7 @@ class Blend(Encoder):
             others: Encoders without parameters.
             weights: For the main encoder and each of the others, or null to have them chosen.
             budget: Leave out a model that would take more arithmetic operations than this to solve and rank with.
+            combiner: Whether a small network may reorder the top of each list, if that beats the weights alone.
         """
         super().__init__()
         self.main, self.others = Default.build(main), nn.ModuleList(others)
@@ -53,6 +62,7 @@ class Blend(Encoder):
             f"weights must be {len(self.encoders)} numbers, one for each encoder: none below 0, and not all 0.",
         )
         self.is_fixed, self.budget = weights is not None, budget
+        self.combiner = Combiner() if combiner else None
         self.set_extra_state(weights or [1.0, *[0.0] * len(others)])
         self.register_state_dict_post_hook(_omit_unused_solutions)
 
@@ -77,10 +87,11 @@ class Blend(Encoder):
         return self.main.penalties(step)
 
     def ranker(self) -> Ranker | None:
-        used = self._used()
-        if len(used) == 1:
+        used, state = self._used(), self.combiner and self.combiner.state
+        if len(used) == 1 and not state:
             return self.main.ranker() if self.main in used else self._parts.ranker_of(*used)
-        return EnsembleRanker(list(map(self._parts.ranker_of, used)), list(used.values()))
+        rankers, weights = list(map(self._parts.ranker_of, used)), list(used.values())
+        return CombinedRanker(rankers, weights, state) if state else EnsembleRanker(rankers, weights)
 
     def ensure_solved(self) -> None:
         for encoder in self._used():
@@ -101,7 +112,10 @@ class Blend(Encoder):
                     own_choices |= {f"{name}/{row}": values for row, values in chosen.items()}
                 if is_weighing and (ranker := self._ranker_if_it_fits(name, member)) is not None:
                     rankers[name] = ranker
-        return (self._weighed(rankers, users, held_out) if is_weighing else {}) | own_choices
+        if not is_weighing:
+            return own_choices
+        choice = self._weighed(rankers, users, held_out) | own_choices
+        return self._with_combiner(choice, rankers, users, held_out) if self.combiner else choice
 
     def adopt(self, choice: Choice) -> None:
         members = self._members()
@@ -111,6 +125,8 @@ class Blend(Encoder):
                 member.adopt(own)
         if choice.keys() & members.keys():
             self.set_extra_state([choice[name]["weight"] if name in choice else 0.0 for name in members])
+            if self.combiner:
+                self.combiner.state = getattr(choice, "combiner_state", None)
 
     def get_extra_state(self) -> list[float]:
         return self.weights
@@ -158,6 +174,18 @@ class Blend(Encoder):
             }
             for name, weight, only_it in zip(rankers, candidates.best_weights(), alone, strict=True)
         }
+
+    def _with_combiner(
+        self, choice: Choice, rankers: dict[str, Ranker], users: Tensor, held_out: SparseMatrix
+    ) -> Choice:
+        used = [name for name in rankers if choice[name]["weight"]]
+        ensemble = EnsembleRanker([rankers[name] for name in used], [choice[name]["weight"] for name in used])
+        state, gain = fit_combiner(ensemble, Query.of_graph(self.graph)[users], held_out)
+        if state is None:
+            return choice
+        combined = _CombinedChoice(choice | {"combiner": {"gain in ndcg@100": round(gain, 4)}})
+        combined.combiner_state = state
+        return combined
 
     def _cold_users(self, ranker: Ranker, held_out: SparseMatrix) -> tuple[float, float]:
         """The share of validation users who have no training edges, and what they add to any member's Recall."""

@@ -50,11 +50,14 @@ class SparseMatrix(nn.Module):
         return cls(offsets, keys % shape[1], torch.ones(len(keys), device=keys.device), shape[1])
 
     @classmethod
-    def from_sums(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int], values: Tensor) -> SparseMatrix:
-        """As `from_entries`, but the values of a repeated pair are added."""
+    def from_repeats(
+        cls, rows: Tensor, columns: Tensor, shape: tuple[int, int], values: Tensor, reduce: str = "sum"
+    ) -> SparseMatrix:
+        """As `from_entries`, but a pair may repeat. `reduce` merges its values, as in `Tensor.scatter_reduce`."""
         keys, places = (rows.long() * shape[1] + columns).unique(return_inverse=True)
         offsets = torch.searchsorted(keys, torch.arange(shape[0] + 1, device=keys.device) * shape[1])
-        return cls(offsets, keys % shape[1], values.new_zeros(len(keys)).index_add_(0, places, values), shape[1])
+        merged = values.new_zeros(len(keys)).scatter_reduce_(0, places, values, reduce, include_self=False)
+        return cls(offsets, keys % shape[1], merged, shape[1])
 
     @classmethod
     def one_hot(cls, columns: Tensor, num_columns: int) -> SparseMatrix:

@@ -27,6 +27,17 @@ class EnsembleRanker(Ranker):
     def answer(self, query: Query) -> Tensor:
         return self._sum([ranker.answer(query) for ranker in self.rankers], _seen(query))
 
+    def shortlist(self, query: Query, length: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The answer (m, items), its best unseen items (m, n) or -1, and each ranker's scores for those (m, n, p)."""
+        parts, seen = [ranker.answer(query).float() for ranker in self.rankers], _seen(query)
+        for scores in parts:
+            _rescale(scores, seen)
+        total = parts[0] * self.weights[0]
+        for scores, weight in zip(parts[1:], self.weights[1:], strict=True):
+            total.add_(scores, alpha=weight)
+        items, _ = _best_unseen(total, seen, length)
+        return total, items, torch.stack([scores.gather(1, items.clamp(min=0)) for scores in parts], dim=2)
+
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         return self._sum([ranker.scores(users, history) for ranker in self.rankers], history)
 
@@ -106,16 +117,21 @@ def _seen(query: Query) -> SparseMatrix | None:
     return None if query.graph.repeats else query.matrix
 
 
+def _best_unseen(scores: Tensor, history: SparseMatrix | None, k: int) -> tuple[Tensor, Tensor]:
+    rows, seen = scores.new_empty(2, 0).long() if history is None else history.entries()
+    scores_of_seen = scores[rows, seen]
+    scores[rows, seen] = -torch.inf
+    best = top_k(scores, k)
+    scores[rows, seen] = scores_of_seen
+    return best
+
+
 def _rescale(scores: Tensor, history: SparseMatrix | None) -> Tensor:
     """In place, so that each row's best unseen items fall to 0 from a mean of 1. Returns those items.
 
     Only the top of a list matters, and rankers differ most in how the rest is spread.
     """
-    rows, seen = scores.new_empty(2, 0).long() if history is None else history.entries()
-    scores_of_seen = scores[rows, seen]
-    scores[rows, seen] = -torch.inf
-    items, best = top_k(scores, _DEPTH)
-    scores[rows, seen] = scores_of_seen
+    items, best = _best_unseen(scores, history, _DEPTH)
     floor = best.where(items >= 0, torch.inf).amin(1, keepdim=True).nan_to_num_(posinf=0)
     height = (best - floor).where(items >= 0, torch.nan).nanmean(1, keepdim=True)
     scores.sub_(floor).div_(height.where(height > 0, 1))

@@ -69,5 +69,9 @@ def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
 def _fallback(query: Query) -> Tensor:
     """The scores for users without a history, whatever the model: (m, items)."""
     graph = query.graph
-    counts = graph.item_degrees if graph.half_life is None else trend(query.known, graph.num_items, graph.half_life)
+    counts = (
+        graph.item_degrees
+        if graph.trend_half_life is None
+        else trend(query.known, graph.num_items, graph.trend_half_life)
+    )
     return counts.float().repeat(len(query), 1)

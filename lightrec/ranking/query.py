@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -13,6 +13,7 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.events import HeldOutPart
 from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
+from lightrec.data.trends import recency_matrix
 from lightrec.ops import SparseMatrix
 
 # Small enough for a CPU's cache; a GPU wants more at once.
@@ -32,6 +33,7 @@ class Query:
         time: When the lists are for, in microseconds since 1970, or None if the log has no times.
         hidden: The items that each user must not get, or None.
         allowed: True for the items that anyone may get, (items), or None for all.
+        is_validation: Whether the lists will be scored on the validation edges, which a combiner has learnt from.
     """
 
     graph: Graph
@@ -41,6 +43,7 @@ class Query:
     time: int | None = None
     hidden: Histories | None = None
     allowed: Tensor | None = None
+    is_validation: bool = False
 
     @classmethod
     def of_dataset(cls, dataset: Dataset, part: HeldOutPart | None) -> Query:
@@ -50,7 +53,7 @@ class Query:
             events.to(graph.edges.device) for events in (dataset.known_before(part), dataset.hidden_for(part))
         )
         rows = torch.arange(graph.num_users, device=graph.edges.device).where(graph.user_degrees > 0, -1)
-        return cls(graph, rows, usable(known, graph), known, known.end, hidden)
+        return cls(graph, rows, usable(known, graph), known, known.end, hidden, is_validation=part == "validation")
 
     @classmethod
     def of_graph(cls, graph: Graph) -> Query:
@@ -72,11 +75,13 @@ class Query:
     def __getitem__(self, places: Tensor) -> Query:
         """The same for some of its users (n). Place -1 stands for one of whom nothing is known."""
         users, hidden = self.users[places].where(places >= 0, -1), None if self.hidden is None else self.hidden[places]
-        return Query(self.graph, users, self.histories[places], self.known, self.time, hidden, self.allowed)
+        return replace(self, users=users, histories=self.histories[places], hidden=hidden)
 
     @cached_property
     def matrix(self) -> SparseMatrix:
-        """The histories without their order, repeats or times: a binary (m, items) matrix."""
+        """The histories without their order or repeats, (m, items): binary, unless the graph has a `half_life`."""
+        if self.graph.half_life is not None:
+            return recency_matrix(self.histories, self.graph.num_items, self.time, self.graph.half_life)
         return self.histories.matrix(self.graph.num_items)
 
 

@@ -21,7 +21,7 @@ def _edges_to_events(section: Section) -> Section:
     edges = {label: pairs.cpu() for label, pairs in {**old["edges"], "filtered": old["too_light"]}.items()}
     weights = {part: values.cpu() for part, values in old["weights"].items()}
     dataset = {name: old[name] for name in ("users", "items", "test_is_given", "layout")}
-    rules = {"protocol": 1, "repeats": False, "half_life": None}
+    rules = {"protocol": 1, "repeats": False, "half_life": None, "trend_half_life": None}
     events = Events.of_edges(len(old["users"]), edges, weights)
     return {**section, "unsaved_settings": [], "dataset": {**dataset, "events": events.to_state(), **rules}}
 

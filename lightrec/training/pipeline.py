@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from lightrec.report.terminal import print_results
 from lightrec.storage import checkpoint, folder
 from lightrec.training.config.building import FitCLI
+from lightrec.training.config.default import suited_to_data
 
 
 def run_fit(cli: FitCLI) -> None:
+    cli = suited_to_data(cli)
     with cli.fit.in_its_folder(resume=bool(cli.resume)), cli.wandb.session():
         if cli.trainer.is_global_zero:
             with _ending_its_helpers(cli):

@@ -1,5 +1,6 @@
 """Choosing the epoch on validation edges, and keeping the run folder up to date."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ from lightrec.storage.checkpoint import BEST, LAST
 from lightrec.storage.folder import CONFIG, METRICS, discard_results
 from lightrec.support.files import duplicate, replacing, write_text
 from lightrec.training.clock import Clock
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -48,6 +51,7 @@ class Recorder(Checkpoint):
         self.curves: list[dict[str, float]] = []
         self.listeners: list[Callable[[list[dict[str, float]]], None]] = []  # each gets the curves once they are saved
         self.last_epoch: int | None = None  # ends the fit, yet leaves the schedules as they are
+        self.last_second: float | None = None  # of the clock: the epoch that passes it ends the fit
         self.keeps_last = False
         self._validation: dict[str, float] = {}
         self._is_best = False
@@ -91,7 +95,7 @@ class Recorder(Checkpoint):
         self._is_best = False
         if trainer.is_global_zero:
             self._save_curves()
-        trainer.should_stop |= self._is_done()
+        trainer.should_stop |= self._is_done() or self._is_out_of_time(trainer)
         for listener in self.listeners:
             listener(self.curves)
 
@@ -126,6 +130,12 @@ class Recorder(Checkpoint):
         patience = self.stopping.patience
         out_of_patience = patience is not None and self.checks_without_gain >= max(patience, 1)
         return out_of_patience or len(self.curves) == self.last_epoch
+
+    def _is_out_of_time(self, trainer: Trainer) -> bool:
+        if self.last_second is None or not trainer.strategy.broadcast(self.clock.total > self.last_second):
+            return False
+        log.info("Training stops here to keep within time_budget. A larger one may give a better model.")
+        return True
 
     def _save(self, trainer: Trainer, name: str, also: str | None = None) -> None:
         if not trainer.is_global_zero:

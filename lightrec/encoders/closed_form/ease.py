@@ -24,7 +24,7 @@ class EASE(ClosedForm):
         return self.graph.num_items**3 + 2 * self.graph.num_items * self.graph.num_edges
 
     def solve(self) -> Solution:
-        matrix, size = self.graph.matrix, self.graph.num_items
+        matrix, size = self.graph.weighted_matrix(), self.graph.num_items
         remedy = "Drop rare items with --data.min_item_edges, or use --config rp3beta or gfcf."
         self._require_memory(4 * size**2 + _WORKSPACE_BYTES, remedy)
         transposed, weights = matrix.transposed(), matrix.values.new_empty(size, size)

@@ -46,7 +46,7 @@ class _Ridge(Tuned):
 
     def _sums(self, rows: Tensor, items: Tensor, values: Tensor, num_rows: int) -> SparseMatrix:
         shape = (num_rows, self.graph.num_items)
-        return SparseMatrix.from_sums(rows, items, shape, values.to(self.graph.matrix.values.dtype))
+        return SparseMatrix.from_repeats(rows, items, shape, values.to(self.graph.matrix.values.dtype))
 
 
 class RecencyRidge(_Ridge):

@@ -44,7 +44,7 @@ class _Spectral(ClosedForm):
 
     def _degree_power(self, exponent: float) -> Tensor:
         """Of each item's degree, and 0 for an item without edges: (items, 1)."""
-        degrees = self.graph.item_degrees[:, None].to(self.graph.matrix.values.dtype)
+        degrees = self.graph.weighted_degrees()[self.graph.num_users :, None].to(self.graph.matrix.values.dtype)
         return torch.where(degrees > 0, degrees**exponent, 0)
 
 

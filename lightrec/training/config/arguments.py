@@ -13,6 +13,7 @@ from typing import Any
 
 from lightrec.errors import LightrecWarning, require, suggest
 from lightrec.plugin import registry
+from lightrec.storage.flat import flat_config
 from lightrec.training.config.optimizers import TOP_LEVEL_KEYS, respelt, with_one_plateau
 from lightrec.training.config.yaml_files import read_yaml
 
@@ -36,6 +37,16 @@ def config_arguments(names: Sequence[str], flags: Sequence[str] = ()) -> list[st
     return [
         respelt(re.sub(_MOVED, "lightrec.encoders", argument)) for argument in with_one_plateau([*arguments, *flags])
     ]
+
+
+def keys_set_over_default(names: Sequence[str], flags: Sequence[str]) -> set[str] | None:
+    """The dotted keys that these set, without `init_args`. None if they name an encoder, and so replace `default`."""
+    configs = [_load(name) for name in names if name != "default" or Path(name).is_file()]
+    keys = {flag[2:].split("=")[0].rstrip("+") for flag in flags if flag.startswith("--")}
+    if any(map(_names_encoder, configs)) or keys & {"model", "model.encoder"}:
+        return None
+    keys = keys.union(*(flat_config(as_text(config)) for config in configs))
+    return {key.replace(".init_args", "") for key in keys}
 
 
 @cache

@@ -5,13 +5,14 @@ import copy
 import inspect
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 import yaml
 from jsonargparse import Namespace
-from jsonargparse.typing import register_type
+from jsonargparse.typing import PositiveFloat, register_type
 from lightning.pytorch import Trainer, seed_everything
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
@@ -47,6 +48,7 @@ _DEFAULTS = {
     "trainer.num_sanity_val_steps": 0,
     "trainer.enable_model_summary": False,
 }
+_TRAINING_SHARE = 0.75  # of time_budget; the rest is for choosing, scoring and the report
 PATH_KEYS: dict[str, Part] = {"data.path": "train", "data.validation_path": "validation", "data.test_path": "test"}
 # These would change what a step, an epoch or the best score means. The data itself is checked against the checkpoint.
 _FIXED_ON_RESUME = (
@@ -71,7 +73,9 @@ def build(arguments: list[str], is_saved: bool = False) -> "FitCLI":
         saved = options.resume / folder.CONFIG
         require(saved.is_file(), f"{options.resume} has no {folder.CONFIG}. Give a folder that `lightrec fit` made.")
         configs = [str(saved), *configs]
-    return FitCLI(config_arguments(configs, flags), options.out, options.resume)
+    cli = FitCLI(config_arguments(configs, flags), options.out, options.resume)
+    cli.configs, cli.flags = configs, flags
+    return cli
 
 
 def _add_folder_arguments(parser: argparse.ArgumentParser) -> None:
@@ -89,6 +93,9 @@ def _parsed(parser: LightningArgumentParser, arguments: list[str]) -> Namespace:
 
 
 class FitCLI(LightningCLI):
+    configs: Sequence[str] = ()  # these two as they were typed
+    flags: Sequence[str] = ()
+
     def __init__(self, arguments: list[str], out: Path | None, resume: Path | None) -> None:
         """`arguments` hold the configs' contents, not their names."""
         self.arguments, self.out, self.resume = arguments, out, resume
@@ -133,6 +140,9 @@ class FitCLI(LightningCLI):
             "--refit", type=bool, default=False, help="Then train again on the whole log, for the chosen epochs."
         )
         parser.add_argument("--report", type=bool, default=True, help="Whether to write report.html.")
+        parser.add_argument(
+            "--time_budget", "--time-budget", type=PositiveFloat | None, help="The seconds to aim to stay within."
+        )
         parser.set_defaults(_DEFAULTS)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
@@ -167,6 +177,8 @@ class FitCLI(LightningCLI):
         )
         run = self.resume or self.out or folder.new_path(type(self.model.encoder).__name__.lower())
         recorder = Recorder(run, self._saved_config(), self.config_init.stopping)
+        if budget := self.config.time_budget:
+            recorder.last_second = _TRAINING_SHARE * budget / (2 if self.config.refit else 1)
         self.wandb = WandbLog(self.config_init.wandb, run, recorder.config)
         recorder.listeners.append(self.wandb.log_epoch)
         callbacks = [recorder.clock, recorder, self.wandb]
@@ -195,7 +207,7 @@ class FitCLI(LightningCLI):
         """The same fit with new weights, in another folder, and without loggers or callbacks that choose an epoch."""
         twin = copy.copy(self)
         twin.out, twin.resume, twin.config = out, None, self.config.clone()
-        twin.config.trainer.logger, twin.config.wandb.project = False, None
+        twin.config.trainer.logger, twin.config.wandb.project, twin.config.time_budget = False, None, None
         if self.config.seed_everything is not False:
             seed_everything(self.config.seed_everything, workers=True)
         twin.instantiate_classes()

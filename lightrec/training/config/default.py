@@ -1,0 +1,58 @@
+"""What `default` adds once it has seen that the log has times or an order."""
+
+import logging
+import math
+
+from lightrec.data.dataset import Dataset
+from lightrec.encoders import RecencyRidge, SequenceEncoder, SequentialRidge
+from lightrec.ranking.ensemble import Candidates
+from lightrec.ranking.query import Query
+from lightrec.storage import checkpoint
+from lightrec.training.config.arguments import config_arguments, keys_set_over_default
+from lightrec.training.config.building import FitCLI
+
+log = logging.getLogger(__name__)
+
+_LIST_OF_PARTS = ("model.encoder.others", "model.encoder.weights")
+_SUIT_ANY_MAIN = ("model.k", "model.encoder.budget", "model.encoder.combiner")
+_OF_TRAINING = ("model.", "optimizer", "lr_scheduler", "data.sampling")
+_LEAST_USERS, _MOST_USERS = 200, 4000
+_CLEAR_LEAD = 1.15
+
+
+def suited_to_data(cli: FitCLI) -> FitCLI:
+    """The same fit, with overlays between `default` and the user's own settings. The run's config holds the result."""
+    keys = None if cli.resume else keys_set_over_default(cli.configs, cli.flags)
+    if keys is None or any(key.startswith(_LIST_OF_PARTS) for key in keys):
+        return cli
+    data = cli.datamodule
+    dataset = data.dataset
+    if dataset.protocol == 1 or (dataset.graph.histories.times is None and data.splitting.split != "leave_one_out"):
+        return cli
+    overlays = ["default/repeats" if dataset.repeats else "default/times"]
+    if not any(key.startswith(_OF_TRAINING) for key in keys.difference(_SUIT_ANY_MAIN)) and _wants_order(cli, dataset):
+        log.info("The order of events predicts the next one, so a sequence encoder is trained.")
+        overlays.append("default/order")
+    seconds = max(120, round(1.2 * math.sqrt(len(dataset.graph.histories.items))))
+    configs = ["default", *overlays, *(name for name in cli.configs if name != "default")]
+    arguments = [f"--time_budget={seconds}", *config_arguments(configs, cli.flags)]
+    suited = FitCLI(arguments, cli.fit.recorder.folder, None)
+    suited.datamodule.sources, suited.datamodule.dataset = data.sources, dataset
+    suited.fit.keeps_stored_split = cli.fit.keeps_stored_split
+    suited.fit.recorder.clock.load_state_dict(cli.fit.recorder.clock.state_dict())
+    return suited
+
+
+def _wants_order(cli: FitCLI, dataset: Dataset) -> bool:
+    """If an earlier run is the start, as that did. Else, whether order clearly helps a linear model on validation."""
+    if earlier := cli.config.init_from:
+        return any(isinstance(part, SequenceEncoder) for part in checkpoint.restore(earlier).parts.encoder.modules())
+    graph, held_out = dataset.graph, dataset.matrix("validation")
+    users = ((held_out.row_lengths() > 0) & (graph.user_degrees > 0)).nonzero()[:, 0]
+    if len(users) < _LEAST_USERS:
+        return False
+    query, merits = Query.of_graph(graph)[users[:: math.ceil(len(users) / _MOST_USERS)]], []
+    for encoder in (SequentialRidge(), RecencyRidge(half_life=None if dataset.repeats else math.inf)):
+        encoder.setup(graph)
+        merits.append(encoder.merit(Candidates.of([encoder.ranker()], query, held_out)))
+    return merits[0] > _CLEAR_LEAD * merits[1]
