@@ -20,6 +20,7 @@ EXAMPLES = {
     "my_encoder.Damped": "--model.encoder",
     "my_ranker.Cooccurrence": "--model.encoder",
     "my_sequences.Latest": "--model.encoder",
+    "my_gru.GRU4Rec": "--config sasrec --data.batch_size 512 --model.lr 0.01 --model.encoder",
     "my_scorer.Euclidean": "--model.scorer",
     "my_sampler.Softmax": "--model.sampler",
     "my_pacing.Smooth": "--model.sampler Curriculum --model.sampler.pacing",
@@ -48,7 +49,7 @@ def test_an_example_conforms_and_beats_popularity(class_path, lightrec, monkeypa
     plugin = getattr(importlib.import_module(module), name)
     suite = type("Suite", (getattr(testing, f"{plugin.kind.title()}Suite"),), {"plugin": plugin})()
     for check in dir(suite):
-        if check.startswith("test_") and not (name in ("Cooccurrence", "Latest") and "vector" in check):
+        if check.startswith("test_") and not (name in ("Cooccurrence", "Latest", "GRU4Rec") and "vector" in check):
             getattr(suite, check)()
     results = lightrec.fit(f"--config demo --trainer.max_epochs 8 {EXAMPLES[class_path]} {class_path}")
     assert results["validation"]["recall@20"] > 1.2 * results["popular"]["validation"]["recall@20"]

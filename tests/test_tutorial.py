@@ -17,6 +17,10 @@ def test_the_tutorial(lightrec):
     shutil.copy(source / "movies.csv", ".")
     # Without the rare films, each of the six solutions of EASE takes a moment.
     pl.read_csv(source / "ratings.csv").filter(pl.len().over("movieId") >= 20).write_csv("ratings.csv")
+    Path("online-retail").mkdir()
+    for day in sorted(source.with_name("online-retail").iterdir())[-90::6]:
+        sales = pl.read_csv(day, infer_schema=False).filter(pl.col("StockCode").str.starts_with("207"))
+        sales.write_csv(Path("online-retail", day.stem))
     outcomes = []
     for block in re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL):
         for command in block.splitlines():
@@ -24,10 +28,13 @@ def test_the_tutorial(lightrec):
                 outcomes.append(lightrec(command.removeprefix("lightrec ")))
             else:
                 subprocess.run(command, shell=True, check=True)
-    _, known, in_stock, new_user, similar, _, tune, _, compare, _ = outcomes
+    shop, _, _, known, in_stock, new_user, similar, _, tune, _, compare, _ = outcomes
     stock = dict(pl.read_csv("stock.csv", infer_schema=False)["movieId", "title"].rows())
     genres = dict(pl.read_csv("movies.csv")["title", "genres"].rows())
 
+    next_month = pl.read_excel("next-month.xlsx")
+    assert "buy-again" in shop.out and set(next_month["user"].value_counts()["count"]) == {10}
+    assert set(next_month.filter(item="20725")["title"]) == {"LUNCH BAG RED RETROSPOT"}
     assert [row["source"] for row in known.rows] == ["model"] * 5 and all(row["title"] for row in known.rows)
     assert [stock[row["item"]] for row in in_stock.rows + new_user.rows] == [
         row["title"] for row in in_stock.rows + new_user.rows

@@ -147,11 +147,7 @@ class InteractionData(LightningDataModule):
             "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
         )
         given, layout = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
-        dataset = prepare(given, layout, self.filters, self.splitting, self._protocol_in_use, self.repeats)
-        has_times = dataset.events.histories.times is not None
-        require(has_times or self.half_life is None, "data.half_life needs times. Name them with --data.time_column.")
-        dataset.half_life = self.half_life
-        return dataset
+        return prepare(given, layout, self.filters, self.splitting, self._protocol_in_use, self.repeats, self.half_life)
 
     def setup(self, stage: str) -> None:
         if stage == "fit":  # `seed_everything` may come after the constructor

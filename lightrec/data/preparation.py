@@ -24,7 +24,13 @@ _MANY_REPEATS = 0.1
 
 
 def prepare(
-    given: Frames, layout: dict[str, Any], filters: Filters, splitting: Splitting, protocol: int, repeats: bool
+    given: Frames,
+    layout: dict[str, Any],
+    filters: Filters,
+    splitting: Splitting,
+    protocol: int,
+    repeats: bool,
+    half_life: float | None,
 ) -> Dataset:
     """`given` has the log as its training part, and any held-out files."""
     names = {role: pl.concat([events[role].unique() for events in given.values()]).unique().sort() for role in PAIR}
@@ -60,7 +66,9 @@ def prepare(
         "layout": layout,
         "protocol": protocol,
         "repeats": repeats,
+        "half_life": half_life,
     }
+    require(times is not None or half_life is None, "data.half_life needs times. Name them with --data.time_column.")
     if protocol > 1 and times is not None:
         validation, _ = numbered.edges("validation")
         rules["trend_half_life"] = best_half_life(numbered.select("train"), len(ids["item"]), validation)

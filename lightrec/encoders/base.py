@@ -20,8 +20,8 @@ Choice = dict[str, dict[str, float]]
 class Encoder(Plugin):
     """Gives every user and item a vector, in `forward`.
 
-    Two other families can fill a model's `encoder` slot, and give a `ranker` instead: `ClosedForm` for models that
-    are solved once, and `Blend` for ensembles.
+    Three other families can fill a model's `encoder` slot, and give a `ranker` instead: `SequenceEncoder` for models
+    that read histories, `ClosedForm` for those that are solved once, and `Blend` for ensembles.
     """
 
     kind = "encoder"

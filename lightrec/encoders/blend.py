@@ -183,7 +183,7 @@ class Blend(Encoder):
         state, gain = fit_combiner(ensemble, Query.of_graph(self.graph)[users], held_out)
         if state is None:
             return choice
-        combined = _CombinedChoice(choice | {"combiner": {"gain in ndcg@100": round(gain, 4)}})
+        combined = _CombinedChoice(choice | {"combiner/gain": {"ndcg@100": round(gain, 4)}})
         combined.combiner_state = state
         return combined
 

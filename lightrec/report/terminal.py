@@ -37,6 +37,8 @@ def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path)
         print("No edges were held out, so there is nothing to score. To hold some out, add --data.split random.")
     if choice := results.get("choice"):
         _print_choice(choice)
+    for row, values in results.get("choice_of_parts", {}).items():
+        print(f"{row}:", ", ".join(f"{name} {value:g}" for name, value in values.items()))
     if parts.learns:
         print("Parts:", ", ".join(f"{kind} {type(part).__name__}" for kind, part in parts.modules().items()) + ".")
     epochs, seconds = results["epochs"], results["seconds"]

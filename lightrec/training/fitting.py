@@ -15,6 +15,7 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from lightrec.data.datamodule import InteractionData
+from lightrec.encoders.base import Choice
 from lightrec.errors import LightrecError, counted
 from lightrec.metrics.evaluation import evaluate
 from lightrec.module import Recommender
@@ -93,7 +94,7 @@ class Fit:
             "data": self.data.dataset.counts(),
             **recorder.summary(),
             **held_out.metrics(),
-            **({"choice": self.model.choice} if self.model.choice else {}),
+            **_choice_entries(self.model.choice),
             **extras,
         }
         write_text(recorder.folder / RESULTS, json.dumps(results, indent=2) + "\n")
@@ -128,3 +129,11 @@ class Fit:
         self.data.dataset = warm_start.without_leaks(self.data.dataset, earlier.dataset)
         self.model.bind(self.data.dataset)
         warm_start.copy_weights(earlier.parts, self.model.parts)
+
+
+def _choice_entries(choice: Choice) -> dict[str, Choice]:
+    """Programs read a weight from every row of an ensemble's `choice`, so what its members chose stands apart."""
+    is_ensemble = all("weight" in values or "/" in row for row, values in choice.items())
+    nested = {row: values for row, values in choice.items() if is_ensemble and "/" in row}
+    own = {row: values for row, values in choice.items() if row not in nested}
+    return {key: rows for key, rows in {"choice": own, "choice_of_parts": nested}.items() if rows}

@@ -201,11 +201,13 @@ def test_a_fit_begins_with_an_account_of_what_it_read(lightrec):
     Path("log.csv").write_text(rows)
     assert lightrec("fit --config popular --data.path log.csv --report false").err.replace(
         f"{Path.cwd()}/", ""
-    ).splitlines()[:4] == [
+    ).splitlines()[:5] == [
         "Warning: log.csv: 1 row without a user or an item left out, first on line 4.",
         "log.csv: 4 rows, users from 'Customer', items from 'SKU', times from 'Date' (2024-03-01 to 2024-05-09); "
         "1 repeat merged.",
         "Edges: 2 train, 1 test (latest).",
+        "50% of the held-out events repeat an item that their user already had. They count for nothing, and no list "
+        "will hold such an item. If having it again counts, add --data.repeats true.",
         "2 users, 3 items; 0 users and 1 item have no training edges.",
     ]
 

@@ -43,7 +43,8 @@ def test_the_default_says_what_it_chose_and_its_refit_keeps_that(lightrec, monke
     results = json.loads(Path("run/results.json").read_text())
     choice = results["choice"]
     weights = [row["weight"] for row in choice.values()]
-    assert list(choice) == ["LightGCN", "ChebyCF", "EASE", "Popular"] and sum(map(bool, weights)) > 1
+    assert list(choice) == ["LightGCN", "ChebyCF", "EASE", "Popular", "Trending", "RecencyRidge", "SequentialRidge"]
+    assert sum(map(bool, weights)) > 1
     assert choice["Popular"]["recall@20"] == pytest.approx(results["popular"]["validation"]["recall@20"])
     assert results["validation"]["recall@20"] > 0.99 * max(row["recall@20"] for row in choice.values())
     for text in (printed, Path("run/report.html").read_text()):
@@ -112,10 +113,13 @@ def test_the_main_part_is_calibrated_before_it_is_weighed_and_a_refit_keeps_that
         f"--model.encoder.main {__name__}.Calibrated --model.encoder.others [Popular] --model.encoder.weights {weights}"
     )
     printed = lightrec(f"fit --data.path log.csv {blend} --trainer.max_epochs 1 --refit true --out run").out
-    choice = json.loads(Path("run/results.json").read_text())["choice"]
-    assert choice["Calibrated/found"] == {"gain": 30}
+    results = json.loads(Path("run/results.json").read_text())
+    assert results["choice_of_parts"] == {"Calibrated/found": {"gain": 30}}
+    choice = results.get("choice")
     assert weights != "null" or choice["Calibrated"]["recall@20"] == 1 > choice["Popular"]["recall@20"]
-    assert all("30.0000" in text for text in (printed, Path("run/report.html").read_text(encoding="utf-8")))
+    assert all(
+        "Calibrated/found: gain 30" in text for text in (printed, Path("run/report.html").read_text(encoding="utf-8"))
+    )
     for name in ("best", "refit"):
         assert Recommender.load_from_checkpoint(f"run/{name}.ckpt").encoder.main.gain == 30
 

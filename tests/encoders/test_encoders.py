@@ -76,7 +76,7 @@ def test_ngcf_agrees_with_a_dense_version(graph, combination, width, normalize):
 def test_ngcf_edge_dropout_thins_each_direction_and_keeps_gradients_right(graph):
     encoder = set_up(NGCF(8, 2, dropout=0, edge_dropout=0.5), graph)
     encoder.start_epoch(Progress(0, 1))
-    thinned = encoder.thinned.multiply(torch.eye(graph.num_nodes))
+    thinned = encoder.dropped_out.multiply(torch.eye(graph.num_nodes))
     kept = thinned != 0
     assert 0.35 < kept.sum() / dense_averaging(graph).count_nonzero() < 0.65 and not torch.equal(kept, kept.T)
     assert_close(thinned[kept], 2 * dense_averaging(graph)[kept])

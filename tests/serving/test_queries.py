@@ -48,7 +48,7 @@ def test_a_ranker_of_order_and_time_serves_every_caller(lightrec, encoder):
     results = lightrec.fit(f"--model.encoder {encoder.format(f'{__name__}.Next')} --data.path log.csv {flags}")
     assert results["test"]["recall@1"] == 1
     run = load("run")
-    assert run.recommend(["a", "b"], k=1, include_seen=True)["item"].to_list() == ["5", "4"]
+    assert run.recommend(["a", "b"], k=1, include_seen=True)["item"].to_list() == ["6", "5"]  # after all events
     news = pl.DataFrame(
         {"user": ["new", "new", "b"], "item": [4, 1, 1], "when": ["2024-01-09", "2024-01-08", "2023-01-01"]}
     )

@@ -67,7 +67,7 @@ def logs(folder):
 
 
 def summaries(folder):
-    return [json.loads(leet("summary", log)) for log in logs(folder)]
+    return [json.loads(leet("summary", log, "--keys", "*")) for log in logs(folder)]
 
 
 def test_a_fit_logs_everything_and_the_dashboard_shows_only_what_it_logged(lightrec, log):

@@ -10,6 +10,7 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.io import delimited, sources
 from lightrec.data.io.columns import USUAL_NAMES, place_of
 from lightrec.data.io.delimited import UNIT_SEPARATOR, Line
+from lightrec.data.io.folders import files_of
 from lightrec.errors import require
 
 Role = Literal["user", "item"]
@@ -29,7 +30,16 @@ def read_ids(path: Path, role: Role, dataset: Dataset) -> pl.Series:
 
 
 def read_titles(path: Path, dataset: Dataset) -> pl.DataFrame:
-    """`item` and `title`, for each item of the data set that the file names. Its first title counts."""
+    """`item` and `title`, for each item of the data set that the files name. Its commonest title counts."""
+    rows = pl.concat([_titles_in(file, dataset) for file in files_of(path)])
+    commonest_first = rows.sort(pl.count("title").over("id", "title"), descending=True, maintain_order=True)
+    titles = commonest_first.unique("id", keep="first").select(item="id", title="title")
+    titles = titles.filter((dataset.items.rows(titles["item"]) >= 0).numpy())
+    require(len(titles), f"{path} names none of the run's items. It needs their ids, and then their titles.")
+    return titles
+
+
+def _titles_in(path: Path, dataset: Dataset) -> pl.DataFrame:
     with sources.reading(path):
         text, separator = sources.read_delimited(path, dataset.layout["encoding"])
         header = _header(text, separator, "item", dataset)
@@ -38,10 +48,7 @@ def read_titles(path: Path, dataset: Dataset) -> pl.DataFrame:
         require(others, f"{path} has one column. It needs the items' ids, and then their titles.")
         named = place_of(_TITLES, [first.cells[column] for column in others]) if header else None
         cells = delimited.grid(text, first, bool(header), {"id": place, "title": others[named or 0]}, str(path))
-    titles = _trimmed(cells).unique("id", keep="first").select(item="id", title="title")
-    titles = titles.filter((dataset.items.rows(titles["item"]) >= 0).numpy())
-    require(len(titles), f"{path} names none of the run's items. It needs their ids, and then their titles.")
-    return titles
+    return _trimmed(cells).select("id", "title")
 
 
 def _header(text: str, separator: str | None, role: Role, dataset: Dataset) -> tuple[Line, int] | None:

@@ -53,12 +53,17 @@ class Tuned(ClosedForm):
             return {}
         query = Query.of_graph(self.graph)[users[:: -(-len(users) // _MOST_USERS)]]
         best, merits = {name: self.setting(name) for name in self.open_settings}, {}
+        best_solution = None
         for name in self.open_settings:
             for value in self.candidates()[name]:
                 if (trial := tuple({**best, name: value}.values())) not in merits:
                     self._set({**best, name: value})
                     merits[trial] = self.merit(Candidates.of([self.ranker()], query, held_out))
+                    if trial == max(merits, key=merits.__getitem__):
+                        best_solution = self._solution
             best = dict(zip(best, max(merits, key=merits.__getitem__), strict=True))
+            self._set(best)
+            self._solution = best_solution
         # JSON has no infinity, so 0 stands for it.
         return {"settings": {name: 0.0 if value == torch.inf else value for name, value in best.items()}}
 
