@@ -79,6 +79,14 @@ class SparseMatrix(nn.Module):
         columns, values = self.columns.index_select(0, places), self.values.index_select(0, places)
         return SparseMatrix(offsets, columns, values, self.shape[1])
 
+    def take_columns(self, columns: Tensor) -> SparseMatrix:
+        """The matrix made of these distinct columns. A row's entries keep their order."""
+        places = self.columns.new_full((self.shape[1],), -1)
+        places[columns] = torch.arange(len(columns), device=places.device, dtype=places.dtype)
+        places = places.index_select(0, self.columns)
+        kept = places >= 0
+        return SparseMatrix(F.pad(kept.cumsum(0), (1, 0))[self.offsets], places[kept], self.values[kept], len(columns))
+
     def with_values(self, values: Tensor) -> SparseMatrix:
         """The same entries with other values, no longer taken to be symmetric."""
         return SparseMatrix(self.offsets, self.columns, values, self.shape[1])

@@ -13,7 +13,7 @@ from lightrec import InteractionData
 from lightrec.data.batches import SequenceBatches
 from lightrec.encoders import RecencyRidge, SASRec, SequentialRidge
 from lightrec.ops.ragged import map_sequences
-from lightrec.ops.ridge import ridge_weights
+from lightrec.ops.ridge import GramInverse
 from lightrec.plugin import registry
 from lightrec.ranking import Query
 from lightrec.scorers import Cosine
@@ -55,9 +55,10 @@ def test_the_ridge_is_exact_among_heavy_columns_and_diagonal_elsewhere():
     inputs, targets = torch.rand(20, 5) * torch.tensor([1, 5, 0.1, 4, 3]), torch.rand(20, 5)
     expected, head = inputs.T @ targets / (inputs.square().sum(0) + 2)[:, None], [1, 3, 4]
     expected[head] = solved(inputs[:, head], targets, 2)
-    assert_close(ridge_weights(sparse(inputs), sparse(targets), 2, kept=5, exact=3).dense(), expected)
-    largest = expected.where(expected.abs() >= expected.abs().sort(0).values[-2], 0)
-    assert_close(ridge_weights(sparse(inputs), sparse(targets), 2, kept=2, exact=3).dense(), largest)
+    inverse, products = GramInverse.of(sparse(inputs), 2, exact=3), sparse(targets.T @ inputs)
+    assert_close(inverse.times(products), expected)
+    largest = expected.where(expected.abs() >= expected[head].abs().sort(0).values[-2], 0)
+    assert_close(inverse.pruned_times(products, kept=2).dense(), largest)
 
 
 def test_recency_ridge_follows_its_formula(dataset):

@@ -1,87 +1,56 @@
 """Linear item-to-item models that read a history's times or order."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from lightrec.data.graph import Graph
 from lightrec.data.trends import decay, half_lives
 from lightrec.encoders.closed_form.base import Solution
 from lightrec.encoders.closed_form.tuned import Tuned
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix
-from lightrec.ops.ridge import EXACT_COLUMNS, ridge_weights
-from lightrec.ops.similarity import sparse_product
+from lightrec.ops.ridge import EXACT_COLUMNS, GramInverse
+from lightrec.ops.similarity import chained_product, sparse_product
 from lightrec.ranking import Query
 
 _FLOOR = 0.2  # the least that an earlier event weighs in the regression
 _REVERSED_WEIGHT = 0.5
 
 
-class _Ridge(Tuned):
-    def __init__(self, neighbours: int, **settings: float | None) -> None:
-        super().__init__(**settings)
-        require(neighbours > 0, f"neighbours must be 1 or more, not {neighbours}.")
-        self.neighbours = neighbours
-
-    @abstractmethod
-    def _regression(self) -> tuple[SparseMatrix, SparseMatrix]:
-        """The inputs and the targets, both (rows, items)."""
-
-    @abstractmethod
-    def _profiles(self) -> Callable[[Query], SparseMatrix]:
-        """What turns a query's histories into inputs (m, items), with the present settings."""
-
-    def operations(self) -> float:
-        return 2 * self.graph.num_items * min(self.graph.num_items, EXACT_COLUMNS) ** 2
-
-    def solve(self) -> Solution:
-        return dict(ridge_weights(*self._regression(), self.setting("ridge"), self.neighbours).named_buffers())
-
-    def scorer(self) -> Callable[[Query], Tensor]:
-        saved, profiles = self.solution, self._profiles()
-        weights = SparseMatrix(saved["offsets"], saved["columns"], saved["values"], self.graph.num_items)
-        return lambda query: sparse_product(profiles(query), weights)
-
-    def _sums(self, rows: Tensor, items: Tensor, values: Tensor, num_rows: int) -> SparseMatrix:
-        shape = (num_rows, self.graph.num_items)
-        return SparseMatrix.from_repeats(rows, items, shape, values.to(self.graph.matrix.values.dtype))
-
-
-class RecencyRidge(_Ridge):
+class RecencyRidge(Tuned):
     """Ridge regression of the roots of users' decayed counts on themselves. An item may predict itself, for repeats."""
 
-    def __init__(self, half_life: float | None = None, ridge: float | None = None, neighbours: int = 500) -> None:
+    def __init__(self, half_life: float | None = None, ridge: float | None = None) -> None:
         """
         Args:
             half_life: Of an event's worth, in days, or null to have validation edges choose it.
             ridge: The strength of the penalty on the weights, or null likewise.
-            neighbours: How many weights are kept for each item that is predicted.
         """
-        super().__init__(neighbours, half_life=half_life, ridge=ridge)
+        super().__init__(half_life=half_life, ridge=ridge)
 
     def candidates(self) -> dict[str, Sequence[float]]:
         for_ever, *falling = half_lives(self.graph.histories)
         return {"half_life": [*falling[1:5], for_ever], "ridge": [300.0, 100.0, 1000.0]}
 
-    def _regression(self) -> tuple[SparseMatrix, SparseMatrix]:
-        profiles = self._profiles()(Query.of_graph(self.graph))
-        return profiles, profiles
+    def operations(self) -> float:
+        return min(self.graph.num_items, EXACT_COLUMNS) ** 3 + 4 * self.graph.num_users * self.graph.num_edges
 
-    def _profiles(self) -> Callable[[Query], SparseMatrix]:
-        half_life = self.setting("half_life")
+    def solve(self) -> Solution:
+        inputs = _decayed_roots(Query.of_graph(self.graph), self.setting("half_life"))
+        return GramInverse.of(inputs, self.setting("ridge"))._asdict()
 
-        def profiles(query: Query) -> SparseMatrix:
-            histories = query.histories
-            worth = decay(histories, query.time, half_life).clamp(min=1e-12)  # an old history still beats none
-            counts = self._sums(histories.users, histories.items, worth, len(query))
-            return counts.with_values(counts.values.sqrt())
+    def scorer(self) -> Callable[[Query], Tensor]:
+        """The weights, (X'X + ridge I)^-1 X'X, are dense, so a history goes through their factors instead."""
+        inverse, half_life = GramInverse(**self.solution), self.setting("half_life")
+        inputs = _decayed_roots(Query.of_graph(self.graph), half_life)
+        by_item = inputs.transposed()
+        return lambda query: chained_product(by_item, inputs, inverse.times(_decayed_roots(query, half_life))).T
 
-        return profiles
 
-
-class SequentialRidge(_Ridge):
+class SequentialRidge(Tuned):
     """Ridge regression of each event on those before it, the nearest weighing most (SLIST: Choi et al., 2021)."""
 
     unsolved = ("scoring_steps", "scoring_floor")
@@ -93,7 +62,7 @@ class SequentialRidge(_Ridge):
         scoring_steps: float | None = None,
         scoring_floor: float | None = None,
         history_length: int = 20,
-        neighbours: int = 500,
+        neighbours: int = 200,
     ) -> None:
         """
         Args:
@@ -102,39 +71,64 @@ class SequentialRidge(_Ridge):
             scoring_steps: As steps, for the history that is scored, or null likewise.
             scoring_floor: The least that an event of that history weighs, or null likewise.
             history_length: How many earlier events are read.
-            neighbours: How many weights are kept for each item that is predicted.
+            neighbours: About how many weights are kept for each item that is predicted.
         """
-        super().__init__(neighbours, scoring_steps=scoring_steps, scoring_floor=scoring_floor, ridge=ridge)
-        require(steps > 0 and history_length > 0, "steps and history_length must be above 0.")
-        self.steps, self.window = steps, history_length
+        super().__init__(scoring_steps=scoring_steps, scoring_floor=scoring_floor, ridge=ridge)
+        require(min(steps, history_length, neighbours) > 0, "steps, history_length and neighbours must be above 0.")
+        self.steps, self.window, self.neighbours = steps, history_length, neighbours
 
     def candidates(self) -> dict[str, Sequence[float]]:
         return {"scoring_steps": [2.0, 1.0, 4.0, 8.0], "scoring_floor": [0.1, 0.02, 0.3], "ridge": [100.0, 30.0, 300.0]}
 
-    def _regression(self) -> tuple[SparseMatrix, SparseMatrix]:
-        """A row for each event, and one more for it with the history reversed."""
+    def operations(self) -> float:
+        exact = min(self.graph.num_items, EXACT_COLUMNS)
+        return exact**3 + 2 * exact * self.window * len(self.graph.histories.items)
+
+    def solve(self) -> Solution:
+        inputs, targets, scales = self._regression()
+        rows, items = inputs.entries()
+        products = _sums(self.graph, targets[rows], items, scales[rows] * inputs.values, self.graph.num_items)
+        del rows, items
+        weights = GramInverse.of(inputs, self.setting("ridge")).pruned_times(products, self.neighbours)
+        return dict(weights.named_buffers())
+
+    def scorer(self) -> Callable[[Query], Tensor]:
+        saved, steps, floor = self.solution, self.setting("scoring_steps"), self.setting("scoring_floor")
+        weights = SparseMatrix(saved["offsets"], saved["columns"], saved["values"], self.graph.num_items)
+
+        def scores(query: Query) -> Tensor:
+            latest = query.histories.latest(self.window)
+            worth = _weights(latest.steps_back, steps, floor)
+            return sparse_product(_sums(self.graph, latest.users, latest.items, worth, len(query)), weights)
+
+        return scores
+
+    def _regression(self) -> tuple[SparseMatrix, Tensor, Tensor]:
+        """A row for each event, and one more for it with the history reversed.
+
+        Returns the inputs (rows, items), each row's target item (rows), and the root of its weight (rows).
+        """
         histories = self.graph.histories
         count, after = len(histories.items), histories.steps_back
         before = histories.lengths[histories.users] - 1 - after
-        entries = []
-        for first_row, direction, room, scale in ((0, -1, before, 1.0), (count, 1, after, _REVERSED_WEIGHT**0.5)):
-            for gap in range(self.window):
-                events = (room > gap).nonzero()[:, 0]
-                weights = scale * _weights(torch.full_like(events, gap), self.steps, _FLOOR)
-                entries.append((first_row + events, histories.items[events + direction * (gap + 1)], weights))
-        rows, items, weights = map(torch.cat, zip(*entries, strict=True))
-        inputs = self._sums(rows, items, weights, 2 * count)
-        scales = inputs.values.new_tensor([1.0, _REVERSED_WEIGHT**0.5]).repeat_interleave(count)
-        return inputs, SparseMatrix.one_hot(histories.items.repeat(2), self.graph.num_items).with_values(scales)
+        scales = self.graph.matrix.values.new_tensor([1.0, _REVERSED_WEIGHT**0.5]).repeat_interleave(count)
+        lengths = torch.cat([before, after]).clamp(max=self.window)
+        rows, offsets = torch.repeat_interleave(lengths), F.pad(lengths.cumsum(0), (1, 0))
+        gaps = torch.arange(len(rows), device=rows.device) - offsets[rows]
+        places = torch.where(rows < count, rows - gaps - 1, rows - count + gaps + 1)
+        worth = scales[rows] * _weights(gaps, self.steps, _FLOOR)
+        return _sums(self.graph, rows, histories.items[places], worth, 2 * count), histories.items.repeat(2), scales
 
-    def _profiles(self) -> Callable[[Query], SparseMatrix]:
-        steps, floor = self.setting("scoring_steps"), self.setting("scoring_floor")
 
-        def profiles(query: Query) -> SparseMatrix:
-            latest = query.histories.latest(self.window)
-            return self._sums(latest.users, latest.items, _weights(latest.steps_back, steps, floor), len(query))
+def _sums(graph: Graph, rows: Tensor, items: Tensor, values: Tensor, num_rows: int) -> SparseMatrix:
+    return SparseMatrix.from_repeats(rows, items, (num_rows, graph.num_items), values.to(graph.matrix.values.dtype))
 
-        return profiles
+
+def _decayed_roots(query: Query, half_life: float) -> SparseMatrix:
+    histories = query.histories
+    worth = decay(histories, query.time, half_life).clamp(min=1e-12)  # an old history still beats none
+    counts = _sums(query.graph, histories.users, histories.items, worth, len(query))
+    return counts.with_values(counts.values.sqrt())
 
 
 def _weights(gaps: Tensor, steps: float, floor: float) -> Tensor:
