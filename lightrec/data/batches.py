@@ -153,9 +153,9 @@ class UserBatches:
         return iter(self.batches)
 
 
-def default_batch_size(num_edges: int) -> int:
+def default_batch_size(num_edges: int, in_sequences: bool = False) -> int:
     """A power of two that gives 16 to 32 steps an epoch: on a graph, a step costs much the same at any size."""
-    return min(max(2 ** math.ceil(math.log2(num_edges / 32)), 256), 65_536)
+    return min(max(2 ** math.ceil(math.log2(num_edges / 32)), 256), 2048 if in_sequences else 65_536)
 
 
 def _has_negatives(degrees: Tensor, num_items: int) -> Tensor:

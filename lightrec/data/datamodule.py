@@ -167,7 +167,9 @@ class InteractionData(LightningDataModule):
         self._history_length = model.encoder.history_length
 
     def train_dataloader(self) -> EdgeBatches | SequenceBatches:
-        batch_size = self.batch_size or default_batch_size(self.dataset.graph.num_edges)
+        batch_size = self.batch_size or default_batch_size(
+            self.dataset.graph.num_edges, self._history_length is not None
+        )
         if self._history_length is None:
             return EdgeBatches(self.dataset, batch_size, self.sampling, self._batch_seed, self._shard)
         require(self._given_sampling in (None, "edge"), "A sequence encoder reads every event. Unset data.sampling.")

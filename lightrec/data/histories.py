@@ -55,7 +55,7 @@ class Histories:
         return cls(offsets, items.long(), times, weights)._map(offsets, lambda column: column[order]), order
 
     def __len__(self) -> int:
-        return len(self.offsets) - 1
+        return self.offsets.shape[0] - 1
 
     def __iter__(self) -> Iterator[Histories]:
         return (self[user] for user in range(len(self)))
@@ -82,6 +82,8 @@ class Histories:
     @property
     def users(self) -> Tensor:
         """Whose each event is, from 0 to m - 1: (events)."""
+        if len(self) == 1:
+            return torch.zeros_like(self.items)
         return torch.repeat_interleave(self.lengths, output_size=len(self.items))
 
     @property
@@ -105,6 +107,9 @@ class Histories:
 
     def matrix(self, num_items: int) -> SparseMatrix:
         """Who had what: a binary (m, items) matrix."""
+        if len(self) == 1:
+            items = self.items.unique()
+            return SparseMatrix(items.new_tensor([0, len(items)]), items, torch.ones_like(items).float(), num_items)
         return SparseMatrix.from_pairs(self.users, self.items, (len(self), num_items))
 
     def to(self, device: torch.device) -> Histories:

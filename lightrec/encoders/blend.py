@@ -106,12 +106,18 @@ class Blend(Encoder):
         own_choices: Choice = {}
         rankers = {}
         for name, member in self._members().items():
-            if self._is_affordable(name, member) if is_weighing else member in self._used():
+            if not (self._is_affordable(name, member) if is_weighing else member in self._used()):
+                continue
+            try:
                 if chosen := member.calibrate(users, held_out):
                     member.adopt(chosen)
                     own_choices |= {f"{name}/{row}": values for row, values in chosen.items()}
-                if is_weighing and (ranker := self._ranker_if_it_fits(name, member)) is not None:
-                    rankers[name] = ranker
+                if is_weighing:
+                    rankers[name] = self._parts.ranker_of(member)
+            except TooLittleMemory as refusal:
+                if member is self.main or not is_weighing:
+                    raise
+                log.info("%s is left out: %s", name, refusal)
         if not is_weighing:
             return own_choices
         choice = self._weighed(rankers, users, held_out) | own_choices
@@ -152,15 +158,6 @@ class Blend(Encoder):
             log.info("%s is left out: on a log of this size it would exceed model.encoder.budget.", name)
             return False
         return True
-
-    def _ranker_if_it_fits(self, name: str, member: Encoder) -> Ranker | None:
-        try:
-            return self._parts.ranker_of(member)
-        except TooLittleMemory as refusal:
-            if member is self.main:
-                raise
-            log.info("%s is left out: %s", name, refusal)
-            return None
 
     def _weighed(self, rankers: dict[str, Ranker], users: Tensor, held_out: SparseMatrix) -> Choice:
         log.info("Weighing %s on the validation edges.", ", ".join(rankers))

@@ -74,8 +74,9 @@ class Query:
 
     def __getitem__(self, places: Tensor) -> Query:
         """The same for some of its users (n). Place -1 stands for one of whom nothing is known."""
-        users, hidden = self.users[places].where(places >= 0, -1), None if self.hidden is None else self.hidden[places]
-        return replace(self, users=users, histories=self.histories[places], hidden=hidden)
+        users, histories = self.users[places].where(places >= 0, -1), self.histories[places]
+        hidden = histories if self.hidden is self.histories else None if self.hidden is None else self.hidden[places]
+        return replace(self, users=users, histories=histories, hidden=hidden)
 
     @cached_property
     def matrix(self) -> SparseMatrix:

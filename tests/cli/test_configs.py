@@ -63,7 +63,7 @@ def test_flags_reach_the_plugins_inside_a_plugin(lightrec):
 @pytest.mark.parametrize("name", sorted(presets()))
 def test_every_preset_parses_and_only_recipes_name_data(lightrec, name):
     data = printed(lightrec, f"--config {name}")["data"]
-    folder = name.split("/")[0]
+    folder = name.split("/")[0].replace("beauty", "amazon-beauty")
     assert data["path"] is None and data["name"] == (folder if folder in ("demo", *SETS) else None)
 
 

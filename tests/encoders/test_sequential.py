@@ -68,7 +68,11 @@ def test_recency_ridge_follows_its_formula(dataset):
     assert_close(ranker.answer(Query.of_graph(dataset.graph)), roots @ solved(roots, roots, 3))
 
 
-def test_sequential_ridge_follows_its_formula(dataset):
+@pytest.mark.parametrize(("most_entries", "depth"), [(100, 5), (16, 2)])
+def test_sequential_ridge_follows_its_formula(dataset, monkeypatch, most_entries, depth):
+    """The rows for each user's last two events have 15 entries in all, and those for the third last 8 more."""
+    monkeypatch.setattr("lightrec.encoders.closed_form.ridge._MOST_ENTRIES", most_entries)
+
     def profile(walk, steps, floor):
         events = [(item, max(math.exp(-gap / steps), floor)) for gap, item in enumerate(walk[::-1][:3])]
         return counts(events, dataset.items)
@@ -78,6 +82,7 @@ def test_sequential_ridge_follows_its_formula(dataset):
         for forward in WALKS.values()
         for walk, scale in [(forward, 1), (forward[::-1], 0.5**0.5)]
         for place in range(1, len(walk))
+        if (len(walk) - 1 - place if scale == 1 else place) < depth
     ]
     weights = solved(*map(torch.stack, zip(*rows, strict=True)), 3)
     expected = torch.stack([profile(WALKS[user], 2, 0.5) for user in dataset.users]) @ weights

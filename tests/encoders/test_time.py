@@ -131,3 +131,9 @@ def test_a_spent_budget_ends_training_and_a_larger_one_carries_on(lightrec, log)
     assert results["epochs"]["trained"] == 1
     lightrec("fit --resume run --time_budget 1e6")
     assert json.loads(Path("run/results.json").read_text())["epochs"]["trained"] == 3
+
+
+def test_a_part_whose_settings_cannot_be_tried_in_memory_is_left_out(lightrec, log, monkeypatch):
+    monkeypatch.setattr("lightrec.encoders.closed_form.ridge._BYTES_PER_ENTRY", 2**50)
+    choice = lightrec.fit("--data.path log.csv --trainer.max_epochs 1")["choice"]
+    assert "RecencyRidge" in choice and "SequentialRidge" not in choice

@@ -18,6 +18,8 @@ from lightrec.ranking import Query
 
 _FLOOR = 0.2  # the least that an earlier event weighs in the regression
 _REVERSED_WEIGHT = 0.5
+_MOST_ENTRIES = 2**25  # of the regression's inputs
+_BYTES_PER_ENTRY = 80
 
 
 class RecencyRidge(Tuned):
@@ -82,7 +84,7 @@ class SequentialRidge(Tuned):
 
     def operations(self) -> float:
         exact = min(self.graph.num_items, EXACT_COLUMNS)
-        return exact**3 + 2 * exact * self.window * len(self.graph.histories.items)
+        return exact**3 + exact * min(2 * self.window * len(self.graph.histories.items), _MOST_ENTRIES)
 
     def solve(self) -> Solution:
         inputs, targets, scales = self._regression()
@@ -104,7 +106,7 @@ class SequentialRidge(Tuned):
         return scores
 
     def _regression(self) -> tuple[SparseMatrix, Tensor, Tensor]:
-        """A row for each event, and one more for it with the history reversed.
+        """A row for each event, and one more for it with the history reversed. Of a large log, each user's latest.
 
         Returns the inputs (rows, items), each row's target item (rows), and the root of its weight (rows).
         """
@@ -113,6 +115,9 @@ class SequentialRidge(Tuned):
         before = histories.lengths[histories.users] - 1 - after
         scales = self.graph.matrix.values.new_tensor([1.0, _REVERSED_WEIGHT**0.5]).repeat_interleave(count)
         lengths = torch.cat([before, after]).clamp(max=self.window)
+        depth = (torch.bincount(after.repeat(2), lengths.double()).cumsum(0) <= _MOST_ENTRIES).sum()
+        lengths *= after.repeat(2) < depth.clamp(min=1)
+        self._require_memory(_BYTES_PER_ENTRY * int(lengths.sum()), "Lower its history_length.")
         rows, offsets = torch.repeat_interleave(lengths), F.pad(lengths.cumsum(0), (1, 0))
         gaps = torch.arange(len(rows), device=rows.device) - offsets[rows]
         places = torch.where(rows < count, rows - gaps - 1, rows - count + gaps + 1)

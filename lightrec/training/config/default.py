@@ -8,6 +8,7 @@ from lightrec.encoders import RecencyRidge, SequenceEncoder, SequentialRidge
 from lightrec.ranking.ensemble import Candidates
 from lightrec.ranking.query import Query
 from lightrec.storage import checkpoint
+from lightrec.support.limits import TooLittleMemory
 from lightrec.training.config.arguments import config_arguments, keys_set_over_default
 from lightrec.training.config.building import FitCLI
 
@@ -31,7 +32,7 @@ def suited_to_data(cli: FitCLI) -> FitCLI:
         return cli
     overlays = ["default/repeats" if dataset.repeats else "default/times"]
     if not any(key.startswith(_OF_TRAINING) for key in keys.difference(_SUIT_ANY_MAIN)) and _wants_order(cli, dataset):
-        log.info("The order of events predicts the next one, so a sequence encoder is trained.")
+        log.info("Order matters in this log, so a sequence encoder is trained.")
         overlays.append("default/order")
     seconds = max(120, round(1.2 * math.sqrt(len(dataset.graph.histories.items))))
     configs = ["default", *overlays, *(name for name in cli.configs if name != "default")]
@@ -51,8 +52,12 @@ def _wants_order(cli: FitCLI, dataset: Dataset) -> bool:
     users = ((held_out.row_lengths() > 0) & (graph.user_degrees > 0)).nonzero()[:, 0]
     if len(users) < _LEAST_USERS:
         return False
+    log.info("Checking whether the order of events predicts the next one.")
     query, merits = Query.of_graph(graph)[users[:: math.ceil(len(users) / _MOST_USERS)]], []
     for encoder in (SequentialRidge(), RecencyRidge(half_life=None if dataset.repeats else math.inf)):
         encoder.setup(graph)
-        merits.append(encoder.merit(Candidates.of([encoder.ranker()], query, held_out)))
+        try:
+            merits.append(encoder.merit(Candidates.of([encoder.ranker()], query, held_out)))
+        except TooLittleMemory:
+            return False
     return merits[0] > _CLEAR_LEAD * merits[1]
