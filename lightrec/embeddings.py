@@ -117,8 +117,16 @@ class SequenceEmbeddings(Embeddings):
     """
 
     def __init__(self, users: Tensor, states: Tensor, items: Tensor, num_users: int) -> None:
-        super().__init__(torch.cat([states, items]), num_users, initial=F.pad(items, (0, 0, len(states), 0)))
-        self._users, self.layers = users, [self]
+        self.vectors, self.num_users, self.combination = torch.cat([states, items]), num_users, "last"
+        self._users, self._items = users, items
+
+    @property
+    def initial(self) -> Tensor:  # type: ignore[override]
+        return F.pad(self._items, (0, 0, len(self._users), 0))
+
+    @property
+    def layers(self) -> list[Embeddings]:  # type: ignore[override]
+        return [self]  # not stored: in a cycle, every step's table would wait for the garbage collector
 
     def places(self, nodes: Tensor) -> Tensor:
         is_user = nodes < self.num_users

@@ -9,7 +9,6 @@ model:
   l2: 0.0
 data:
   name: amazon-beauty
-  batch_size: 2048
 trainer:
   max_epochs: 50
   check_val_every_n_epoch: 5

@@ -3,9 +3,9 @@ model:
   encoder:
     init_args:
       main: {class_path: SASRec, init_args: {layers: 1, dropout: 0.4}}
-  loss: {class_path: SampledSoftmax, init_args: {temperature: 1.0}}
-  sampler: {class_path: SharedUniform, init_args: {count: 256, group_size: 512}}
-  lr: 0.002
+  scorer: Cosine
+  loss: {class_path: SampledSoftmax, init_args: {temperature: 0.08}}
+  sampler: {class_path: SharedUniform, init_args: {count: 512, group_size: 512}}
+  lr: 0.003
+  lr_schedule: cosine
   l2: 0.0
-data:
-  batch_size: 2048

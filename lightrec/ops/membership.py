@@ -38,19 +38,23 @@ def contains_shared(matrix: SparseMatrix, rows: Tensor, columns: Tensor, group_s
 
     Row b is in group b // group_size. This walks the rows' entries once, instead of searching B x n times.
     """
+    # A sequence repeats its user in every row, so take each run of a row within a group once.
+    groups = torch.arange(len(rows), device=rows.device) // group_size
+    runs, run_of_row = (rows * len(columns) + groups).unique_consecutive(return_inverse=True)
+    rows, groups = runs // len(columns), runs % len(columns)
     # A small hash table for each group rules out most entries. Those left are compared with all its columns.
     slots = min(2 ** (_SLOTS_PER_COLUMN * columns.shape[1]).bit_length(), 2 ** matrix.shape[1].bit_length())
     taken = columns.new_zeros((len(columns), slots), dtype=torch.bool).scatter_(1, columns & (slots - 1), True)
     picked = matrix.take_rows(rows)
     owners = torch.repeat_interleave(picked.offsets.diff(), output_size=len(picked.columns))
-    starts = (torch.arange(len(rows), device=rows.device) // group_size * slots).index_select(0, owners)
+    starts = (groups * slots).index_select(0, owners)
     suspects = taken.view(-1).index_select(0, starts.add_(picked.columns & (slots - 1))).nonzero()[:, 0]
     held, narrow = taken.new_zeros(len(rows), columns.shape[1]), columns.int()
     for chunk in suspects.split(max(_PLACES_AT_ONCE // columns.shape[1], 1)):
         row = owners[chunk]
-        entry, place = (narrow.index_select(0, row // group_size) == picked.columns[chunk, None]).nonzero().T
+        entry, place = (narrow.index_select(0, groups[row]) == picked.columns[chunk, None]).nonzero().T
         held[row[entry], place] = True
-    return held
+    return held if len(rows) == len(run_of_row) else held.index_select(0, run_of_row)
 
 
 class AbsentColumns(nn.Module):

@@ -28,6 +28,7 @@ def test_entry_set_is_a_dense_lookup(held):
 def test_contains_shared_is_a_dense_lookup(held, places_at_once, monkeypatch):
     monkeypatch.setattr("lightrec.ops.membership._PLACES_AT_ONCE", places_at_once)
     rows, columns = torch.randint(9, (23,)), torch.randint(12, (5, 20))
+    rows[3:12] = 2  # as in a sequence, and across groups
     expected = held[rows[:, None], columns[torch.arange(23) // 5]]
     assert torch.equal(contains_shared(matrix_of(held), rows, columns, 5), expected)
 

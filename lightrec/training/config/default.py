@@ -19,6 +19,9 @@ _SUIT_ANY_MAIN = ("model.k", "model.encoder.budget", "model.encoder.combiner")
 _OF_TRAINING = ("model.", "optimizer", "lr_scheduler", "data.sampling")
 _LEAST_USERS, _MOST_USERS = 200, 4000
 _CLEAR_LEAD = 1.15
+_DENSE = 50  # events per item
+_EVENTS_PER_SECOND = 18_000  # of the whole budget, that two cores train a sequence encoder on
+_LEAST_EPOCHS, _MOST_EPOCHS = 5, 50
 
 
 def suited_to_data(cli: FitCLI) -> FitCLI:
@@ -30,18 +33,25 @@ def suited_to_data(cli: FitCLI) -> FitCLI:
     dataset = data.dataset
     if dataset.protocol == 1 or (dataset.graph.histories.times is None and data.splitting.split != "leave_one_out"):
         return cli
-    overlays = ["default/repeats" if dataset.repeats else "default/times"]
+    events = len(dataset.graph.histories.items)
+    seconds = max(120, round(1.2 * math.sqrt(events)))
+    overlays, sized = ["default/repeats" if dataset.repeats else "default/times"], [f"--time_budget={seconds}"]
     if not any(key.startswith(_OF_TRAINING) for key in keys.difference(_SUIT_ANY_MAIN)) and _wants_order(cli, dataset):
         log.info("Order matters in this log, so a sequence encoder is trained.")
-        overlays.append("default/order")
-    seconds = max(120, round(1.2 * math.sqrt(len(dataset.graph.histories.items))))
+        overlays += ["default/order", *(["default/dense"] if events >= _DENSE * len(dataset.items) else [])]
+        sized.append(f"--trainer.max_epochs={_epochs(cli, seconds, events)}")
     configs = ["default", *overlays, *(name for name in cli.configs if name != "default")]
-    arguments = [f"--time_budget={seconds}", *config_arguments(configs, cli.flags)]
-    suited = FitCLI(arguments, cli.fit.recorder.folder, None)
+    suited = FitCLI([*sized, *config_arguments(configs, cli.flags)], cli.fit.recorder.folder, None)
     suited.datamodule.sources, suited.datamodule.dataset = data.sources, dataset
     suited.fit.keeps_stored_split = cli.fit.keeps_stored_split
     suited.fit.recorder.clock.load_state_dict(cli.fit.recorder.clock.state_dict())
     return suited
+
+
+def _epochs(cli: FitCLI, seconds: float, events: int) -> int:
+    """As many as the budget should allow, so that the learning rate has fallen by the time it is spent."""
+    affordable = _EVENTS_PER_SECOND * (cli.config.time_budget or seconds) / events / (2 if cli.config.refit else 1)
+    return round(min(max(affordable, _LEAST_EPOCHS), _MOST_EPOCHS))
 
 
 def _wants_order(cli: FitCLI, dataset: Dataset) -> bool:
