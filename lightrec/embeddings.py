@@ -125,7 +125,7 @@ class SequenceEmbeddings(Embeddings):
         return F.pad(self._items, (0, 0, len(self._users), 0))
 
     @property
-    def layers(self) -> list[Embeddings]:  # type: ignore[override]
+    def layers(self) -> list[Embeddings]:
         return [self]  # not stored: in a cycle, every step's table would wait for the garbage collector
 
     def places(self, nodes: Tensor) -> Tensor:

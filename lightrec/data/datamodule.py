@@ -164,7 +164,7 @@ class InteractionData(LightningDataModule):
             del self.dataset
         self._protocol_in_use = needed
         model.bind(self.dataset)
-        self._history_length = model.encoder.history_length
+        self._history_length = model.encoder._sequence_length
 
     def train_dataloader(self) -> EdgeBatches | SequenceBatches:
         batch_size = self.batch_size or default_batch_size(

@@ -25,7 +25,7 @@ class Encoder(Plugin):
     """
 
     kind = "encoder"
-    history_length: int | None = None  # if set, batches hold sequences of at most so many events
+    _sequence_length: int | None = None  # if set, batches hold sequences of at most so many events
 
     def forward(self) -> Embeddings:
         raise NotImplementedError(f"{type(self).__name__} must define forward() or ranker().")

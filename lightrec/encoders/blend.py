@@ -56,7 +56,7 @@ class Blend(Encoder):
         """
         super().__init__()
         self.main, self.others = Default.build(main), nn.ModuleList(others)
-        self.encoders, self.history_length = [self.main, *others], self.main.history_length
+        self.encoders, self._sequence_length = [self.main, *others], self.main._sequence_length
         require(
             weights is None or (len(weights) == len(self.encoders) and min(weights) >= 0 < max(weights)),
             f"weights must be {len(self.encoders)} numbers, one for each encoder: none below 0, and not all 0.",

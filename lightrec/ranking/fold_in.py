@@ -25,7 +25,7 @@ class FoldIn:
         self.item_scales = graph.item_degrees.clamp(min=1).float().rsqrt()
         trained = graph.user_degrees.nonzero()[:, 0]
         users = trained[:: -(-len(trained) // _MOST_USERS_FITTED)]
-        summaries, targets = self._summaries(graph.matrix.take_rows(users)), user_vectors[users].float()
+        summaries, targets = self._summaries(graph.weighted_matrix().take_rows(users)), user_vectors[users].float()
         self.centre, self.mean = summaries.mean(0), targets.mean(0)
         self.weights = _ridge_regression(summaries - self.centre, targets - self.mean)
 

@@ -36,7 +36,7 @@ def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path)
     elif "unscored" not in results:
         print("No edges were held out, so there is nothing to score. To hold some out, add --data.split random.")
     if choice := results.get("choice"):
-        _print_choice(choice)
+        _print_choice(choice, results.get("choice_sample"))
     for row, values in results.get("choice_of_parts", {}).items():
         print(f"{row}:", ", ".join(f"{name} {value:g}" for name, value in values.items()))
     if parts.learns:
@@ -80,9 +80,11 @@ def _print_comparison(results: dict[str, Any], model: str, part: str, metric: st
         print(f"{model}'s {part} {metric} is {ours / popular:.2f} times popularity's.")
 
 
-def _print_choice(choice: Choice) -> None:
+def _print_choice(choice: Choice, sample: int | None) -> None:
     """Rows with the same columns make one table, such as a blend's weights and each member's own Recall."""
-    print("Validation edges chose these:")
+    print(
+        "Validation edges chose these" + (f", and score them here on a sample of {sample:,} users:" if sample else ":")
+    )
     for names in dict.fromkeys(tuple(row) for row in choice.values()):
         rows = {label: row for label, row in choice.items() if tuple(row) == names}
         print_metrics({name: {label: row[name] for label, row in rows.items()} for name in names})

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.ids import Ids
+from lightrec.data.io.events import SESSION
 from lightrec.errors import LightrecWarning, counted, require
 
 IdValues = Iterable[Any] | str | int | float
@@ -26,7 +27,11 @@ class Lookup:
         """The ids of these users, or of all, and their rows: -1 for an unknown one."""
         known = self.dataset.users
         if given is None:
-            return known.spell(known), torch.arange(len(known))
+            ids, rows = known.spell(known), torch.arange(len(known))
+            is_guest = ids.str.starts_with(SESSION)
+            if self.dataset.layout.get("session_column") is None or is_guest.all():
+                return ids, rows
+            return ids.filter(~is_guest), rows[~is_guest.to_numpy()]  # a guest's list has no one to go to
         ids = _distinct(given, known, "user")
         rows = known.rows(ids)
         self._count(ids, rows < 0, "unknown user", "got the popular items")

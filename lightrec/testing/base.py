@@ -77,7 +77,7 @@ class Suite:
     def step(self, model: Recommender, rows: int = 37) -> Step:
         assert model.dataset is not None
         batch: Batch | SequenceBatch
-        if length := model.encoder.history_length:
+        if length := model.encoder._sequence_length:
             batch = next(iter(SequenceBatches(model.dataset, rows, length, lambda: 0)))
         else:
             batch = next(iter(EdgeBatches(model.dataset, rows, "edge", lambda: 0)))

@@ -95,6 +95,7 @@ class Fit:
             **recorder.summary(),
             **held_out.metrics(),
             **_choice_entries(self.model.choice),
+            **self._sample_entry(),
             **extras,
         }
         write_text(recorder.folder / RESULTS, json.dumps(results, indent=2) + "\n")
@@ -124,6 +125,11 @@ class Fit:
         saved = checkpoint.restore(self.recorder.folder / checkpoint.REFIT)
         test = evaluate(saved.parts.ranker(), saved.dataset, "test", self.model.k)
         return {"train": saved.dataset.graph.num_edges, "test": test}
+
+    def _sample_entry(self) -> dict[str, int]:
+        """Scores in `choice` differ from the headline's if only some of the validation users chose."""
+        sample, everyone = len(self.data.val_dataloader().users), self.data.dataset.edges["validation"][0].unique()
+        return {"choice_sample": sample} if self.model.choice and sample < len(everyone) else {}
 
     def _start_from(self, earlier: checkpoint.Saved) -> None:
         self.data.dataset = warm_start.without_leaks(self.data.dataset, earlier.dataset)

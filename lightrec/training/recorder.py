@@ -67,7 +67,7 @@ class Recorder(Checkpoint):
         self.keeps_last = self._averages or not model.parts.learns
 
     def on_train_start(self, trainer: Trainer, model: Any) -> None:
-        trainer.should_stop |= self._is_done()
+        trainer.should_stop |= self._is_done() or (bool(self.curves) and self._is_out_of_time(trainer))
 
     def on_validation_end(self, trainer: Trainer, model: Any) -> None:
         if trainer.sanity_checking:

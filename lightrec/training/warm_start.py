@@ -5,12 +5,14 @@ import warnings
 from dataclasses import replace
 from functools import cache
 
+import polars as pl
 import torch
 from torch import Tensor, nn
 
 from lightrec.data.dataset import Dataset
-from lightrec.data.events import HELD_OUT
+from lightrec.data.events import HELD_OUT, Events
 from lightrec.data.graph import Graph
+from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.encoders.base import Encoder
 from lightrec.errors import LightrecWarning, counted, require
@@ -24,13 +26,14 @@ log = logging.getLogger(__name__)
 def without_leaks(dataset: Dataset, earlier: Dataset) -> Dataset:
     """Held-out edges that the earlier run trained on would be easy hits, so they become training edges."""
     users, items = earlier.users.rows(dataset.users), earlier.items.rows(dataset.items)
-    events, end = dataset.events, earlier.graph.histories.end
+    events = dataset.events
     pairs = events.pairs()
-    leaked = events.are(*HELD_OUT) & EntrySet(earlier.edges["train"]).contains(users[pairs[0]], items[pairs[1]])
-    if not dataset.repeats:  # a repeat of a training edge is no held-out edge
+    earlier_pairs = torch.stack([users[pairs[0]], items[pairs[1]]])
+    leaked = events.are(*HELD_OUT) & EntrySet(earlier.edges["train"]).contains(*earlier_pairs)
+    if dataset.repeats:  # having the item once more is news
+        leaked &= _were_trained_on(events.histories, earlier_pairs, earlier.events)
+    else:  # a repeat of a training edge is no held-out edge
         leaked &= ~EntrySet(dataset.edges["train"]).contains(*pairs)
-    elif end is not None and events.histories.times is not None:  # and with repeats, a later one is news
-        leaked &= events.histories.times <= end
     if not leaked.any():
         return dataset
     count = counted(pairs[:, leaked].unique(dim=1).shape[1], "held-out edge")
@@ -81,6 +84,22 @@ def copy_weights(earlier: Parts, parts: Parts) -> None:
             _start_from_neighbours(weight.view(len(weight), -1), nodes >= 0, new)
     unknown = counted(int((users < 0).sum()), "user"), counted(int((items < 0).sum()), "item")
     log.info("Starting from the earlier run's weights; it had not trained on %s and %s.", *unknown)
+
+
+def _were_trained_on(histories: Histories, pairs: Tensor, earlier: Events) -> Tensor:
+    """True for the very events that `earlier` trained on, given their `pairs` (2, events) in its rows: (events).
+
+    A pair's events are told apart by their times, and then by their order.
+    """
+    have_times = histories.times is not None and earlier.histories.times is not None
+
+    def keys(pairs: Tensor, times: Tensor | None) -> pl.Series:
+        columns = torch.cat([pairs, times[None]]) if have_times and times is not None else pairs
+        events = pl.DataFrame(columns.numpy(), orient="col")
+        return events.with_columns(occurrence=pl.int_range(pl.len()).over(events.columns)).to_struct()
+
+    trained = keys(earlier.pairs(), earlier.histories.times).filter(earlier.are("train").numpy())
+    return torch.from_numpy(keys(pairs, histories.times).is_in(trained.implode()).to_numpy(writable=True))
 
 
 def _trained(parts: Parts) -> nn.ModuleDict:

@@ -128,6 +128,13 @@ def test_a_history_meets_the_logs_condition_where_it_has_the_columns(lightrec):
         assert [row["item"] for row in lightrec("recommend run --history new.csv").rows] == expected
 
 
+def test_guests_get_no_list_unless_there_is_no_one_else(lightrec):
+    for run, (user, listed) in enumerate({"a": {"a"}, "": {"session:1", "session:2"}}.items()):
+        Path("log.csv").write_text(f"invoice,user,item\n1,{user},x\n2,,y\n")
+        lightrec.fit("--config popular --data.path log.csv --data.session_column invoice", out=f"run{run}")
+        assert {row["user"] for row in lightrec(f"recommend run{run}").rows} == listed
+
+
 def test_a_guests_basket_is_a_user_of_its_own():
     Path("log.csv").write_text("invoice,user,item\n1,2,x\n2,,x\n2,,y\n3,,y\n,,z\n")
     with pytest.warns(LightrecWarning, match="1 row without a user"):

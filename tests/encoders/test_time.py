@@ -16,8 +16,11 @@ from lightrec.encoders import EASE
 from lightrec.ranking import Query
 from lightrec.ranking.combiner import CombinedRanker, fit_combiner
 from lightrec.ranking.ensemble import EnsembleRanker
+from lightrec.ranking.fold_in import FoldIn
 from lightrec.ranking.rankers import QueryRanker
 from lightrec.ranking.signals import signals
+from lightrec.training.config.building import build
+from lightrec.training.config.default import suited_to_data
 
 START, DAY = 1_700_000_000, 86_400
 
@@ -88,7 +91,7 @@ def test_the_default_finds_order_and_its_refit_keeps_the_combiner(lightrec, monk
     Path("log.csv").write_text("\n".join(["user,item,date", *rows]))
     monkeypatch.setattr("lightrec.encoders.blend.fit_combiner", lambda *given: (kept_state(*given), 0.01))
     results = lightrec.fit("--data.path log.csv --data.split leave_one_out --trainer.max_epochs 1 --refit true")
-    assert next(iter(results["choice"])) == "SASRec" and config_of("run")["time_budget"] == 120
+    assert next(iter(results["choice"])) == "SASRec"
     assert results["test"]["ndcg@10"] > 0.6
     assert load("run").evaluate() == pytest.approx(results["test"])
     best, refit = (torch.load(f"run/{name}.ckpt")["state_dict"] for name in ("best", "refit"))
@@ -126,9 +129,15 @@ def test_a_log_without_times_gets_the_plain_default(lightrec, log):
     assert config_of("run")["time_budget"] is None
 
 
+@pytest.mark.parametrize(("flags", "budget"), [([], 120), (["--trainer.max_epochs=500"], None)])
+def test_the_default_has_a_budget_unless_the_user_says_how_long_to_train(log, flags, budget):
+    assert suited_to_data(build([f"--data.path={log}", *flags])).config.time_budget == budget
+
+
 def test_a_spent_budget_ends_training_and_a_larger_one_carries_on(lightrec, log):
-    results = lightrec.fit("--config mf --data.path log.csv --trainer.max_epochs 3 --time_budget 1e-6")
-    assert results["epochs"]["trained"] == 1
+    lightrec.fit("--config mf --data.path log.csv --trainer.max_epochs 3 --time_budget 1e-6")
+    lightrec("fit --resume run")
+    assert json.loads(Path("run/results.json").read_text())["epochs"]["trained"] == 1
     lightrec("fit --resume run --time_budget 1e6")
     assert json.loads(Path("run/results.json").read_text())["epochs"]["trained"] == 3
 
@@ -137,3 +146,18 @@ def test_a_part_whose_settings_cannot_be_tried_in_memory_is_left_out(lightrec, l
     monkeypatch.setattr("lightrec.encoders.closed_form.ridge._BYTES_PER_ENTRY", 2**50)
     choice = lightrec.fit("--data.path log.csv --trainer.max_epochs 1")["choice"]
     assert "RecencyRidge" in choice and "SequentialRidge" not in choice
+
+
+def test_a_tight_budget_keeps_the_baselines_and_a_sample_is_called_one(lightrec, log):
+    flags = "--data.repeats true --model.encoder.budget 1e4 --data.validation_users 5 --trainer.max_epochs 1"
+    outcome = lightrec(f"fit --data.path log.csv --out run {flags}")
+    assert list(json.loads(Path("run/results.json").read_text())["choice"])[1:] == ["Popular", "Trending", "BuyAgain"]
+    assert "on a sample of 5 users" in outcome.out and "on a sample of 5 users" in Path("run/report.html").read_text()
+
+
+def test_fold_in_is_fitted_on_histories_as_it_is_given_them():
+    events = [(f"u{user}", f"i{(user * step) % 11}", user % 7 + step) for user in range(60) for step in range(1, 5)]
+    graph = dataset_of(events, half_life=2).graph
+    items, histories = torch.randn(graph.num_items, 3), Query.of_graph(graph).matrix
+    users = histories.multiply(items) / histories.row_lengths()[:, None]
+    assert_close(FoldIn(users, items, graph)(histories), users, atol=1e-3, rtol=0)

@@ -8,11 +8,11 @@ import torch
 from torch.testing import assert_close
 
 from helpers import given_split, named_edges, recommender
-from lightrec import load
+from lightrec import InteractionData, LightrecWarning, load
 from lightrec.encoders import MF, NGCF, Blend, LightGCN, Popular
 from lightrec.storage import checkpoint
 from lightrec.training.recorder import Recorder
-from lightrec.training.warm_start import copy_weights
+from lightrec.training.warm_start import copy_weights, without_leaks
 
 QUICK = "--config lightgcn --data.path log.csv --model.encoder.dim 8 --data.batch_size 64"
 
@@ -93,6 +93,18 @@ def test_tomorrows_fit_starts_ahead_and_holds_out_nothing_that_today_trained_on(
     shutil.rmtree("today")
     lightrec("fit --resume run --trainer.max_epochs 2")
     assert_close(table("run/last.ckpt"), table("straight/last.ckpt"))
+
+
+@pytest.mark.parametrize("columns", [["user", "item", "time"], ["user", "item"]])
+def test_with_repeats_only_the_very_events_that_were_trained_on_leave_the_held_out_parts(columns):
+    log = pl.DataFrame({"user": list("aaaabbbb"), "item": list("xxxxyyyy"), "time": [1, 2, 2, 3, 6, 7, 8, 9]})[columns]
+
+    def split(**shares):
+        return InteractionData.from_frames(log, split="leave_one_out", repeats=True, **shares).dataset
+
+    assert without_leaks(split(), split()).events.labels.tolist() == [0, 0, 1, 2] * 2
+    with pytest.warns(LightrecWarning, match="trained on most held-out edges"):
+        assert without_leaks(split(), split(validation_share=0)).events.labels.tolist() == [0, 0, 0, 2] * 2
 
 
 def test_a_start_that_cannot_work_says_why(lightrec, log):

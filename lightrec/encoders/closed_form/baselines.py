@@ -18,6 +18,9 @@ class _Baseline(Tuned):
     def merit(self, candidates: Candidates) -> float:
         return candidates.recall(candidates.scores.new_ones(1), 20)  # what it is then compared by
 
+    def operations(self) -> float:
+        return self.graph.num_users * self.graph.num_items
+
     def solve(self) -> Solution:
         return {}
 

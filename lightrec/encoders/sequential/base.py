@@ -24,7 +24,6 @@ class SequenceEncoder(Encoder):
     """A user's vector is made from the rows of `table` (items, dim) of the latest events. Write `encode`."""
 
     table: nn.Parameter
-    history_length: int
 
     def __init__(self, dim: int = 64, history_length: int = 50, init_std: float = 0.02) -> None:
         """
@@ -36,6 +35,7 @@ class SequenceEncoder(Encoder):
         super().__init__()
         require(dim > 0 and history_length > 0 and init_std > 0, "dim, history_length and init_std must be above 0.")
         self.dim, self.history_length, self.init_std = dim, history_length, init_std
+        self._sequence_length = history_length
 
     @abstractmethod
     def encode(self, vectors: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 _LIST_OF_PARTS = ("model.encoder.others", "model.encoder.weights")
 _SUIT_ANY_MAIN = ("model.k", "model.encoder.budget", "model.encoder.combiner")
 _OF_TRAINING = ("model.", "optimizer", "lr_scheduler", "data.sampling")
+_OF_DURATION = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
 _LEAST_USERS, _MOST_USERS = 200, 4000
 _CLEAR_LEAD = 1.15
 _DENSE = 50  # events per item
@@ -35,7 +36,9 @@ def suited_to_data(cli: FitCLI) -> FitCLI:
         return cli
     events = len(dataset.graph.histories.items)
     seconds = max(120, round(1.2 * math.sqrt(events)))
-    overlays, sized = ["default/repeats" if dataset.repeats else "default/times"], [f"--time_budget={seconds}"]
+    overlays, sized = ["default/repeats" if dataset.repeats else "default/times"], []
+    if not keys.intersection(_OF_DURATION):
+        sized.append(f"--time_budget={seconds}")
     if not any(key.startswith(_OF_TRAINING) for key in keys.difference(_SUIT_ANY_MAIN)) and _wants_order(cli, dataset):
         log.info("Order matters in this log, so a sequence encoder is trained.")
         overlays += ["default/order", *(["default/dense"] if events >= _DENSE * len(dataset.items) else [])]
