@@ -8,6 +8,8 @@ from .errors import LightrecError as LightrecError
 from .errors import LightrecWarning as LightrecWarning
 from .losses import CosineLoss as CosineLoss
 from .losses import Loss as Loss
+from .metrics import Metric as Metric
+from .metrics import RankedLists as RankedLists
 from .metrics import RecallAtK as RecallAtK
 from .module import Recommender as Recommender
 from .pacings import Pacing as Pacing

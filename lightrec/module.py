@@ -22,7 +22,8 @@ from lightrec.encoders.base import Choice, Encoder
 from lightrec.errors import LightrecError, require
 from lightrec.losses.base import Loss
 from lightrec.losses.l2 import L2Kind, l2_penalty
-from lightrec.metrics.evaluation import Evaluation
+from lightrec.metrics.base import Metric
+from lightrec.metrics.evaluation import Evaluation, check_labels
 from lightrec.metrics.negatives import NegativeDiagnostics
 from lightrec.ops.eager import eager
 from lightrec.parts import Parts
@@ -59,13 +60,14 @@ class Recommender(RecordsSettings, LightningModule):
         weight_decay: float = 0.0,
         beta2: float = 0.999,
         k: Sequence[int] = (10, 20),
+        extra_metrics: Sequence[Metric] = (),
     ) -> None:
         """
         Args:
             encoder: Gives users and items their vectors.
             scorer: Scores a pair of vectors in training.
             loss: Turns the scores of positives and negatives into the number to minimise.
-            sampler: Gives each training edge its negatives.
+            sampler: Gives each training edge its negatives. It is left out if the loss uses none.
             ranking_scorer: Scores pairs for evaluation and recommendations, if not the training scorer.
             l2: The strength of the penalty on the batch's rows.
             l2_kind: table (squared norms of the learnt rows), output (of the encoder's output) or unsquared.
@@ -77,6 +79,7 @@ class Recommender(RecordsSettings, LightningModule):
             weight_decay: The optimiser's own decay, on all parameters at every step.
             beta2: How slowly Adam forgets the size of past gradients. Lower it for a fit of few, large steps.
             k: The list lengths at which the metrics are taken.
+            extra_metrics: To take beside the usual ones, such as [MAP, Novelty, Gini, TailShare].
         """
         super().__init__()
         own = keywords_of(optimizer)
@@ -90,8 +93,10 @@ class Recommender(RecordsSettings, LightningModule):
             k and 0 < min(k) <= max(k) <= LARGEST_K,
             f"model.k must list numbers from 1 to {LARGEST_K:,}, not {list(k)}.",
         )
-        self.encoder, self.scorer, self.loss, self.sampler = encoder, scorer, loss, sampler
-        self.ranking_scorer = ranking_scorer
+        check_labels(extra_metrics)
+        self.encoder, self.scorer, self.loss = encoder, scorer, loss
+        self.sampler = sampler if loss is None or loss.uses_negatives else None
+        self.ranking_scorer, self.extra_metrics = ranking_scorer, list(extra_metrics)
         self.l2, self.l2_kind, self.k = l2, l2_kind, sorted(set(k))
         self.optimizer, self.lr, self.lr_schedule = optimizer, lr, lr_schedule
         self.lr_scheduler, self.weight_decay, self.beta2 = lr_scheduler, weight_decay, beta2
@@ -125,7 +130,7 @@ class Recommender(RecordsSettings, LightningModule):
             "This model was trained on other data: the ids, the split or the weights differ. Start a new run.",
         )
         if self.dataset is None or not all(hasattr(plugin, "graph") for plugin in self.parts.plugins()):
-            registry.describe(vars(self.parts))  # settings that cannot be saved should fail before training
+            registry.describe([vars(self.parts), self.extra_metrics])  # what cannot be saved should fail early
             dataset = self.dataset or dataset
             self.parts.setup(dataset.graph.train(self.training))  # an earlier model may have left it evaluating
             self.dataset = dataset
@@ -280,7 +285,7 @@ class Recommender(RecordsSettings, LightningModule):
 
     def _start_evaluation(self, part: HeldOutPart) -> None:
         assert self.dataset is not None
-        self._evaluation = Evaluation(self.parts.ranker(), self.dataset, part, self.k, shared=True)
+        self._evaluation = Evaluation(self.parts.ranker(), self.dataset, part, self.k, self.extra_metrics, shared=True)
 
     def _end_evaluation(self, part: HeldOutPart) -> None:
         self._log(part, self._evaluation.compute())

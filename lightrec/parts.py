@@ -55,7 +55,8 @@ class Parts:
         for plugin in self.plugins():
             plugin.setup(graph)
         if self.learns:
-            missing = " and a ".join(name for name in ("scorer", "loss", "sampler") if getattr(self, name) is None)
+            needed = ("scorer", "loss", "sampler") if self.loss is None or self.loss.uses_negatives else ("scorer",)
+            missing = " and a ".join(name for name in needed if getattr(self, name) is None)
             require(not missing, f"To train {type(self.encoder).__name__}, the model needs a {missing}.")
         elif self.scorer is not None:
             require(
@@ -82,7 +83,8 @@ class Parts:
     @eager
     def _draw(self, request: Request) -> Negatives:
         """Never compiled: there is nothing to fuse, and a seed should give the same negatives either way."""
-        assert self.sampler is not None
+        if self.sampler is None:
+            return Negatives(request.positives.new_empty(len(request.users), 0))
         return self.sampler(request)
 
     def ranker(self) -> Ranker:

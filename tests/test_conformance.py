@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from lightrec import Embeddings, LightrecError, Loss, Negatives, Pacing, Sampler, TableEncoder, testing
+from lightrec import Embeddings, LightrecError, Loss, Metric, Negatives, Pacing, Sampler, TableEncoder, testing
 from lightrec.encoders import MF
 from lightrec.plugin import registry
 from lightrec.scorers import Dot
@@ -96,6 +96,18 @@ class StopsShort(Pacing):
         return min(progress.epochs, 0.9)
 
 
+class DividesByLength(Metric):
+    label = "recall"
+
+    def forward(self, lists):
+        return lists.hits.sum(1) / (lists.items >= 0).sum(1)
+
+
+class ClampsInPlace(Metric):
+    def forward(self, lists):
+        return self.graph.item_degrees[lists.items.clamp_(min=0)][0].sum()
+
+
 class LosesItsHelp(MF):
     """Documented."""
 
@@ -124,6 +136,10 @@ class LosesItsHelp(MF):
         (OwnRandomness, "is_repeatable", "two results"),
         (Flat, "gives_finite_gradients", "must give items"),
         (StopsShort, "rises_to_one", "never reaches 1"),
+        (DividesByLength, "gives_finite_values", "empty lists"),
+        (DividesByLength, "has_a_label", "Two metrics"),
+        (ClampsInPlace, "leaves_the_lists_alone", "were changed"),
+        (ClampsInPlace, "ignores_the_order_of_users", "order"),
     ],
 )
 def test_a_broken_plugin_is_rejected(plugin, check, message):

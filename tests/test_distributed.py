@@ -59,6 +59,7 @@ def assert_validated_as_one_process_would(run):
 def test_two_processes_fit_blend_and_refit(log):
     log.write_text(log.read_text() + "odd,i1,1\nodd,i2,2\nodd,i3,3\n")
     flags = "--data.path log.csv --trainer.devices 2 --trainer.max_epochs 2 --refit true --report false"
+    flags += " --model.extra_metrics [Gini,MAP]"
     command = [sys.executable, "-m", "lightrec", "fit", *flags.split()]
     done = subprocess.run(command, env=os.environ | LOOPBACK, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr

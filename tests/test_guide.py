@@ -6,7 +6,9 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+from unittest import SkipTest
 
 import pytest
 import yaml
@@ -24,6 +26,8 @@ EXAMPLES = {
     "my_scorer.Euclidean": "--model.scorer",
     "my_sampler.Softmax": "--model.sampler",
     "my_pacing.Smooth": "--model.sampler Curriculum --model.sampler.pacing",
+    "my_alignment.Decorrelated": "--model.loss",
+    "my_metric.Rarest": "--model.extra_metrics+",
 }
 LOSS_PACKAGE = ("my_loss.py", "pyproject.toml", "test_my_loss.py")
 
@@ -49,8 +53,9 @@ def test_an_example_conforms_and_beats_popularity(class_path, lightrec, monkeypa
     plugin = getattr(importlib.import_module(module), name)
     suite = type("Suite", (getattr(testing, f"{plugin.kind.title()}Suite"),), {"plugin": plugin})()
     for check in dir(suite):
-        if check.startswith("test_") and not (name in ("Cooccurrence", "Latest", "GRU4Rec") and "vector" in check):
-            getattr(suite, check)()
+        if check.startswith("test_"):
+            with suppress(SkipTest):
+                getattr(suite, check)()
     results = lightrec.fit(f"--config demo --trainer.max_epochs 8 {EXAMPLES[class_path]} {class_path}")
     assert results["validation"]["recall@20"] > 1.2 * results["popular"]["validation"]["recall@20"]
 

@@ -9,7 +9,7 @@ import polars as pl
 from tabulate import tabulate
 
 from lightrec.data.events import HELD_OUT
-from lightrec.serving.comparison import compare
+from lightrec.serving.comparison import compare, named_metrics
 from lightrec.serving.output import without_formulas
 from lightrec.support.text import printable
 
@@ -34,15 +34,18 @@ def main(arguments: list[str]) -> None:
         table = table.with_columns(
             run=pl.Series([re.sub(r"([\\`*_|<>\[\]~&$])", r"\\\1", run) for run in table["run"]])
         )
-    rows = list(map(_cells, table.iter_rows(named=True)))
+    metrics = named_metrics(table["metric"].to_list(), options.runs)
+    rows = [_cells(row, metrics[row["metric"]][0].higher_is_better) for row in table.iter_rows(named=True)]
     print(tabulate(rows, _HEADER, _STYLES[options.format], disable_numparse=True))
     print(f"Paired t-tests over {table['users'][0]:,} users, on the {options.part} edges.", file=sys.stderr)
 
 
-def _cells(row: dict[str, Any]) -> list[str]:
+def _cells(row: dict[str, Any], higher_is_better: bool) -> list[str]:
     cells = [row["metric"], printable(row["run"]), row["model"], f"{row['value']:.4f}"]
-    if row["p"] is None:
+    if row["difference"] is None:
         return [*cells, "", "", "", "baseline"]
-    verdict = "unclear" if row["p"] >= _LEVEL else "better" if row["difference"] > 0 else "worse"
+    if row["p"] is None:
+        return [*cells, f"{row['difference']:+.4f}", "", "", "not tested"]
+    verdict = "unclear" if row["p"] >= _LEVEL else "better" if (row["difference"] > 0) == higher_is_better else "worse"
     p = "< 0.001" if row["p"] < 0.001 else f"{row['p']:.3f}"
     return [*cells, f"{row['difference']:+.4f}", f"{row['low']:+.4f} to {row['high']:+.4f}", p, verdict]

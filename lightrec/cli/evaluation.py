@@ -17,7 +17,7 @@ def score_run(command: str, part: HeldOutPart, arguments: list[str]) -> None:
     run = parser.parse_args(arguments).run
     saved = checkpoint.restore(run)
     require(saved.dataset.edges[part].numel(), f"{run} has no {part} edges. {how_to_hold_out(part)}")
-    evaluation = Evaluation.of(saved.parts.ranker(), saved.dataset, part, saved.settings["k"])
+    evaluation = Evaluation.of_saved(saved, part)
     if evaluation.is_impersonal:
         print(NO_HISTORIES.format(part))
     else:

@@ -20,5 +20,8 @@ def main(arguments: list[str]) -> None:
     run, saved = options.run, checkpoint.restore(options.run)
     require((run / RESULTS).is_file(), f"{run} is no finished run. If it was cut off, finish it with `fit --resume`.")
     titles = dict(read_titles(options.item_names, saved.dataset).drop_nulls().rows()) if options.item_names else {}
-    write_report(run, saved.parts, HeldOutResults(saved.parts.ranker(), saved.dataset, saved.settings["k"]), titles)
+    held_out = HeldOutResults(
+        saved.parts.ranker(), saved.dataset, saved.settings["k"], checkpoint.extra_metrics(saved.settings)
+    )
+    write_report(run, saved.parts, held_out, titles)
     print(run / REPORT)

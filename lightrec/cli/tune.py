@@ -67,7 +67,8 @@ def main(arguments: list[str]) -> None:
     # The arguments' relative paths start from that directory.
     with locked(search.folder), resumable("tune", out), chdir(search.plan["directory"]):
         best = search.run(make_fit, int(base.config.seed_everything), options.trials)
-    print(f"Trial {best.number + 1} is the best, with a validation {base.config.stopping.monitor} of {best.value:.4f}:")
+    score = f"validation {base.config.stopping.monitor} of {search.score_of(best):.4f}"
+    print(f"Trial {best.number + 1} is the best, with a {score}:")
     for key, value in best.user_attrs["settings"].items():
         print(f"  {key}: {value}")
     print(f"All are in {out / TRIALS}. Next: lightrec fit --config {shlex.quote(str(out / BEST))}")

@@ -4,9 +4,10 @@ from lightrec.losses.base import CosineLoss, Loss
 from lightrec.losses.binary import Binary
 from lightrec.losses.bpr import BPR
 from lightrec.losses.bsl import BSL
+from lightrec.losses.directau import DirectAU
 from lightrec.losses.margin import Margin
 from lightrec.losses.softmax import SampledSoftmax
 from lightrec.losses.triplet import Triplet
 from lightrec.losses.ultragcn import UltraGCN
 
-__all__ = ["BPR", "BSL", "Binary", "CosineLoss", "Loss", "Margin", "SampledSoftmax", "Triplet", "UltraGCN"]
+__all__ = ["BPR", "BSL", "Binary", "CosineLoss", "DirectAU", "Loss", "Margin", "SampledSoftmax", "Triplet", "UltraGCN"]

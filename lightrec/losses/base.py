@@ -1,6 +1,7 @@
 """The loss interface."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 from torch import Tensor
 
@@ -11,9 +12,14 @@ from lightrec.step import Step
 
 
 class Loss(Plugin):
-    """Turns a step's scores into the number to minimise. L2 is added apart from it."""
+    """Turns a step's scores into the number to minimise. L2 is added apart from it.
+
+    Attributes:
+        uses_negatives: If false, the model has no sampler, and a step's n is 0.
+    """
 
     kind = "loss"
+    uses_negatives: ClassVar[bool] = True
 
     @abstractmethod
     def forward(self, step: Step) -> Tensor:

@@ -1,42 +1,65 @@
 """The evaluation protocol: rank every item, hide what was seen, and look for the held-out edges."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torchmetrics.utilities.distributed import gather_all_tensors
 
 from lightrec.data.batches import UserBatches
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HeldOutPart
+from lightrec.errors import require
+from lightrec.metrics.base import Metric, RankedLists
 from lightrec.metrics.topk import CoverageAtK, HitRateAtK, MRRAtK, NDCGAtK, PrecisionAtK, RecallAtK
 from lightrec.ops.membership import EntrySet
+from lightrec.plugin.base import plugins_in
 from lightrec.ranking import Query, Ranker
 from lightrec.ranking.lists import top_items
+from lightrec.storage.checkpoint import Saved, extra_metrics
 
 USER_MEANS: dict[str, Any] = {metric.label: metric for metric in (RecallAtK, NDCGAtK, PrecisionAtK, HitRateAtK, MRRAtK)}
+_STANDARD = (*USER_MEANS.values(), CoverageAtK)
 
 
 class Evaluation:
     """One ranker against one held-out part, a batch of users at a time."""
 
     def __init__(
-        self, ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int], shared: bool = False
+        self,
+        ranker: Ranker,
+        dataset: Dataset,
+        part: HeldOutPart,
+        ks: Sequence[int],
+        extra: Sequence[Metric] = (),
+        shared: bool = False,
     ) -> None:
         """`shared` says that every process of a distributed fit has one, for some of the users."""
-        self.ranker, self.graph, self.k = ranker, dataset.graph, max(ks)
+        self.ranker, self.graph, self.ks, self.k = ranker, dataset.graph, ks, max(ks)
+        self.extra, self.shared = {metric.label: metric for metric in extra}, shared
         device = self.graph.edges.device
         self.everyone, self.held_out = Query.of_dataset(dataset, part), dataset.matrix(part).to(device)
         self.metrics = [metric.to(device) for metric in _metrics(len(dataset.items), ks, sync_on_compute=shared)]
+        for plugin in plugins_in(nn.ModuleList(extra).to(device)):
+            plugin.setup(self.graph)
         self._batches: list[tuple[Tensor, Tensor]] = []
 
     @classmethod
-    def of(cls, ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int]) -> Self:
+    def of(
+        cls, ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int], extra: Sequence[Metric] = ()
+    ) -> Self:
         """A finished evaluation, of every user who has edges in the part."""
-        evaluation = cls(ranker, dataset, part, ks)
+        evaluation = cls(ranker, dataset, part, ks, extra)
         for users in UserBatches(dataset, part):
             evaluation.update(users.to(dataset.graph.edges.device))
         return evaluation
+
+    @classmethod
+    def of_saved(cls, saved: Saved, part: HeldOutPart) -> Self:
+        """The same for a stored model, with the metrics of its fit."""
+        return cls.of(saved.parts.ranker(), saved.dataset, part, saved.settings["k"], extra_metrics(saved.settings))
 
     def update(self, users: Tensor) -> None:
         lists = self.top_items(users, self.k)
@@ -51,8 +74,13 @@ class Evaluation:
 
     def compute(self) -> dict[str, float]:
         """Every metric at every K, or nothing if no user was evaluated."""
-        metrics = self.metrics if self._batches else ()
-        return {name: float(value) for metric in metrics for name, value in metric.compute().items()}
+        if not self._batches:
+            return {}
+        values = {name: value for metric in self.metrics for name, value in metric.compute().items()}
+        if self.extra:
+            lists = self._ranked(*map(self._of_all_processes, self.lists()))
+            values |= _extra_values(self.extra.values(), lists, self.ks)
+        return {name: float(value) for name, value in values.items()}
 
     def by_kind(self) -> dict[str, dict[str, float]]:
         """The same lists' means, on held-out items that their user had had (`repeat`) and on the rest (`explore`)."""
@@ -86,18 +114,55 @@ class Evaluation:
         return torch.cat(users), torch.cat(lists)
 
     def by_user(self, label: str, k: int) -> Tensor:
-        """One of the `USER_MEANS`, for each of those users: (m)."""
+        """One of the `USER_MEANS` or an extra metric, for each of those users (m), unless it is one number for all."""
         users, lists = self.lists()
+        if label in self.extra:
+            return _measured(self.extra[label], self._ranked(users, lists).top(k))
         return USER_MEANS[label](k).by_user(lists[:, :k], self.held_out.take_rows(users).entries())[:, 0]
 
+    def _ranked(self, users: Tensor, items: Tensor) -> RankedLists:
+        items = F.pad(items, (0, self.k - items.shape[1]), value=-1)
+        hits = EntrySet(self.held_out.entries()).contains(users[:, None], items) & (items >= 0)
+        return RankedLists(users, items, hits, self.held_out.row_lengths()[users])
 
-def evaluate(ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int]) -> dict[str, float]:
+    def _of_all_processes(self, rows: Tensor) -> Tensor:
+        return torch.cat(gather_all_tensors(rows)) if self.shared and torch.distributed.is_initialized() else rows
+
+
+def evaluate(
+    ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int], extra: Sequence[Metric] = ()
+) -> dict[str, float]:
     """Every metric at every K, or nothing if the part has no edges."""
-    return Evaluation.of(ranker, dataset, part, ks).compute()
+    return Evaluation.of(ranker, dataset, part, ks, extra).compute()
 
 
-def metric_names(ks: Sequence[int]) -> list[str]:
-    return [name for metric in _metrics(0, ks) for name in metric.names]
+def directions(ks: Sequence[int], extra: Sequence[Metric] = ()) -> dict[str, int]:
+    """For the name of each metric that is taken, 1 if higher is better and else -1."""
+    metrics: list[Any] = [*_STANDARD, *extra]
+    return {f"{metric.label}@{k}": 1 if metric.higher_is_better else -1 for metric in metrics for k in ks}
+
+
+def check_labels(extra: Sequence[Metric]) -> None:
+    labels = [metric.label for metric in _STANDARD]
+    for metric in extra:
+        require(isinstance(metric, Metric), f"model.extra_metrics takes lightrec.Metric plugins, not {metric!r}.")
+        require(hasattr(metric, "label"), f"The metric {type(metric).__name__} needs a label.")
+        require(metric.label not in labels, f"Two metrics have the label {metric.label}. Leave one out, or rename it.")
+        labels.append(metric.label)
+
+
+def _extra_values(metrics: Iterable[Metric], lists: RankedLists, ks: Sequence[int]) -> dict[str, Tensor]:
+    return {f"{metric.label}@{k}": _measured(metric, lists.top(k)).mean() for metric in metrics for k in ks}
+
+
+@torch.no_grad()
+def _measured(metric: Metric, lists: RankedLists) -> Tensor:
+    values = torch.as_tensor(metric(lists)).double()
+    require(
+        values.shape in ((), lists.users.shape),
+        f"{type(metric).__name__} must return a value for each user, or one number, not {tuple(values.shape)}.",
+    )
+    return values
 
 
 def _metrics(num_items: int, ks: Sequence[int], **settings: Any) -> list[Any]:

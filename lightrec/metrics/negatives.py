@@ -36,9 +36,9 @@ class NegativeDiagnostics(nn.Module):
         self.hardness_counts = torch.zeros(HARDNESS_BINS)
 
     def forward(self, step: Step, loss: Tensor, batch_index: int) -> dict[str, Tensor]:
-        if batch_index % max(step.progress.steps_per_epoch // _STEPS_PER_EPOCH, 1):
-            return {}
         negatives, scores = step.negatives, step.negative_scores
+        if batch_index % max(step.progress.steps_per_epoch // _STEPS_PER_EPOCH, 1) or not scores.numel():
+            return {}
         measures = {"hardness": self._hardness(step)}
         if (gradient := _gradient(loss, scores)) is not None:
             measures["no_gradient"] = _sample(gradient).float().abs() * scores.numel() < _NEGLIGIBLE_GRADIENT

@@ -22,6 +22,7 @@ GROUPS = {
     "loss": "lightrec.losses",
     "sampler": "lightrec.samplers",
     "pacing": "lightrec.pacings",
+    "metric": "lightrec.metrics",
 }
 HOW_TO_TRUST = "If you trust that code, put its folder on PYTHONPATH, as in: PYTHONPATH=. lightrec ..."
 

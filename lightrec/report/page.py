@@ -38,6 +38,9 @@ def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict
     results |= held_out.metrics()  # an earlier release's run lacks the baselines
     curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
     kinds = [field.name for field in fields(Parts)]  # the config names them all; a saved run builds only some
+    if "sampler/hardness" not in curves:  # the loss used no negatives
+        kinds.remove("sampler")
+    monitor = config["stopping.monitor"]
     page: dict[str, Any] = {
         "run": run.resolve().name,
         "model": type(parts.encoder).__name__,
@@ -47,7 +50,7 @@ def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict
         "settings": _settings(config, parts.learns),
         "part": held_out.part,
         "k": held_out.k,
-        "training": list(_training(curves, results, config["stopping.monitor"])) if parts.learns else [],
+        "training": list(_training(curves, results, monitor, held_out.directions[monitor])) if parts.learns else [],
         "samples": held_out.samples(_SAMPLE_USERS),
         "titles": titles or {},
         "unscored": [NO_HISTORIES.format(part) for part in held_out.unscored],
@@ -74,9 +77,9 @@ def _settings(config: dict[str, Any], learns: bool) -> dict[str, Any]:
     return {key: Path(value).name if Path(str(value)).is_absolute() else value for key, value in settings.items()}
 
 
-def _training(curves: pl.DataFrame, results: dict[str, Any], monitor: str) -> Iterator[Plot]:
+def _training(curves: pl.DataFrame, results: dict[str, Any], monitor: str, direction: int) -> Iterator[Plot]:
     if f"validation/{monitor}" in curves and results["validation"]:
-        rival = strongest_baseline(results, "validation", monitor)
+        rival = strongest_baseline(results, "validation", monitor, direction)
         image = plots.validation(curves, monitor, results["epochs"]["best"], rival["name"], rival["value"])
         yield Plot("Accuracy by epoch", "The best epoch on the validation edges is the one that was kept.", image)
     yield Plot("Loss", "What training minimises. Harder negatives raise it, so judge by accuracy.", plots.loss(curves))

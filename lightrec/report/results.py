@@ -9,7 +9,8 @@ import torch
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, HeldOutPart
 from lightrec.encoders import BuyAgain, Trending
-from lightrec.metrics.evaluation import Evaluation
+from lightrec.metrics.base import Metric
+from lightrec.metrics.evaluation import Evaluation, directions
 from lightrec.ranking.rankers import Ranker, popularity
 
 # What the reader is told in place of a score.
@@ -31,11 +32,11 @@ class Sample:
 class HeldOutResults:
     """`model` and each of `baselines` are per held-out part. `part`, the last with a score, is the one to judge by."""
 
-    def __init__(self, ranker: Ranker, dataset: Dataset, ks: Sequence[int]) -> None:
-        self.dataset, self.k = dataset, max(ks)
+    def __init__(self, ranker: Ranker, dataset: Dataset, ks: Sequence[int], extra: Sequence[Metric] = ()) -> None:
+        self.dataset, self.k, self.directions = dataset, max(ks), directions(ks, extra)
 
         def evaluations(of: Ranker) -> dict[HeldOutPart, Evaluation]:
-            return {part: Evaluation.of(of, dataset, part, ks) for part in HELD_OUT}
+            return {part: Evaluation.of(of, dataset, part, ks, extra) for part in HELD_OUT}
 
         self.model = evaluations(ranker)
         self.baselines = {name: evaluations(baseline) for name, baseline in _baselines(dataset)}
@@ -78,16 +79,16 @@ class HeldOutResults:
         return samples
 
 
-def strongest_baseline(results: dict[str, Any], part: str, metric: str) -> dict[str, Any]:
+def strongest_baseline(results: dict[str, Any], part: str, metric: str, direction: int = 1) -> dict[str, Any]:
     """Its `name` and `value`, and the model's `lead` over it, which is negative where the model loses."""
     values = {name: of[part][metric] for name, of in results["baselines"].items()}
-    name = max(values, key=values.__getitem__)
+    name = max(values, key=lambda name: direction * values[name])
     return {
         "name": name,
         "part": part,
         "metric": metric,
         "value": values[name],
-        "lead": results[part][metric] - values[name],
+        "lead": direction * (results[part][metric] - values[name]),
     }
 
 

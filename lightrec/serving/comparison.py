@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, PARTS, HeldOutPart
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import LightrecError, require
+from lightrec.metrics.base import Metric
 from lightrec.metrics.evaluation import USER_MEANS, Evaluation
+from lightrec.plugin import registry
 from lightrec.storage import checkpoint
 from lightrec.support.limits import LARGEST_K
 
@@ -23,47 +26,69 @@ def compare(
     """Each run against the first, paired by user, with a row for each metric and run.
 
     The columns are metric, run, model, users, value, difference, its 95% interval from low to high, and p, which is
-    corrected by Holm's method for all the rows together. The first run has no difference.
+    corrected by Holm's method for all the rows together. The first run has no difference, and a metric that is one
+    number for all lists, such as `gini`, has no interval or p.
     """
-    from lightrec.metrics.paired import holm, paired_difference  # slow to import
+    from lightrec.metrics.paired import holm  # slow to import
 
     require(not isinstance(runs, str) and len(runs) > 1, "Give two or more runs to compare.")
     require(part in HELD_OUT, f"The part must be validation or test, not {part}.")
-    wanted = {name.lower(): _label_and_k(name.lower()) for name in metrics}
-    require(wanted, "Give one or more metrics.")
+    wanted = named_metrics(metrics, runs)
     _require_one_split(runs, part)
     scored = [_scored(run, wanted, part) for run in runs]
     rows: list[dict[str, Any]] = []
     for name in wanted:
-        for place, (run, (model, by_user)) in enumerate(zip(runs, scored, strict=True)):
-            users = by_user[name]
-            rows.append({"metric": name, "run": str(run), "model": model, "users": len(users)})
-            test = paired_difference(users, scored[0][1][name]) if place else [None] * 4
-            rows[-1] |= {
-                "value": float(users.mean()),
-                **dict(zip(("difference", "low", "high", "p"), test, strict=True)),
+        for place, (run, (model, users, by_user)) in enumerate(zip(runs, scored, strict=True)):
+            row = {
+                "metric": name,
+                "run": str(run),
+                "model": model,
+                "users": users,
+                "value": float(by_user[name].mean()),
             }
+            test = _tested(by_user[name], scored[0][2][name]) if place else []
+            rows.append(row | dict(zip_longest(("difference", "low", "high", "p"), test)))
     tested = [row for row in rows if row["p"] is not None]
     for row, p in zip(tested, holm([row["p"] for row in tested]), strict=True):
         row["p"] = p
     return pl.DataFrame(rows, infer_schema_length=None)
 
 
-def _label_and_k(name: str) -> tuple[str, int]:
-    match = re.fullmatch(r"(\w+)@([1-9]\d*)", name)
-    if match is None or match[1] not in USER_MEANS:
-        raise LightrecError(f"{name} is no mean over users. Use {', '.join(USER_MEANS)}, with a K, as in recall@20.")
-    require(int(match[2]) <= LARGEST_K, f"The K of {name} is above the limit of {LARGEST_K:,}.")
-    return match[1], int(match[2])
+def named_metrics(names: Sequence[str], runs: Sequence[str | Path]) -> dict[str, tuple[Any, int]]:
+    """Each name's metric and K. A plugin is as the first run that took it had it, or else has its default settings."""
+    require(names, "Give one or more metrics.")
+    installed: list[Any] = []
+    known = dict(USER_MEANS)
+    if any(name.lower().partition("@")[0] not in known for name in names):
+        installed = [entry.plugin for entry in registry.installed() if entry.plugin.kind == "metric"]
+        taken = [checkpoint.extra_metrics(checkpoint.read(run)[checkpoint.KEY]["settings"]) for run in reversed(runs)]
+        known |= {metric.label: metric for metric in chain(installed, *taken)}
+    wanted = {}
+    for name in map(str.lower, names):
+        match = re.fullmatch(r"(\w+)@([1-9]\d*)", name)
+        if match is None or match[1] not in known:
+            raise LightrecError(f"{name} is no mean over users. Use {', '.join(known)}, with a K, as in recall@20.")
+        require(int(match[2]) <= LARGEST_K, f"The K of {name} is above the limit of {LARGEST_K:,}.")
+        metric = known[match[1]]
+        wanted[name] = metric() if metric in installed else metric, int(match[2])
+    return wanted
 
 
 def _scored(
-    run: str | Path, metrics: dict[str, tuple[str, int]], part: HeldOutPart
-) -> tuple[str, dict[str, torch.Tensor]]:
-    saved = checkpoint.restore(run)
-    evaluation = Evaluation.of(saved.parts.ranker(), saved.dataset, part, [max(k for _, k in metrics.values())])
-    by_user = {name: evaluation.by_user(*metric) for name, metric in metrics.items()}
-    return type(saved.parts.encoder).__name__, by_user
+    run: str | Path, metrics: dict[str, tuple[Any, int]], part: HeldOutPart
+) -> tuple[str, int, dict[str, torch.Tensor]]:
+    """The model's name, the number of users, and their values of each metric."""
+    saved, ks = checkpoint.restore(run), [max(k for _, k in metrics.values())]
+    extra = [metric for metric, _ in metrics.values() if isinstance(metric, Metric)]
+    evaluation = Evaluation.of(saved.parts.ranker(), saved.dataset, part, ks, extra)
+    by_user = {name: evaluation.by_user(metric.label, k) for name, (metric, k) in metrics.items()}
+    return type(saved.parts.encoder).__name__, len(evaluation.lists()[0]), by_user
+
+
+def _tested(values: torch.Tensor, baseline: torch.Tensor) -> Sequence[float]:
+    from lightrec.metrics.paired import paired_difference
+
+    return paired_difference(values, baseline) if values.dim() else [float(values - baseline)]
 
 
 def _require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:

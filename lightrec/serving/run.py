@@ -106,10 +106,10 @@ class Run:
 
     def evaluate(self, part: HeldOutPart = "test") -> dict[str, float]:
         """The metrics on the run's test or validation edges, from before any refit. Empty if it has no such edges."""
-        from lightrec.metrics.evaluation import evaluate  # needs torchmetrics, which serving does without
+        from lightrec.metrics.evaluation import Evaluation  # needs torchmetrics, which serving does without
 
         saved = self._saved if self._file == self.path else checkpoint.restore(self.path)
-        return evaluate(saved.parts.ranker(), saved.dataset, part, saved.settings["k"])
+        return Evaluation.of_saved(saved, part).compute()
 
     def _rules(self, only_items: IdList | None, exclude_items: IdList | None, item_names: Any) -> dict[str, Any]:
         only, exclude = self._ids(only_items, "item"), self._ids(exclude_items, "item")

@@ -83,6 +83,11 @@ def dataset_of(contents: dict[str, Any]) -> Dataset:
     return Dataset.from_state(migrated(contents[KEY])["dataset"])
 
 
+def extra_metrics(settings: dict[str, Any]) -> list[Any]:
+    """Those of a fit. They are no part of `restore`, since a server may lack their packages."""
+    return registry.rebuild(settings.get("extra_metrics", []))
+
+
 def restore(path: str | Path) -> Saved:
     """Rebuild the model in a checkpoint file or run folder."""
     contents = read(path)

@@ -6,6 +6,7 @@ class TestMyLoss(LossSuite):
 
 from lightrec.testing.base import small_dataset
 from lightrec.testing.kinds import EncoderSuite, LossSuite, SamplerSuite, ScorerSuite
+from lightrec.testing.metric import MetricSuite
 from lightrec.testing.pacing import PacingSuite
 
-__all__ = ["EncoderSuite", "LossSuite", "PacingSuite", "SamplerSuite", "ScorerSuite", "small_dataset"]
+__all__ = ["EncoderSuite", "LossSuite", "MetricSuite", "PacingSuite", "SamplerSuite", "ScorerSuite", "small_dataset"]

@@ -44,7 +44,7 @@ def scores_of(ranker: Ranker, graph: Graph, users: Tensor) -> Tensor:
     return scores.new_zeros(len(query), graph.num_items).index_copy_(0, known, scores)
 
 
-class Suite:
+class Documented:
     """Set `plugin` to the class under test.
 
     Attributes:
@@ -55,12 +55,23 @@ class Suite:
     plugin: ClassVar[type[Plugin]]
     settings: ClassVar[dict[str, Any]] = {}
 
+    def make(self) -> Any:
+        return self.plugin(**self.settings)
+
+    def test_is_documented_and_typed(self) -> None:
+        assert self.plugin.__doc__, "Give the class a docstring: `lightrec plugins` shows its first line."
+        assert not (self.plugin.__init__.__doc__ or "").startswith("Args:"), (
+            "Put Args: on the line below the docstring's opening quotes, or --help will lose the settings' help."
+        )
+        settings_of(self.plugin, typed=True)
+
+
+class Suite(Documented):
+    """For a plugin that is part of a model."""
+
     def partners(self) -> dict[str, Plugin]:
         """The other parts of the model under test. Override this if the plugin refuses one of them."""
         return {"encoder": LightGCN(dim=8, layers=2), "scorer": Dot(), "loss": BPR(), "sampler": Uniform(3)}
-
-    def make(self) -> Any:
-        return self.plugin(**self.settings)
 
     def parts(self) -> dict[str, Any]:
         return {**self.partners(), self.plugin.kind: self.make()}
@@ -91,13 +102,6 @@ class Suite:
         """Every user's score for every item, in evaluation mode."""
         graph = model.eval().encoder.graph
         return scores_of(model.parts.ranker(), graph, torch.arange(graph.num_users)).clone()
-
-    def test_is_documented_and_typed(self) -> None:
-        assert self.plugin.__doc__, "Give the class a docstring: `lightrec plugins` shows its first line."
-        assert not (self.plugin.__init__.__doc__ or "").startswith("Args:"), (
-            "Put Args: on the line below the docstring's opening quotes, or --help will lose the settings' help."
-        )
-        settings_of(self.plugin, typed=True)
 
     def test_gives_finite_gradients(self) -> None:
         for rows in (37, 1):

@@ -75,8 +75,10 @@ class LossSuite(Suite):
         optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
 
         def lead() -> float:
-            step = self.step(model)
-            return (step.positive_scores.mean() - step.negative_scores.mean()).item()
+            step, graph = self.step(model), model.encoder.graph
+            scores = step.scorer.matrix(step.user_vectors, step.embeddings.items(torch.arange(graph.num_items)))
+            unseen = graph.matrix.take_rows(step.users).dense_transposed().T == 0
+            return (step.positive_scores.mean() - scores[unseen].mean()).item()
 
         before = lead()
         for _ in range(40):
@@ -87,6 +89,8 @@ class LossSuite(Suite):
 
     def test_takes_shared_negatives(self) -> None:
         model = self.model()
+        if model.sampler is None:
+            raise SkipTest("It uses no negatives.")
         model.sampler = SharedUniform(count=2, group_size=5)  # some rows are left with no valid negative
         model.sampler.setup(model.encoder.graph)
         step = self.step(model)

@@ -79,11 +79,14 @@ class Fit:
         """Once trained, the results but for the test's. The kept model may be one that no epoch validated."""
         summary = self.recorder.summary()
         if self.model.choice or self.recorder.keeps_last:
-            summary["validation"] = evaluate(self.model.parts.ranker(), self.data.dataset, "validation", self.model.k)
+            model = self.model
+            summary["validation"] = evaluate(
+                model.parts.ranker(), self.data.dataset, "validation", model.k, model.extra_metrics
+            )
         return summary
 
     def score(self) -> HeldOutResults:
-        return HeldOutResults(self.model.parts.ranker(), self.data.dataset, self.model.k)
+        return HeldOutResults(self.model.parts.ranker(), self.data.dataset, self.model.k, self.model.extra_metrics)
 
     def record(self, held_out: HeldOutResults, **extras: Any) -> dict[str, Any]:
         """Write results.json, tell Lightning's loggers, and return the results."""
@@ -123,7 +126,7 @@ class Fit:
     def score_refit(self) -> dict[str, Any]:
         """Its entry in the results. Only a given test file is left to score it on."""
         saved = checkpoint.restore(self.recorder.folder / checkpoint.REFIT)
-        test = evaluate(saved.parts.ranker(), saved.dataset, "test", self.model.k)
+        test = evaluate(saved.parts.ranker(), saved.dataset, "test", self.model.k, self.model.extra_metrics)
         return {"train": saved.dataset.graph.num_edges, "test": test}
 
     def _sample_entry(self) -> dict[str, int]:

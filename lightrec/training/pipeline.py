@@ -4,6 +4,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from lightrec.metrics.evaluation import USER_MEANS
 from lightrec.report.terminal import print_results
 from lightrec.storage import checkpoint, folder
 from lightrec.training.config.building import FitCLI
@@ -33,7 +34,9 @@ def _lead(cli: FitCLI) -> None:
 
         write_report(run, fit.model.parts, held_out)
     cli.wandb.conclude(results, held_out)
-    print_results(results, fit.model.parts, fit.recorder.stopping.monitor, run)
+    monitor = fit.recorder.stopping.monitor
+    headline = monitor if monitor.partition("@")[0] in USER_MEANS else f"recall@{held_out.k}"
+    print_results(results, fit.model.parts, headline, run)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from lightning.pytorch.callbacks import Checkpoint, StochasticWeightAveraging
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from lightrec.errors import require, suggest
-from lightrec.metrics.evaluation import metric_names
+from lightrec.metrics.evaluation import directions
 from lightrec.storage import checkpoint
 from lightrec.storage.checkpoint import BEST, LAST
 from lightrec.storage.folder import CONFIG, METRICS, discard_results
@@ -27,7 +27,7 @@ class Stopping:
     """How the epoch is chosen.
 
     Args:
-        monitor: The validation metric whose highest value marks the best epoch.
+        monitor: The validation metric whose best value marks the best epoch.
         patience: Stop after this many validations without a new best, or null never to stop early.
     """
 
@@ -45,7 +45,8 @@ class Recorder(Checkpoint):
     def __init__(self, folder: Path, config: str, stopping: Stopping) -> None:
         self.folder, self.config, self.stopping = folder, config, stopping
         self.clock = Clock()
-        self.best_score: float | None = None
+        self.direction = 1  # -1 if a lower value of the monitor is better
+        self.best_score: float | None = None  # times the direction
         self.best_epoch = 0
         self.checks_without_gain = 0
         self.curves: list[dict[str, float]] = []
@@ -57,8 +58,13 @@ class Recorder(Checkpoint):
         self._is_best = False
 
     def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
-        monitor, names = self.stopping.monitor, metric_names(model.k)
-        require(monitor in names, f"stopping.monitor {monitor} is not measured at model.k. {suggest(monitor, names)}")
+        monitor, taken = self.stopping.monitor, directions(model.k, model.extra_metrics)
+        require(
+            monitor in taken,
+            f"stopping.monitor {monitor} is not measured at model.k, or in model.extra_metrics. "
+            f"{suggest(monitor, taken)}",
+        )
+        self.direction = taken[monitor]
         if type(trainer.strategy.checkpoint_io) is TorchCheckpointIO:
             trainer.strategy.checkpoint_io = _StraightToDisk()
         # SWA's model exists only once all epochs have run, and a solved one has no epoch to choose.
@@ -75,7 +81,7 @@ class Recorder(Checkpoint):
         self._validation = _logged(trainer, validation=True)
         if self.keeps_last:
             return
-        score = self._validation[f"validation/{self.stopping.monitor}"]
+        score = self.direction * self._validation[f"validation/{self.stopping.monitor}"]
         if self.best_score is None or score > self.best_score:
             self.best_score, self.checks_without_gain = score, 0
             self.best_epoch = trainer.current_epoch + 1

@@ -79,6 +79,11 @@ class Search:
             raise LightrecError(f"Every trial failed. The last: {self._ended()[-1].user_attrs.get('error', 'cut off')}")
         return study.best_trial
 
+    @staticmethod
+    def score_of(trial: FrozenTrial) -> float:
+        """The monitor's own value. The study maximises, so it holds the negative of one in which lower is better."""
+        return trial.user_attrs[_OUTCOME]["score"]
+
     def _try(self, trial: optuna.Trial, space: Space, make_fit: MakeFit) -> None:
         settings, folder = space.draw(trial), self._folder_of(trial.number)
         trial.set_user_attr("settings", settings)
@@ -90,14 +95,14 @@ class Search:
         except Exception as error:  # whatever a setting may cause, the other trials are still worth running
             trial.set_user_attr("error", str(error) if isinstance(error, LightrecError) else repr(error))
             warnings.warn(f"{described} failed: {trial.user_attrs['error']}", LightrecWarning, stacklevel=2)
-            score, state = None, TrialState.FAIL
+            merit, state = None, TrialState.FAIL
         else:
-            state = TrialState.PRUNED if was_pruned else TrialState.COMPLETE
+            merit, state = fit.recorder.direction * score, TrialState.PRUNED if was_pruned else TrialState.COMPLETE
             log.info("%s: %.4f%s", described, score, ", pruned" * was_pruned)
             trial.set_user_attr(_OUTCOME, {"score": score, "best_epoch": fit.recorder.best_epoch})
         finally:
             self._discard_checkpoints(trial.number)
-        self.study.tell(trial, score if state == TrialState.COMPLETE else None, state)
+        self.study.tell(trial, merit if state == TrialState.COMPLETE else None, state)
 
     def _ended(self) -> list[FrozenTrial]:
         """One that was cut off and is repeated does not count."""
@@ -131,7 +136,7 @@ def _train(fit: Fit, trial: optuna.Trial) -> bool:
     def report(curves: list[dict[str, float]]) -> None:
         nonlocal pruned
         if key in (row := curves[-1]):
-            trial.report(row[key], int(row["epoch"]))
+            trial.report(fit.recorder.direction * row[key], int(row["epoch"]))
             is_last = fit.trainer.should_stop or row["epoch"] == fit.trainer.max_epochs
             if not is_last and fit.model.parts.is_settled(fit.model.progress) and trial.should_prune():
                 pruned = fit.trainer.should_stop = True
