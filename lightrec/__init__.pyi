@@ -22,6 +22,7 @@ from .ranking import Ranker as Ranker
 from .samplers import Miner as Miner
 from .samplers import Sampler as Sampler
 from .scorers import Scorer as Scorer
+from .selectors import Selector as Selector
 from .serving import compare as compare
 from .serving import load as load
 from .step import Negatives as Negatives

@@ -29,9 +29,11 @@ from lightrec.ops.eager import eager
 from lightrec.parts import Parts
 from lightrec.plugin import Progress, registry
 from lightrec.plugin.factories import keywords_of, without_keywords
+from lightrec.plugin.feedback import Feedback
 from lightrec.plugin.settings import RecordsSettings
 from lightrec.samplers.base import Sampler
 from lightrec.scorers.base import Scorer
+from lightrec.selectors.base import Selector
 from lightrec.serving.predictor import Predictor
 from lightrec.step import Step
 from lightrec.storage import checkpoint
@@ -51,6 +53,7 @@ class Recommender(RecordsSettings, LightningModule):
         sampler: Sampler | None = None,
         *,
         ranking_scorer: Scorer | None = None,
+        selector: Selector | None = None,
         l2: float = 1e-4,
         l2_kind: L2Kind = "table",
         optimizer: ShortName | OptimizerCallable = "adam",
@@ -69,6 +72,7 @@ class Recommender(RecordsSettings, LightningModule):
             loss: Turns the scores of positives and negatives into the number to minimise.
             sampler: Gives each training edge its negatives. It is left out if the loss uses none.
             ranking_scorer: Scores pairs for evaluation and recommendations, if not the training scorer.
+            selector: A curriculum over the positives: it chooses which of a batch's edges are trained on.
             l2: The strength of the penalty on the batch's rows.
             l2_kind: table (squared norms of the learnt rows), output (of the encoder's output) or unsquared.
             optimizer: adam, adamw, adagrad, sgd, or any torch optimiser's class. Its own lr and weight_decay, if
@@ -96,20 +100,21 @@ class Recommender(RecordsSettings, LightningModule):
         check_labels(extra_metrics)
         self.encoder, self.scorer, self.loss = encoder, scorer, loss
         self.sampler = sampler if loss is None or loss.uses_negatives else None
-        self.ranking_scorer, self.extra_metrics = ranking_scorer, list(extra_metrics)
+        self.ranking_scorer, self.selector, self.extra_metrics = ranking_scorer, selector, list(extra_metrics)
         self.l2, self.l2_kind, self.k = l2, l2_kind, sorted(set(k))
         self.optimizer, self.lr, self.lr_schedule = optimizer, lr, lr_schedule
         self.lr_scheduler, self.weight_decay, self.beta2 = lr_scheduler, weight_decay, beta2
         self.dataset: Dataset | None = None
         self.choice: Choice = {}
         self._means: dict[str, MeanMetric] = {}  # logging at every step would be slow
+        self._feedback = Feedback()
         self._lr_in_force = lr
         self._epoch_start = (0, 0)  # the current epoch, and the step at which it began
         self.save_hyperparameters(plain_settings({**self._settings, **vars(self.parts), **self._own_settings()}))
 
     @property
     def parts(self) -> Parts:
-        return Parts(self.encoder, self.scorer, self.loss, self.sampler, self.ranking_scorer)
+        return Parts(self.encoder, self.scorer, self.loss, self.sampler, self.ranking_scorer, self.selector)
 
     @property
     @eager
@@ -135,6 +140,10 @@ class Recommender(RecordsSettings, LightningModule):
             self.parts.setup(dataset.graph.train(self.training))  # an earlier model may have left it evaluating
             self.dataset = dataset
 
+    def replay(self, earlier: "Recommender") -> None:
+        """Take on what an earlier fit chose, and give plugins its epochs' feedback, as a refit does."""
+        self.choice, self._feedback.replayed = earlier.choice, earlier._feedback.epochs
+
     def terms(self, step: Step) -> dict[str, Tensor]:
         """The named terms whose sum is minimised."""
         assert self.loss is not None
@@ -143,7 +152,7 @@ class Recommender(RecordsSettings, LightningModule):
             shape = tuple(terms["ranking"].shape)
             raise LightrecError(f"{type(self.loss).__name__} must return one number, not a {shape} tensor.")
         if self.l2:
-            terms["l2"] = self.l2 * l2_penalty(step, self.l2_kind)
+            terms["l2"] = self.l2 * step.negatives.l2_scale * l2_penalty(step, self.l2_kind)
         return terms
 
     def named_buffers(self, *args: Any, **kwargs: Any) -> Iterator[tuple[str, Tensor]]:
@@ -193,7 +202,9 @@ class Recommender(RecordsSettings, LightningModule):
         self._epoch_start = (self.current_epoch, self.global_step)
         self._means.clear()
         self.hardness_counts.zero_()
+        self._feedback.pending.clear()
         for plugin in self.parts.plugins():
+            plugin.observe(self._feedback.before(self.current_epoch))
             plugin.start_epoch(self.progress)
         self.encoder.ensure_solved()
         if self.global_rank:  # all processes draw the same for the epoch, and each its own for the steps
@@ -211,9 +222,10 @@ class Recommender(RecordsSettings, LightningModule):
 
     def on_train_epoch_end(self) -> None:
         if self.parts.learns:
-            self.log_dict({name: float(mean.compute()) for name, mean in self._means.items()})
+            self._log_curves({name: mean.compute() for name, mean in self._means.items()})
             for plugin in self.parts.plugins():
                 self._log(plugin.kind, plugin.report(self.progress))
+            self._feedback.close(self.current_epoch, self.trainer.strategy.broadcast(dict(self._feedback.pending)))
 
     def on_fit_end(self) -> None:
         graph = self.to(self.trainer.strategy.root_device).encoder.graph
@@ -297,7 +309,7 @@ class Recommender(RecordsSettings, LightningModule):
         assert self.dataset is not None
         settings = {**self._settings, **self.hparams, **self._own_settings()}
         settings = {name: value for name, value in settings.items() if name not in vars(self.parts)}
-        contents[checkpoint.KEY] = checkpoint.section(self.parts, self.dataset, settings)
+        contents[checkpoint.KEY] = checkpoint.section(self.parts, self.dataset, settings, self._feedback.epochs)
         contents[self.CHECKPOINT_HYPER_PARAMS_KEY] = plain_settings(self.hparams)  # a subclass may have added objects
         # WeightAveraging saves its own copy of the module, which has solved and chosen nothing.
         contents["state_dict"].update({key: of for key, of in self.state_dict().items() if not torch.is_tensor(of)})
@@ -310,6 +322,7 @@ class Recommender(RecordsSettings, LightningModule):
             self.parts.setup(stored.graph)
             self._bind_data()
         self.bind(stored)
+        self._feedback.epochs = contents[checkpoint.KEY].get("feedback", [])
         self._lr_in_force = contents[checkpoint.KEY]["settings"]["lr"]
 
     @classmethod
@@ -358,4 +371,9 @@ class Recommender(RecordsSettings, LightningModule):
         return data
 
     def _log(self, prefix: str, metrics: dict[str, float]) -> None:
-        self.log_dict({f"{prefix}/{name}": float(value) for name, value in metrics.items()}, batch_size=1)
+        self._log_curves({f"{prefix}/{name}": value for name, value in metrics.items()})
+
+    def _log_curves(self, values: dict[str, Any]) -> None:
+        numbers = {name: float(value) for name, value in values.items()}
+        self._feedback.pending |= numbers
+        self.log_dict(numbers, batch_size=1)

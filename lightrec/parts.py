@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from lightrec.losses import Loss
     from lightrec.samplers import Sampler
     from lightrec.scorers import Scorer
+    from lightrec.selectors import Selector
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Parts:
     loss: Loss | None = None
     sampler: Sampler | None = None
     ranking_scorer: Scorer | None = None
+    selector: Selector | None = None
 
     def modules(self) -> nn.ModuleDict:
         """The parts that are present, under the names that their weights have in a checkpoint."""
@@ -73,19 +75,24 @@ class Parts:
                 "ranking scorer. Make it the scorer, and set the ranking scorer to null.",
             )
 
-    def step(self, batch: Batch | SequenceBatch, progress: Progress) -> Step:
-        """Encode, draw negatives and score."""
+    def request(self, batch: Batch | SequenceBatch, progress: Progress) -> Request:
+        """Encode a batch, for the selector and the sampler."""
         assert self.scorer is not None
         embeddings = self.encoder.for_batch(batch)
-        request = Request(batch.users, batch.items, batch.item_shares, embeddings, self.scorer, progress)
-        return Step(request, self._draw(request))
+        return Request(batch.users, batch.items, batch.item_shares, embeddings, self.scorer, progress)
+
+    def step(self, batch: Batch | SequenceBatch, progress: Progress) -> Step:
+        """Encode, select positives, draw negatives and score."""
+        return Step(*self._draw(self.request(batch, progress)))
 
     @eager
-    def _draw(self, request: Request) -> Negatives:
+    def _draw(self, request: Request) -> tuple[Request, Negatives]:
         """Never compiled: there is nothing to fuse, and a seed should give the same negatives either way."""
+        if self.selector is not None:
+            request = self.selector(request)
         if self.sampler is None:
-            return Negatives(request.positives.new_empty(len(request.users), 0))
-        return self.sampler(request)
+            return request, Negatives(request.positives.new_empty(len(request.users), 0))
+        return request, self.sampler(request)
 
     def ranker(self) -> Ranker:
         """A ranker for the present weights. The parts should be in evaluation mode."""

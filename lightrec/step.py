@@ -36,6 +36,7 @@ class Negatives:
         group_size: How many consecutive rows share a line, so G is B / group_size, rounded up.
         valid: False where an item is a training positive of that row's user, (B, n). None if none is.
         item_shares: For every item, the chance that a draw gives it, (items). None if equal or unknown.
+        l2_scale: What `model.l2` is multiplied by in this step, since harder negatives need more.
     """
 
     items: Tensor | None = None
@@ -43,6 +44,7 @@ class Negatives:
     group_size: int = 1
     valid: Tensor | None = None
     item_shares: Tensor | None = None
+    l2_scale: float = 1.0
 
     def by_row(self, values: Tensor, batch_size: int) -> Tensor:
         """Something given per group (G, ...), such as `items`, repeated for each row: (B, ...)."""

@@ -20,10 +20,11 @@ _COMMANDS = {
     "similar": "write the items most like a given one",
     "export": "write a run's ids and vectors, for an inner-product search",
     "compare": "test whether runs on one split really differ",
+    "table": "fit models by data sets by seeds, and write a paper's table",
     "tune": "search for the best settings, on validation edges",
     "report": "write a run's report.html again, with titles if you like",
     "dashboard": "save a ready workspace in a W&B project",
-    "plugins": "list the installed encoders, scorers, losses, samplers and pacings",
+    "plugins": "list the installed plugins of every kind, and the presets",
 }
 
 

@@ -1,7 +1,6 @@
 """`lightrec compare`."""
 
 import argparse
-import re
 import sys
 from typing import Any
 
@@ -9,13 +8,13 @@ import polars as pl
 from tabulate import tabulate
 
 from lightrec.data.events import HELD_OUT
+from lightrec.metrics.paired import LEVEL
 from lightrec.serving.comparison import compare, named_metrics
 from lightrec.serving.output import without_formulas
-from lightrec.support.text import printable
+from lightrec.support.text import markdown_text, printable
 
 _STYLES = {"table": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
 _HEADER = ("Metric", "Run", "Model", "Value", "Difference", "95% interval", "p (Holm)", "Verdict")
-_LEVEL = 0.05
 
 
 def main(arguments: list[str]) -> None:
@@ -31,9 +30,7 @@ def main(arguments: list[str]) -> None:
         sys.stdout.buffer.write(without_formulas(table).write_csv().encode())
         return
     if options.format == "markdown":
-        table = table.with_columns(
-            run=pl.Series([re.sub(r"([\\`*_|<>\[\]~&$])", r"\\\1", run) for run in table["run"]])
-        )
+        table = table.with_columns(pl.Series("run", map(markdown_text, table["run"])))
     metrics = named_metrics(table["metric"].to_list(), options.runs)
     rows = [_cells(row, metrics[row["metric"]][0].higher_is_better) for row in table.iter_rows(named=True)]
     print(tabulate(rows, _HEADER, _STYLES[options.format], disable_numparse=True))
@@ -46,6 +43,6 @@ def _cells(row: dict[str, Any], higher_is_better: bool) -> list[str]:
         return [*cells, "", "", "", "baseline"]
     if row["p"] is None:
         return [*cells, f"{row['difference']:+.4f}", "", "", "not tested"]
-    verdict = "unclear" if row["p"] >= _LEVEL else "better" if (row["difference"] > 0) == higher_is_better else "worse"
+    verdict = "unclear" if row["p"] >= LEVEL else "better" if (row["difference"] > 0) == higher_is_better else "worse"
     p = "< 0.001" if row["p"] < 0.001 else f"{row['p']:.3f}"
     return [*cells, f"{row['difference']:+.4f}", f"{row['low']:+.4f} to {row['high']:+.4f}", p, verdict]

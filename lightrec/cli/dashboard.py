@@ -5,7 +5,7 @@ import argparse
 import wandb
 
 from lightrec.errors import LightrecError
-from lightrec.tracking.dashboard import workspace
+from lightrec.tracking.dashboard import title_of, workspace
 from lightrec.tracking.wandb_log import require_login
 
 
@@ -19,8 +19,7 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     if options.dry_run:
         for section in workspace(options.entity or "you", options.project, options.k).sections:
-            titles = (getattr(panel, "title", type(panel).__name__) for panel in section.panels)
-            print(section.name, *titles, sep="\n  ")
+            print(section.name, *map(title_of, section.panels), sep="\n  ")
         return
     require_login("Saving a dashboard needs the server, so W&B must not be offline.")
     try:

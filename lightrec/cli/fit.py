@@ -1,9 +1,10 @@
 """`lightrec fit`."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
-from lightrec.cli.stopping import resumable
+from lightrec.cli.stopping import Stopped, resumable
 from lightrec.ops.allocator import keep_freed_memory
+from lightrec.tracking.wandb_log import in_sweep
 from lightrec.training.config.building import build
 from lightrec.training.pipeline import run_fit
 
@@ -11,5 +12,8 @@ from lightrec.training.pipeline import run_fit
 def main(arguments: list[str]) -> None:
     keep_freed_memory()
     cli = build(arguments)
-    with resumable("fit", cli.fit.recorder.folder) if cli.trainer.is_global_zero else nullcontext():
+    with (
+        suppress(Stopped) if in_sweep() else nullcontext(),
+        resumable("fit", cli.fit.recorder.folder) if cli.trainer.is_global_zero else nullcontext(),
+    ):
         run_fit(cli)

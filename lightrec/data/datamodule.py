@@ -166,10 +166,17 @@ class InteractionData(LightningDataModule):
         model.bind(self.dataset)
         self._history_length = model.encoder._sequence_length
 
+    def resolved_settings(self) -> dict[str, Any]:
+        """What the settings that may be left null have come to, for this log and model."""
+        in_sequences = self._history_length is not None
+        return {
+            "batch_size": self.batch_size or default_batch_size(self.dataset.graph.num_edges, in_sequences),
+            "split": self.splitting.method(has_times=self.dataset.graph.histories.times is not None),
+            "sampling": "edge" if in_sequences else self.sampling,
+        }
+
     def train_dataloader(self) -> EdgeBatches | SequenceBatches:
-        batch_size = self.batch_size or default_batch_size(
-            self.dataset.graph.num_edges, self._history_length is not None
-        )
+        batch_size = self.resolved_settings()["batch_size"]
         if self._history_length is None:
             return EdgeBatches(self.dataset, batch_size, self.sampling, self._batch_seed, self._shard)
         require(self._given_sampling in (None, "edge"), "A sequence encoder reads every event. Unset data.sampling.")

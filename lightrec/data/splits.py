@@ -98,9 +98,12 @@ class Splitting:
         sizes = [f"{len(edges[part]):,} {part}{origins.get(part, '')}" for part in PARTS if len(edges[part])]
         log.info("Edges: %s.", ", ".join(sizes))
 
+    def method(self, has_times: bool) -> Split:
+        return self.split or ("latest" if has_times else "random")
+
     def _method(self, given: Frames) -> Split:
         has_times = "time" in given["train"]
-        split = self.split or ("latest" if has_times else "random")
+        split = self.method(has_times)
         require(
             has_times or split in ("random", "none", "leave_one_out"),
             f"The {split} split needs times. Name them with --data.time_column, or use --data.split random.",

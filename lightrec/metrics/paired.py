@@ -7,6 +7,8 @@ import numpy as np
 from scipy import stats
 from torch import Tensor
 
+LEVEL = 0.05  # of significance
+
 
 class Difference(NamedTuple):
     """A mean difference, its 95% confidence interval, and its two-sided p-value."""

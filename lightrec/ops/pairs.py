@@ -59,3 +59,12 @@ class _SumOfSquares(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         vectors, counts = ctx.saved_tensors
         return vectors * (2 * gradient * counts)[:, None], None
+
+
+def pair_hash(users: Tensor, items: Tensor) -> Tensor:
+    """A number that looks random, but is always the same for a pair."""
+    mixed = users * 0x9E3779B1 + items
+    for multiplier in (0x7FEB352D, 0x2C1B3C6D, 0x297A2D39):
+        mixed &= 0xFFFFFFFF
+        mixed = (mixed ^ (mixed >> 15)) * multiplier
+    return ((mixed >> 8) & 0xFFFFFF).float()

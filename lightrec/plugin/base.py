@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
@@ -56,6 +56,13 @@ class Plugin(RecordsSettings, nn.Module, ABC):
 
     def connect(self, parts: Parts) -> None:
         """Meet the other parts, once all are set up. Raise `LightrecError` to refuse a pairing."""
+
+    def observe(self, epochs: Sequence[Mapping[str, float]]) -> None:
+        """Called before `start_epoch`, with what each earlier epoch measured, under the names of metrics.csv.
+
+        Derive all that you adapt from these alone. They are the same in every process and after a resume, and a
+        refit gets those of the first fit, validation included, so the schedule then repeats.
+        """
 
     def start_epoch(self, progress: Progress) -> None:
         """Called before each training epoch."""

@@ -21,6 +21,7 @@ GROUPS = {
     "scorer": "lightrec.scorers",
     "loss": "lightrec.losses",
     "sampler": "lightrec.samplers",
+    "selector": "lightrec.selectors",
     "pacing": "lightrec.pacings",
     "metric": "lightrec.metrics",
 }

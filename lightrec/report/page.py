@@ -1,6 +1,5 @@
 """What the report says, and its plots."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
@@ -15,7 +14,7 @@ from lightrec.parts import Parts
 from lightrec.report import breakdowns, plots
 from lightrec.report.results import NO_HISTORIES, HeldOutResults, strongest_baseline
 from lightrec.storage.flat import flat_config
-from lightrec.storage.folder import CONFIG, METRICS, REPORT, RESULTS
+from lightrec.storage.folder import CONFIG, METRICS, REPORT, read_results
 from lightrec.support.files import write_text
 
 _SAMPLE_USERS = 4
@@ -34,7 +33,7 @@ class Plot(NamedTuple):
 
 def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict[str, str] | None = None) -> None:
     """From a finished run's files, and the held-out results of its best epoch. `titles` stand in for item ids."""
-    results, config = json.loads((run / RESULTS).read_text()), flat_config((run / CONFIG).read_text(encoding="utf-8"))
+    results, config = read_results(run), flat_config((run / CONFIG).read_text(encoding="utf-8"))
     results |= held_out.metrics()  # an earlier release's run lacks the baselines
     curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
     kinds = [field.name for field in fields(Parts)]  # the config names them all; a saved run builds only some

@@ -7,6 +7,7 @@ from torch import Tensor
 from lightrec.data.graph import Graph
 from lightrec.encoders.base import Encoder
 from lightrec.errors import require
+from lightrec.ops.pairs import pair_hash
 from lightrec.pacings import FixedExponential, Linear, Pacing, Polynomial
 from lightrec.plugin import Default, Progress
 from lightrec.ranking.rankers import Ranker, popularity
@@ -57,7 +58,7 @@ class Curriculum(Miner):
     def difficulty(self, request: Request, pool: Negatives) -> Tensor:
         """Higher is harder: (B, M)."""
         if self.shuffled:
-            return _hash(request.users[:, None], pool.items_by_row(len(request.users)))
+            return pair_hash(request.users[:, None], pool.items_by_row(len(request.users)))
         return request.scores(pool)
 
     def choose(self, request: Request, pool: Negatives) -> Tensor:
@@ -109,12 +110,3 @@ class Hacohen(Curriculum):
             graph = self.graph
             self._ranker = popularity(graph) if self.teacher is None else teacher_ranker(self.teacher, graph)
         return self._ranker.pool_scores(request.users, pool.items_by_row(len(request.users)), self.graph)
-
-
-def _hash(users: Tensor, items: Tensor) -> Tensor:
-    """A number that looks random, but is always the same for a pair."""
-    mixed = users * 0x9E3779B1 + items
-    for multiplier in (0x7FEB352D, 0x2C1B3C6D, 0x297A2D39):
-        mixed &= 0xFFFFFFFF
-        mixed = (mixed ^ (mixed >> 15)) * multiplier
-    return ((mixed >> 8) & 0xFFFFFF).float()

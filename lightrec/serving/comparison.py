@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import torch
@@ -18,6 +18,14 @@ from lightrec.metrics.evaluation import USER_MEANS, Evaluation
 from lightrec.plugin import registry
 from lightrec.storage import checkpoint
 from lightrec.support.limits import LARGEST_K
+
+
+class Scored(NamedTuple):
+    """`values` has each metric for every user (users), or as one number if it is no mean over them."""
+
+    model: str
+    users: int
+    values: dict[str, torch.Tensor]
 
 
 def compare(
@@ -34,11 +42,11 @@ def compare(
     require(not isinstance(runs, str) and len(runs) > 1, "Give two or more runs to compare.")
     require(part in HELD_OUT, f"The part must be validation or test, not {part}.")
     wanted = named_metrics(metrics, runs)
-    _require_one_split(runs, part)
-    scored = [_scored(run, wanted, part) for run in runs]
+    require_one_split(runs, part)
+    results = [scored(run, wanted, part) for run in runs]
     rows: list[dict[str, Any]] = []
     for name in wanted:
-        for place, (run, (model, users, by_user)) in enumerate(zip(runs, scored, strict=True)):
+        for place, (run, (model, users, by_user)) in enumerate(zip(runs, results, strict=True)):
             row = {
                 "metric": name,
                 "run": str(run),
@@ -46,7 +54,7 @@ def compare(
                 "users": users,
                 "value": float(by_user[name].mean()),
             }
-            test = _tested(by_user[name], scored[0][2][name]) if place else []
+            test = _tested(by_user[name], results[0].values[name]) if place else []
             rows.append(row | dict(zip_longest(("difference", "low", "high", "p"), test)))
     tested = [row for row in rows if row["p"] is not None]
     for row, p in zip(tested, holm([row["p"] for row in tested]), strict=True):
@@ -74,15 +82,12 @@ def named_metrics(names: Sequence[str], runs: Sequence[str | Path]) -> dict[str,
     return wanted
 
 
-def _scored(
-    run: str | Path, metrics: dict[str, tuple[Any, int]], part: HeldOutPart
-) -> tuple[str, int, dict[str, torch.Tensor]]:
-    """The model's name, the number of users, and their values of each metric."""
+def scored(run: str | Path, metrics: dict[str, tuple[Any, int]], part: HeldOutPart) -> Scored:
     saved, ks = checkpoint.restore(run), [max(k for _, k in metrics.values())]
     extra = [metric for metric, _ in metrics.values() if isinstance(metric, Metric)]
     evaluation = Evaluation.of(saved.parts.ranker(), saved.dataset, part, ks, extra)
     by_user = {name: evaluation.by_user(metric.label, k) for name, (metric, k) in metrics.items()}
-    return type(saved.parts.encoder).__name__, len(evaluation.lists()[0]), by_user
+    return Scored(type(saved.parts.encoder).__name__, len(evaluation.lists()[0]), by_user)
 
 
 def _tested(values: torch.Tensor, baseline: torch.Tensor) -> Sequence[float]:
@@ -91,7 +96,7 @@ def _tested(values: torch.Tensor, baseline: torch.Tensor) -> Sequence[float]:
     return paired_difference(values, baseline) if values.dim() else [float(values - baseline)]
 
 
-def _require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
+def require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
     datasets = (checkpoint.dataset_of(checkpoint.read(run)) for run in runs)
     first = next(datasets)
     for run, dataset in zip(runs[1:], datasets, strict=True):

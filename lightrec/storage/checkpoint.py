@@ -28,7 +28,9 @@ class Saved:
     settings: dict[str, Any]
 
 
-def section(parts: Parts, dataset: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
+def section(
+    parts: Parts, dataset: Dataset, settings: dict[str, Any], feedback: list[dict[str, float]]
+) -> dict[str, Any]:
     """Everything besides the weights that a model needs, as tensors and plain values."""
     plain = plain_settings(settings)
     return {
@@ -37,6 +39,7 @@ def section(parts: Parts, dataset: Dataset, settings: dict[str, Any]) -> dict[st
         "settings": plain,
         "unsaved_settings": [name for name in settings if name not in plain],
         "dataset": dataset.to_state(),
+        "feedback": feedback,
     }
 
 

@@ -1,12 +1,14 @@
 """A run's folder."""
 
 import itertools
+import json
 import shlex
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from lightrec.errors import require
 from lightrec.storage.checkpoint import REFIT
@@ -48,6 +50,10 @@ def claimed(folder: Path, config: str) -> Iterator[None]:
         for path in made:
             with suppress(OSError):  # it is not empty
                 path.rmdir()
+
+
+def read_results(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / RESULTS).read_text())
 
 
 def discard_results(folder: Path) -> None:

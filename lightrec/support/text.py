@@ -12,3 +12,8 @@ def printable(text: str) -> str:
     \x1b[2Jclear
     """
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def markdown_text(text: str) -> str:
+    """Escaped, so that it stays text in a table's cell."""
+    return re.sub(r"([\\`*_|<>\[\]~&$])", r"\\\1", text)

@@ -8,5 +8,15 @@ from lightrec.testing.base import small_dataset
 from lightrec.testing.kinds import EncoderSuite, LossSuite, SamplerSuite, ScorerSuite
 from lightrec.testing.metric import MetricSuite
 from lightrec.testing.pacing import PacingSuite
+from lightrec.testing.selector import SelectorSuite
 
-__all__ = ["EncoderSuite", "LossSuite", "MetricSuite", "PacingSuite", "SamplerSuite", "ScorerSuite", "small_dataset"]
+__all__ = [
+    "EncoderSuite",
+    "LossSuite",
+    "MetricSuite",
+    "PacingSuite",
+    "SamplerSuite",
+    "ScorerSuite",
+    "SelectorSuite",
+    "small_dataset",
+]

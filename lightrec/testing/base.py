@@ -82,17 +82,18 @@ class Suite(Documented):
         model = Recommender(**self.parts(), l2=0)
         model.bind(small_dataset())
         for plugin in model.parts.plugins():
+            plugin.observe([])
             plugin.start_epoch(PROGRESS)
         return model
 
-    def step(self, model: Recommender, rows: int = 37) -> Step:
+    def batch(self, model: Recommender, rows: int) -> Batch | SequenceBatch:
         assert model.dataset is not None
-        batch: Batch | SequenceBatch
         if length := model.encoder._sequence_length:
-            batch = next(iter(SequenceBatches(model.dataset, rows, length, lambda: 0)))
-        else:
-            batch = next(iter(EdgeBatches(model.dataset, rows, "edge", lambda: 0)))
-        return model.parts.step(batch, PROGRESS)
+            return next(iter(SequenceBatches(model.dataset, rows, length, lambda: 0)))
+        return next(iter(EdgeBatches(model.dataset, rows, "edge", lambda: 0)))
+
+    def step(self, model: Recommender, rows: int = 37) -> Step:
+        return model.parts.step(self.batch(model, rows), PROGRESS)
 
     def loss(self, model: Recommender, rows: int = 37) -> Tensor:
         return torch.stack(list(model.terms(self.step(model, rows)).values())).sum()

@@ -17,15 +17,24 @@ def workspace(entity: str, project: str, k: int = 20) -> Any:
             _lines(f"Validation {recall}", f"validation/{recall}"),
             _lines(f"Validation {ndcg}", f"validation/{ndcg}"),
             _lines("Training loss", "train/loss"),
+            _lines("Learning rate", "optimizer/lr"),
+            _lines("Gradient norm", "optimizer/gradient_norm"),
             _lines("Share of the catalogue in anyone's list", f"validation/coverage@{k}"),
             panels.BarPlot(
                 title=f"Test {recall} beside the strongest baseline's",
                 metrics=[f"test/{recall}", "strongest_baseline/value"],
             ),
+            panels.BarPlot(
+                title=f"Test {recall} of each baseline",
+                metrics=[f"baselines/{name}/test/{recall}" for name in ("popular", "trending", "buy-again")],
+            ),
             panels.WeavePanelSummaryTable(table_name="samples"),
         ],
         "Negatives": [
             _lines("The window over difficulty", "sampler/window_low", "sampler/window_high"),
+            _lines("The adaptive pool's size", "sampler/pool_size"),
+            _lines("The adaptive factor of L2", "sampler/l2_scale"),
+            _lines("Share of the positives that are trained on", "selector/share"),
             _lines("Mean hardness", "sampler/hardness"),
             _lines("Hardness", "sampler/hardness_histogram"),
             _lines("Share with no gradient", "sampler/no_gradient"),
@@ -50,6 +59,15 @@ def workspace(entity: str, project: str, k: int = 20) -> Any:
         name="lightrec",
         sections=[ws.Section(name=name, panels=shown, is_open=True) for name, shown in sections.items()],
     )
+
+
+def title_of(panel: Any) -> str:
+    """Two kinds of panel take no title, and W&B heads them itself."""
+    if isinstance(panel, panels.WeavePanelSummaryTable):
+        return "A few users' lists"
+    if isinstance(panel, panels.ParameterImportancePlot):
+        return f"Which settings matter most to {panel.with_respect_to}"
+    return panel.title
 
 
 def _lines(title: str, *keys: str, x: str = "epoch") -> Any:

@@ -15,6 +15,7 @@ from lightrec.report.results import HeldOutResults
 from lightrec.storage import checkpoint
 from lightrec.storage.flat import flat_config, flat_results
 from lightrec.storage.folder import CONFIG, REPORT, RESULTS
+from lightrec.tracking.wandb_logger import FitLogger
 
 # The dashboard's panels read a dot as nesting, so these settings are also logged without their section.
 SWEPT = ("lr", "l2", "encoder", "sampler")
@@ -34,6 +35,8 @@ class Wandb:
         group: A group to show the run in.
         offline: Keep the log in the run's folder, for `wandb sync`. It needs no login.
         private: Log neither the model nor the sample lists, which both hold ids and edges of the log.
+        tags: The run's tags, such as [baseline, small].
+        watch: Log histograms of the gradients, every trainer.log_every_n_steps steps.
     """
 
     project: str | None = None
@@ -42,6 +45,13 @@ class Wandb:
     group: str | None = None
     offline: bool = False
     private: bool = False
+    tags: list[str] | None = None
+    watch: bool = False
+
+
+def in_sweep() -> bool:
+    """A sweep's agent prunes a run by stopping it, which is no failure."""
+    return bool(os.environ.get("WANDB_SWEEP_ID"))
 
 
 def require_login(remedy: str) -> None:
@@ -58,6 +68,7 @@ class WandbLog(Callback):
         self.settings, self.folder, self.config = settings, folder, config
         self._id: str | None = None
         self._run: Any = None
+        self._next_row = 1
 
     def check_login(self) -> None:
         if self.settings.project and self._is_online():
@@ -65,26 +76,38 @@ class WandbLog(Callback):
 
     @contextmanager
     def session(self) -> Iterator[None]:
-        """Surrounds the fit. The W&B run starts with the first epoch, so a fit that is refused leaves none."""
+        """Surrounds the fit. The W&B run starts once the fit is set up, so a fit that is refused leaves none."""
         self.check_login()
-        failed = True
+        failed = not in_sweep()  # if it is stopped
         try:
             yield
             failed = False
+        except Exception:
+            failed = True
+            raise
         finally:
             if self._run is not None:
                 self._run.finish(exit_code=int(failed))
 
-    def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
+    def on_fit_start(self, trainer: Trainer, model: Any) -> None:
+        """Only now is a resumed run's id known, and a Trainer would have started its loggers before."""
+        if not self.settings.project:
+            return
         self._model = model
+        if trainer.is_global_zero:
+            self._start().config.update(self._resolved(trainer), allow_val_change=True)
+        self._logger = FitLogger(self._run)
+        trainer.loggers = [*trainer.loggers, self._logger]
+        if self.settings.watch and self._run is not None:
+            self._logger.watch(model, log_freq=trainer.log_every_n_steps, log_graph=False)  # type: ignore[attr-defined]
 
     def on_train_start(self, trainer: Trainer, model: Any) -> None:
-        if self.settings.project:
-            self._start()
+        if self._run is not None:  # an offline run that is resumed would number its rows from 0 again
+            self._run.log({}, step=max(self._run.step, self._next_row, trainer.current_epoch + 1), commit=False)
 
     def log_epoch(self, curves: list[dict[str, float]]) -> None:
         """The last of the rows of metrics.csv."""
-        if not self.settings.project:
+        if self._run is None:
             return
         import wandb
 
@@ -93,16 +116,16 @@ class WandbLog(Callback):
         if (counts := self._model.hardness_counts).any():
             edges = np.linspace(0, 1, len(counts) + 1)
             row["sampler/hardness_histogram"] = wandb.Histogram(np_histogram=(counts.tolist(), edges.tolist()))
-        self._run.log(row, step=int(row["epoch"]), commit=True)
+        self._logger.log_epoch(row)
 
     def summarise(self, results: dict[str, Any]) -> None:
-        if self.settings.project:
-            self._start().summary.update(flat_results(results))
+        if self._run is not None:
+            self._run.summary.update(flat_results(results))
 
     def conclude(self, results: dict[str, Any], held_out: HeldOutResults) -> None:
         """Log the results, a few users' lists and the model."""
         self.summarise(results)
-        if not self.settings.project or self.settings.private:
+        if self._run is None or self.settings.private:
             return
         import wandb
 
@@ -119,10 +142,16 @@ class WandbLog(Callback):
         self._run.log_artifact(artifact)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"id": self._id} if self._id else {}
+        if self._run is not None:
+            self._next_row = self._run.step + 1  # the epoch's own is logged once it is saved
+        return {"id": self._id, "next_row": self._next_row} if self._id else {}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._id = state_dict["id"]
+        self._id, self._next_row = state_dict["id"], state_dict.get("next_row", 1)
+
+    @staticmethod
+    def _resolved(trainer: Any) -> dict[str, Any]:
+        return {f"data.{key}": value for key, value in trainer.datamodule.resolved_settings().items()}
 
     def _is_online(self) -> bool:
         import wandb
@@ -130,8 +159,6 @@ class WandbLog(Callback):
         return not self.settings.offline and wandb.setup().settings.mode in ("online", "shared", "run")
 
     def _start(self) -> Any:
-        if self._run is not None:
-            return self._run
         import wandb
 
         settings, folder, config = self.settings, self.folder, flat_config(self.config)
@@ -141,6 +168,7 @@ class WandbLog(Callback):
                 entity=settings.entity,
                 name=settings.name or folder.absolute().name,
                 group=settings.group,
+                tags=settings.tags,
                 mode="offline" if settings.offline else None,
                 dir=os.environ.get("WANDB_DIR", folder),
                 id=self._id,  # None at first, which lets a sweep's agent choose

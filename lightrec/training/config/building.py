@@ -14,7 +14,7 @@ import yaml
 from jsonargparse import Namespace
 from jsonargparse.typing import PositiveFloat, register_type
 from lightning.pytorch import Trainer, seed_everything
-from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning.pytorch.callbacks import DeviceStatsMonitor, EarlyStopping, LearningRateMonitor, ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
@@ -31,6 +31,7 @@ from lightrec.training.config import optimizers
 from lightrec.training.config.arguments import config_arguments, presets
 from lightrec.training.config.parse_errors import explain
 from lightrec.training.fitting import Fit
+from lightrec.training.optimizer_monitor import OptimizerMonitor
 from lightrec.training.progress_bar import EpochProgress
 from lightrec.training.recorder import Recorder, Stopping
 
@@ -48,6 +49,7 @@ _DEFAULTS = {
     "trainer.num_sanity_val_steps": 0,
     "trainer.enable_model_summary": False,
 }
+_NOT_IN_REFIT = (EarlyStopping, ModelCheckpoint, LearningRateMonitor, DeviceStatsMonitor)
 _TRAINING_SHARE = 0.75  # of time_budget; the rest is for choosing, scoring and the report
 PATH_KEYS: dict[str, Part] = {"data.path": "train", "data.validation_path": "validation", "data.test_path": "test"}
 # These would change what a step, an epoch or the best score means. The data itself is checked against the checkpoint.
@@ -181,13 +183,12 @@ class FitCLI(LightningCLI):
             recorder.last_second = _TRAINING_SHARE * budget / (2 if self.config.refit else 1)
         self.wandb = WandbLog(self.config_init.wandb, run, recorder.config)
         recorder.listeners.append(self.wandb.log_epoch)
-        callbacks = [recorder.clock, recorder, self.wandb]
+        callbacks = [recorder.clock, recorder, OptimizerMonitor()]
         if self.config.trainer.enable_progress_bar is not False:
             callbacks.append(EpochProgress(recorder))
         self.trainer_defaults["callbacks"] = callbacks
         trainer = super().instantiate_trainer(default_root_dir=self.config.trainer.default_root_dir or run, **kwargs)
-        if not trainer.is_global_zero:
-            self.wandb.settings = Wandb()
+        trainer.callbacks.insert(0, self.wandb)  # type: ignore[attr-defined]  # the others may use its logger
         self.fit = Fit(trainer, self.model, self.datamodule, recorder, self.config.init_from, self._keeps_stored_split)
         return trainer
 
@@ -204,7 +205,7 @@ class FitCLI(LightningCLI):
         )
 
     def afresh(self, out: Path) -> Fit:
-        """The same fit with new weights, in another folder, and without loggers or callbacks that choose an epoch."""
+        """The same fit with new weights, in another folder, and without loggers or callbacks that log or choose."""
         twin = copy.copy(self)
         twin.out, twin.resume, twin.config = out, None, self.config.clone()
         twin.config.trainer.logger, twin.config.wandb.project, twin.config.time_budget = False, None, None
@@ -212,5 +213,5 @@ class FitCLI(LightningCLI):
             seed_everything(self.config.seed_everything, workers=True)
         twin.instantiate_classes()
         callbacks = twin.trainer.callbacks  # type: ignore[attr-defined]
-        callbacks[:] = [callback for callback in callbacks if not isinstance(callback, EarlyStopping | ModelCheckpoint)]
+        callbacks[:] = [callback for callback in callbacks if not isinstance(callback, _NOT_IN_REFIT)]
         return twin.fit

@@ -1,0 +1,112 @@
+"""`lightrec table`."""
+
+import argparse
+import hashlib
+import itertools
+import json
+import logging
+import re
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from lightrec.data.events import HELD_OUT
+from lightrec.data.named.sets import DEMO, SETS
+from lightrec.errors import require
+from lightrec.ops.allocator import keep_freed_memory
+from lightrec.report import table
+from lightrec.serving.comparison import named_metrics
+from lightrec.serving.output import without_formulas
+from lightrec.storage import checkpoint, folder
+from lightrec.support.files import is_free, locked, write_text
+from lightrec.training.config.building import FitCLI, build
+from lightrec.training.pipeline import run_fit
+
+log = logging.getLogger(__name__)
+
+_MARKER = "table.json"
+_SET_BY_TABLE = "A table sets each fit's seed, by --seeds, and carries on by itself when it is run again."
+
+
+def main(arguments: list[str]) -> None:
+    keep_freed_memory()
+    options, flags = _parser().parse_known_args(arguments)
+    require(options.seeds > 0, "--seeds must be 1 or more.")
+    require(not {"--resume", "--seed_everything"} & {flag.split("=")[0] for flag in flags}, _SET_BY_TABLE)
+    out, metrics = options.out, options.metric or ["recall@20", "ndcg@20"]
+    models, sets = _labelled(options.models), _labelled(options.sets) or {"": ""}
+    named_metrics(metrics, [])  # like the settings below, these should fail before hours are spent
+    fits = {(data, model): _arguments(models[model], data, sets[data], flags) for data in sets for model in models}
+    digests = {cell: _digest(build(of_fit)) for cell, of_fit in fits.items()}
+    require(
+        is_free(out) or (out / _MARKER).is_file(), f"{out} holds something other than a table. Choose another --out."
+    )
+    out.mkdir(parents=True, exist_ok=True)
+    with locked(out):
+        write_text(out / _MARKER, json.dumps({"format_version": checkpoint.FORMAT_VERSION}) + "\n")
+        runs: table.Runs = {data: {model: [] for model in models} for data in sets}
+        for ((data, model), of_fit), seed in itertools.product(fits.items(), range(options.seeds)):
+            run = out / _file_name(data) / f"{_file_name(model)}-{digests[data, model]}" / f"seed-{seed}"
+            _finish(run, [*of_fit, f"--seed_everything={seed}"])
+            runs[data][model].append(run)
+        summary = table.summary(runs, metrics, options.part)
+        write_text(out / "table.csv", without_formulas(summary).write_csv())
+        write_text(out / "table.tex", table.as_latex(summary))
+        write_text(out / "table.md", table.as_markdown(summary))
+    sys.stdout.buffer.write((out / "table.md").read_bytes())
+    print(f"On the {options.part} edges. A dagger: significantly worse than the best. Saved in {out}.", file=sys.stderr)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="lightrec table",
+        description="Fit each model on each data set with each seed, and write the results as Markdown, CSV and LaTeX. "
+        "Other flags go to every fit. Run the same command again to carry on, or with more models, sets or seeds.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("--models", nargs="+", required=True, metavar="[LABEL=]CONFIG", help="presets or files; join several with +")
+    add("--sets", nargs="+", default=[], metavar="[LABEL=]DATA", help="named sets, logs or YAML configs")
+    add("--seeds", type=int, default=3, help="how many, from 0 up (default: 3)")
+    add("--metric", action="append", metavar="NAME@K", help="repeatable (default: recall@20, ndcg@20)")
+    add("--part", choices=HELD_OUT, default="test", help="the edges to score on (default: test)")
+    add("--out", type=Path, default=Path("runs/table"), metavar="FOLDER", help="(default: runs/table)")
+    return parser
+
+
+def _labelled(entries: list[str]) -> dict[str, str]:
+    pairs = [(entry, entry) if Path(entry).exists() or "=" not in entry else entry.split("=", 1) for entry in entries]
+    labelled = {pair[0]: pair[1] for pair in pairs}
+    require(len(labelled) == len(entries), f"Each of {', '.join(entries)} needs a label of its own.")
+    return labelled
+
+
+def _arguments(model: str, label: str, data: str, flags: list[str]) -> list[str]:
+    """`{set}` in a model stands for the set's label, so that each set can have its own tuned settings."""
+    model = model.replace("{set}", label)
+    configs = [f"--config={name}" for name in ([model] if Path(model).is_file() else model.split("+"))]
+    if data.endswith((".yaml", ".yml")):
+        configs.append(f"--config={data}")
+    elif data:
+        name, path = (data, "null") if data in SETS or data == DEMO else ("null", data)
+        configs += [f"--data.name={name}", f"--data.path={path}"]
+    return [*configs, "--report=false", *flags]
+
+
+def _digest(cli: FitCLI) -> str:
+    """Of the settings themselves, so that an edited config is fitted anew."""
+    require(cli.trainer.world_size == 1, "A table is fitted in one process. Set --trainer.devices 1.")
+    return hashlib.sha256(json.dumps(cli.arguments).encode()).hexdigest()[:8]
+
+
+def _file_name(label: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", label).strip("-")[-60:] or "data"
+
+
+def _finish(run: Path, arguments: list[str]) -> None:
+    if (run / folder.RESULTS).is_file():
+        return
+    log.info("Fitting %s", run)
+    has_begun = (run / folder.CONFIG).is_file()
+    with redirect_stdout(sys.stderr):  # which is for the table alone
+        run_fit(build([f"--resume={run}"] if has_begun else [*arguments, f"--out={run}"]))
