@@ -1,5 +1,6 @@
 """Models that read order and time."""
 
+import itertools
 import math
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from helpers import set_up, sparse
+from helpers import assert_same_with_gradients, set_up, sparse
 from lightrec import InteractionData
 from lightrec.data.batches import SequenceBatches
 from lightrec.encoders import RecencyRidge, SASRec, SequentialRidge
@@ -135,3 +136,13 @@ def test_sasrec_trains_with_every_loss_and_sampler(entry):
     model = Pairing().model()
     Pairing().loss(model).backward()
     assert model.encoder.positions.grad.any()
+
+
+def test_smoothing_adds_the_vectors_of_nearby_items(dataset):
+    items, links = list(dataset.items), torch.zeros(5, 5)
+    for walk in WALKS.values():
+        for first, second in itertools.permutations(range(len(walk)), 2):
+            links[items.index(walk[first]), items.index(walk[second])] += 1 / abs(first - second)
+    encoder, scales = set_up(SASRec(dim=4, smoothing=2), dataset.graph), links.sum(1).rsqrt()
+    expected = encoder.table + 2 * (scales[:, None] * links * scales) @ encoder.table
+    assert_same_with_gradients(encoder.item_vectors(), expected, [encoder.table])

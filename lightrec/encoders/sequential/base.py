@@ -44,6 +44,10 @@ class SequenceEncoder(Encoder):
         No output may depend on a later input. A shorter history's padding then needs no mask.
         """
 
+    def item_vectors(self) -> Tensor:
+        """Those that histories are made of, and that are scored: (items, dim)."""
+        return self.table
+
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
         if not hasattr(self, "table") or len(self.table) != graph.num_items:
@@ -55,8 +59,9 @@ class SequenceEncoder(Encoder):
 
     def for_batch(self, batch: Batch | SequenceBatch) -> Embeddings:
         assert isinstance(batch, SequenceBatch)
-        states = map_sequences(self.encode, take(self.table, batch.previous), batch.lengths)
-        return SequenceEmbeddings(batch.users, states.to(self.table.dtype), self.table, self.graph.num_users)
+        items = self.item_vectors()
+        states = map_sequences(self.encode, take(items, batch.previous), batch.lengths)
+        return SequenceEmbeddings(batch.users, states.to(items.dtype), items, self.graph.num_users)
 
     def ranker(self) -> Ranker:
         scorer = self._parts.ranking_scorer or self._parts.scorer
@@ -68,17 +73,17 @@ class SequenceEncoder(Encoder):
 class _SequenceRanker(QueryRanker):
     def __init__(self, encoder: SequenceEncoder, scorer: Scorer) -> None:
         super().__init__(encoder.graph, self._scores)
-        self.encoder, self.scorer = encoder, scorer
+        self.encoder, self.scorer, self.items = encoder, scorer, encoder.item_vectors()
 
     def for_users(self, query: Query) -> Ranker:
-        table, latest = self.encoder.table, query.histories.latest(self.encoder.history_length)
+        table, latest = self.items, query.histories.latest(self.encoder.history_length)
         users, has_events = table.new_zeros(len(query), table.shape[1]), latest.lengths > 0
         states = map_sequences(self.encoder.encode, take(table, latest.items), latest.lengths[has_events])
         users[has_events] = states[latest.offsets[1:][has_events] - 1].to(table.dtype)
         return self.scorer.ranker(Embeddings(torch.cat([users, table]), len(users)))
 
     def for_items(self, graph: Graph) -> Callable[[Tensor], Tensor]:
-        return self.scorer.ranker(Embeddings(self.encoder.table, 0)).for_items(graph)
+        return self.scorer.ranker(Embeddings(self.items, 0)).for_items(graph)
 
     def _scores(self, query: Query) -> Tensor:
         return self.for_users(query).scores(torch.arange(len(query), device=query.users.device), query.matrix)
