@@ -47,6 +47,7 @@ def prepare(
     elif not cuts_events:
         sources, edges = _split_events(given, edges, splitting)
     splitting.describe(edges, given)
+    splitting.note_ties(sources if repeats else edges, given)
     if not repeats and given["train"].select(PAIR).is_duplicated().any():
         _note_repeats(sources if cuts_events else splitting.apply(given))
 

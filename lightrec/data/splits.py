@@ -1,6 +1,7 @@
 """Ways to split a log into training, validation and test parts."""
 
 import logging
+import warnings
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,11 +12,13 @@ from lightrec.data.events import HELD_OUT, PARTS, Part
 from lightrec.data.io.events import PAIR, Frames
 from lightrec.data.io.values import parse_times
 from lightrec.data.trends import DAY
-from lightrec.errors import LightrecError, require
+from lightrec.errors import LightrecError, LightrecWarning, counted, require
 
 log = logging.getLogger(__name__)
 
 Split = Literal["latest", "random", "date", "none", "leave_one_out"]
+
+_NEARLY_NOTHING = 0.001  # of the log's events
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,10 @@ class Splitting:
             "Of data.validation_days and data.test_days, none may be below 0, and one must be above.",
         )
         require(
+            not days or self.split == "date",
+            f"Days give the date split, so they cannot go with data.split {self.split}. Add --data.split date.",
+        )
+        require(
             bool(has_dates or days) == (self.split == "date"),
             "--data.split date goes with --data.validation_from or --data.test_from, or else with their _days.",
         )
@@ -70,10 +77,20 @@ class Splitting:
         self._method(given)
         starts = self._starts(given)
         cut = split_date(given["train"], *(starts[part][0] if part in starts else None for part in HELD_OUT))
-        require(len(cut["train"]), "No edge is earlier than the date split's start: nothing is left to train on.")
+        first, last = given["train"]["time"].min(), given["train"]["time"].max()
+        span = "The log runs from {} to {}.".format(*pl.Series([first, last]).cast(pl.Datetime("us")).dt.date())
+        require(
+            len(cut["train"]),
+            f"No edge is earlier than the date split's start: nothing is left to train on. {span} "
+            f"Hold out less than {' and '.join(setting for _, setting in starts.values())}.",
+        )
         for part, (_, setting) in starts.items():
             require(part not in given, f"The {part} edges are given, so {setting} has no use.")
-            require(len(cut[part]), f"{setting} leaves no {part} edges. Check the dates.")
+            advice = f"{span} Check the dates, and leave out any mistyped one with --data.where."
+            require(len(cut[part]), f"{setting} leaves no {part} edges. {advice}")
+            if len(cut[part]) < _NEARLY_NOTHING * len(given["train"]):
+                message = f"{setting} leaves only {counted(len(cut[part]), f'{part} event')}. {advice}"
+                warnings.warn(message, LightrecWarning, stacklevel=2)
         return {**cut, **given, "train": cut["train"]}
 
     def _starts(self, given: Frames) -> dict[Part, tuple[int, str]]:
@@ -98,6 +115,20 @@ class Splitting:
         sizes = [f"{len(edges[part]):,} {part}{origins.get(part, '')}" for part in PARTS if len(edges[part])]
         log.info("Edges: %s.", ", ".join(sizes))
 
+    def note_ties(self, parts: Frames, given: Frames) -> None:
+        """Of users whose rows were cut apart among equal times."""
+        if "time" not in given["train"] or self._method(given) not in ("latest", "leave_one_out"):
+            return
+        cut = [parts[part] for part in PARTS if part == "train" or part not in given]
+        spans = pl.concat([of.group_by("user").agg(first=pl.min("time"), last=pl.max("time")) for of in cut])
+        if tied := spans.filter(pl.col("first") == pl.col("last").shift().over("user"))["user"].n_unique():
+            log.info(
+                "For %s of %s, the split falls among equal times, so the order of the rows decided. If that order is "
+                "by item, it flatters the model. A split by --data.validation_days keeps equal times together.",
+                f"{tied:,}",
+                counted(spans["user"].n_unique(), "user"),
+            )
+
     def method(self, has_times: bool) -> Split:
         return self.split or ("latest" if has_times else "random")
 
@@ -113,7 +144,10 @@ class Splitting:
 
 def how_to_hold_out(part: Part) -> str:
     """The remedy for a run that has no such edges."""
-    return f"Fit with --data.split random or latest and a --data.{part}_share above 0, or with a --data.{part}_path."
+    return (
+        f"Fit with --data.split random or latest and a --data.{part}_share above 0, with --data.{part}_days above 0, "
+        f"or with a --data.{part}_path."
+    )
 
 
 def split_latest(edges: pl.DataFrame, validation_share: float, test_share: float) -> Frames:

@@ -33,12 +33,14 @@ def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path)
     part = "test" if results["test"] else "validation"
     if results[part]:
         _print_comparison(results, model, part, metric)
+        if part == "validation":
+            print("These edges also chose the epoch and any open settings, so they flatter the model.")
     elif "unscored" not in results:
         print("No edges were held out, so there is nothing to score. To hold some out, add --data.split random.")
     if choice := results.get("choice"):
         _print_choice(choice, results.get("choice_sample"))
     for row, values in results.get("choice_of_parts", {}).items():
-        print(f"{row}:", ", ".join(f"{name} {value:g}" for name, value in values.items()))
+        print(f"{row}:", _listed(values))
     if parts.learns:
         print("Parts:", ", ".join(f"{kind} {type(part).__name__}" for kind, part in parts.modules().items()) + ".")
     epochs, seconds = results["epochs"], results["seconds"]
@@ -74,7 +76,9 @@ def _print_comparison(results: dict[str, Any], model: str, part: str, metric: st
     if rival["lead"] < 0:
         print(f"{model} loses to the baseline {name}: its {part} {metric} is {ours:.4f} against {rival['value']:.4f}.")
         return
-    if rival["value"] and rival["name"] != "popular":
+    if rival["value"] and rival["name"] != "popular" and not rival["lead"]:
+        print(f"{model}'s {part} {metric} equals that of {name}, the strongest baseline.")
+    elif rival["value"] and rival["name"] != "popular":
         print(f"{model}'s {part} {metric} is {ours / rival['value']:.2f} times that of {name}, the strongest baseline.")
     if popular := results["popular"][part][metric]:
         print(f"{model}'s {part} {metric} is {ours / popular:.2f} times popularity's.")
@@ -87,4 +91,11 @@ def _print_choice(choice: Choice, sample: int | None) -> None:
     )
     for names in dict.fromkeys(tuple(row) for row in choice.values()):
         rows = {label: row for label, row in choice.items() if tuple(row) == names}
+        if list(rows) == ["settings"]:  # such as a half-life of minutes, which four decimals would show as 0
+            print(_listed(rows["settings"]))
+            continue
         print_metrics({name: {label: row[name] for label, row in rows.items()} for name in names})
+
+
+def _listed(values: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:g}" for name, value in values.items())

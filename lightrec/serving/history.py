@@ -19,7 +19,7 @@ def history_query(events: pl.DataFrame, lookup: Lookup, everyone: Query) -> tupl
     """The users of these events, and a query that knows each by them and by what the run's log held."""
     dataset = lookup.dataset
     ids = events["user"].unique(maintain_order=True)
-    rows = dataset.users.rows(ids)
+    rows = lookup.owners(ids)
     logged = dataset.logged_histories
     users, items = Ids(ids).rows(events["user"]), lookup.items(events["item"], "in the history went unused")
     # An event without a time is as recent as any, and one without a weight counts once.

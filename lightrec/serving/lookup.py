@@ -35,12 +35,20 @@ class Lookup:
         ids = _distinct(given, known, "user")
         rows = known.rows(ids)
         self._count(ids, rows < 0, "unknown user", "got the popular items")
+        self._note_other_spelling(ids, rows, known)
         return ids, rows
 
     def items(self, ids: pl.Series, outcome: str) -> Tensor:
         """Their rows. `outcome` says what becomes of an unknown one, whose row is -1."""
         rows = self.dataset.items.rows(ids)
         self._count(ids, rows < 0, "unknown item", outcome)
+        self._note_other_spelling(ids, rows, self.dataset.items)
+        return rows
+
+    def owners(self, ids: pl.Series) -> Tensor:
+        """The rows of a history's users: -1 for a new one."""
+        rows = self.dataset.users.rows(ids)
+        self._note_other_spelling(ids, rows, self.dataset.users)
         return rows
 
     def trained_items(self, given: IdValues) -> tuple[pl.Series, Tensor]:
@@ -74,6 +82,15 @@ class Lookup:
         if marked.any():
             distinct = ids.filter(marked.numpy()).unique(maintain_order=True)
             self._unknown.append(f"{counted(len(distinct), noun)}, such as {distinct[0]!r}, {outcome}.")
+
+    def _note_other_spelling(self, ids: pl.Series, rows: Tensor, known: Ids) -> None:
+        """An export that had empty cells often spells its whole numbers as floats."""
+        if not (rows < 0).any():
+            return
+        missed = ids.filter((rows < 0).numpy())
+        for other in (missed + ".0", missed.str.strip_suffix(".0")):
+            if hits := (known.rows(other) >= 0).nonzero()[:1, 0].tolist():
+                self._unknown.append(f"Ids are exact: the run knows {other[hits[0]]!r}, but not {missed[hits[0]]!r}.")
 
     def _example_item(self) -> str:
         return f"Its item ids look like {self.dataset.items.at(self.dataset.graph.item_degrees.argmax()[None])[0]!r}."

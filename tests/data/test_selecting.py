@@ -139,3 +139,27 @@ def test_a_guests_basket_is_a_user_of_its_own():
     Path("log.csv").write_text("invoice,user,item\n1,2,x\n2,,x\n2,,y\n3,,y\n,,z\n")
     with pytest.warns(LightrecWarning, match="1 row without a user"):
         assert edges("log.csv", session_column="invoice") == ["2x", "session:2x", "session:2y", "session:3y"]
+
+
+@pytest.mark.parametrize("where", ["Date < '10/02/2024'", "date BETWEEN '2024-01-01' AND '2024-2-9'"])
+def test_a_time_in_a_condition_must_be_iso(where):
+    Path("sales.csv").write_text(SALES)
+    with pytest.raises(LightrecError, match="Write a time like '2024-03-31'"):
+        edges("sales.csv", where=where)
+
+
+def test_no_condition_drops_rows_or_is_dropped_in_silence(lightrec):
+    Path("sales.csv").write_text(SALES)
+    fit = "fit --config popular --data.path sales.csv --report false --data.where 'Quantity != 10'"
+    assert "An empty cell left out 1. To keep such rows, add OR Quantity IS NULL." in lightrec(fit).err
+    assert "with AND" in lightrec.refusal(f"{fit} --data.where=Gift")
+
+
+def test_an_id_that_the_log_spelt_as_a_float_is_pointed_out(lightrec):
+    Path("log.csv").write_text("user,item\n17850.0,1\n17850.0,2\n13.0,1\n")
+    Path("new.csv").write_text("user,item\n13,2.0\n")
+    lightrec.fit("--config popular --data.path log.csv --data.split none")
+    assert "knows '17850.0', but not '17850'" in lightrec("recommend run --user 5 17850").err
+    told = lightrec("recommend run --history new.csv").err
+    assert "knows '13.0', but not '13'" in told and "knows '2', but not '2.0'" in told
+    assert "exact" not in lightrec("recommend run --user 5").err

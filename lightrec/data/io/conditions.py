@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,6 +14,9 @@ from lightrec.data.io.values import parse_times, parse_weights
 from lightrec.errors import LightrecError, counted, require
 
 log = logging.getLogger(__name__)
+
+_COMPARED_TEXT = r"""\b{}["`]?\s*(?:[<>=!]+|(?:NOT\s+)?BETWEEN)\s*'([^']*)'(?:\s+AND\s+'([^']*)')?"""
+_ISO_TIME = r"\d{4}(-\d\d(-\d\d( \d\d:\d\d(:\d\d)?)?)?)?"
 
 
 def columns_in(where: str | None) -> tuple[str, ...]:
@@ -26,6 +30,9 @@ def rows_where(table: Table, where: str, time_format: str | None) -> Table:
     """Text has no types, so each column is read in the first way that makes sense of the condition."""
     names = columns_in(where)
     readings = [_readings(table.cells[OTHER + name].rename(name), time_format) for name in names]
+    for column, *_ in readings:
+        if column.dtype.is_temporal():
+            _require_iso_times(column.name, where)
     problem = ""
     for columns in itertools.product(*readings):
         try:
@@ -38,11 +45,23 @@ def rows_where(table: Table, where: str, time_format: str | None) -> Table:
         require(is_kept.any(), f"{table.source}: no row meets the condition {where}.")
         kept = table.cells.filter(is_kept).drop(OTHER + name for name in names)
         log.info("%s: %s left out by the condition %s.", table.source, counted(len(is_kept) - len(kept), "row"), where)
+        if undecided := is_kept.null_count():
+            empty = next((column.name for column in columns if column.has_nulls()), "COLUMN")
+            log.info("An empty cell left out %s. To keep such rows, add OR %s IS NULL.", f"{undecided:,}", empty)
         return replace(table, cells=kept)
     raise LightrecError(
         f"data.where cannot be applied to {table.source}: {problem}. "
         "Put text in 'single quotes', and check that a column of numbers holds nothing else."
     )
+
+
+def _require_iso_times(name: str, where: str) -> None:
+    """Times are compared with quoted text as ISO text, so another spelling would compare wrongly without a word."""
+    for text in filter(None, itertools.chain(*re.findall(_COMPARED_TEXT.format(re.escape(name)), where, re.I))):
+        require(
+            re.fullmatch(_ISO_TIME, text),
+            f"data.where compares {name} with '{text}'. Write a time like '2024-03-31' or '2024-03-31 18:00:00'.",
+        )
 
 
 def _readings(column: pl.Series, time_format: str | None) -> list[pl.Series]:

@@ -1,5 +1,6 @@
 """What a shop has without a recommender."""
 
+import warnings
 from collections.abc import Callable, Sequence
 
 from torch import Tensor
@@ -7,6 +8,8 @@ from torch import Tensor
 from lightrec.data.trends import decay, half_lives, trend
 from lightrec.encoders.closed_form.base import Solution
 from lightrec.encoders.closed_form.tuned import Tuned
+from lightrec.errors import LightrecWarning
+from lightrec.parts import Parts
 from lightrec.ranking import Query
 from lightrec.ranking.ensemble import Candidates
 
@@ -34,6 +37,10 @@ class Trending(_Baseline):
             half_life: In days, or null to have validation edges choose it.
         """
         super().__init__(half_life=half_life)
+
+    def connect(self, parts: Parts) -> None:
+        if parts.encoder is self and self.graph.histories.times is None:
+            warnings.warn("The log has no times, so Trending counts all events alike.", LightrecWarning, stacklevel=2)
 
     def scorer(self) -> Callable[[Query], Tensor]:
         half_life = self.setting("half_life")

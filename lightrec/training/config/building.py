@@ -65,6 +65,8 @@ def build(arguments: list[str], is_saved: bool = False) -> "FitCLI":
     early.add_argument("-c", "--config", action="append", default=[])
     _add_folder_arguments(early)
     options, flags = early.parse_known_args(arguments)
+    conditions = [flag for flag in flags if flag.split("=")[0] == "--data.where"]
+    require(len(conditions) < 2, "Only one --data.where can hold. Join the conditions with AND.")
     if "" not in sys.path and not (options.resume or is_saved):  # the files beside someone's run may be theirs too
         sys.path.append("")  # for a class path to a file in the current folder
     registry.installed()  # once a plugin is imported, the parser knows its name

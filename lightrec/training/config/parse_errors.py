@@ -23,6 +23,7 @@ _TYPE_WORDS = {
     "NoneType": "null",
     "collections.abc.Sequence": "a list, such as [10,20]",
 }
+_ABOUT_PATHS = "A log is given as --data.path FILE, and a glob in 'quotes'; --help lists the rest."
 
 
 def explain(error: argparse.ArgumentError, parser: ArgumentParser) -> str:
@@ -82,7 +83,7 @@ def _about_key(typed: str, parser: ArgumentParser) -> str:
     same_name = [key for key in known if key.rpartition(".")[2] in (name, short)]
     with_word = [key for key in known if "." not in typed and name in re.split(r"[._]", key)]  # seed, epochs
     close = same_name or difflib.get_close_matches(typed, known, n=1, cutoff=0.75) or with_word
-    hint = f"Did you mean {close[0]}?" if close else "A log is given as --data.path FILE; --help lists the rest."
+    hint = f"Did you mean {close[0]}?" if close else _ABOUT_PATHS
     return f"There is no setting {typed}. {hint}"
 
 
