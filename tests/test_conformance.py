@@ -10,6 +10,7 @@ from lightrec import Embeddings, LightrecError, Loss, Metric, Negatives, Pacing,
 from lightrec.encoders import MF
 from lightrec.plugin import registry
 from lightrec.scorers import Dot
+from lightrec.selectors import Selector
 
 
 def suite_for(plugin):
@@ -108,6 +109,11 @@ class ClampsInPlace(Metric):
         return self.graph.item_degrees[lists.items.clamp_(min=0)][0].sum()
 
 
+class ByItem(Selector):
+    def difficulty(self, request):
+        return self.graph.item_degrees
+
+
 class LosesItsHelp(MF):
     """Documented."""
 
@@ -136,6 +142,7 @@ class LosesItsHelp(MF):
         (OwnRandomness, "is_repeatable", "two results"),
         (Flat, "gives_finite_gradients", "must give items"),
         (StopsShort, "rises_to_one", "never reaches 1"),
+        (ByItem, "gives_a_finite_difficulty_for_each_row", "difficulty must return"),
         (DividesByLength, "gives_finite_values", "empty lists"),
         (DividesByLength, "has_a_label", "Two metrics"),
         (ClampsInPlace, "leaves_the_lists_alone", "were changed"),

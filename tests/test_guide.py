@@ -26,6 +26,8 @@ EXAMPLES = {
     "my_scorer.Euclidean": "--model.scorer",
     "my_sampler.Softmax": "--model.sampler",
     "my_pacing.Smooth": "--model.sampler Curriculum --model.sampler.pacing",
+    "my_selector.ByActivity": "--model.selector",
+    "my_schedule.Widening": "--model.sampler",
     "my_alignment.Decorrelated": "--model.loss",
     "my_metric.Rarest": "--model.extra_metrics+",
 }

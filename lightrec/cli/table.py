@@ -10,8 +10,10 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from lightrec.data.events import HELD_OUT
+from lightrec.data.dataset import Dataset
+from lightrec.data.events import HELD_OUT, HeldOutPart
 from lightrec.data.named.sets import DEMO, SETS
+from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import require
 from lightrec.ops.allocator import keep_freed_memory
 from lightrec.report import table
@@ -37,7 +39,9 @@ def main(arguments: list[str]) -> None:
     models, sets = _labelled(options.models), _labelled(options.sets) or {"": ""}
     named_metrics(metrics, [])  # like the settings below, these should fail before hours are spent
     fits = {(data, model): _arguments(models[model], data, sets[data], flags) for data in sets for model in models}
-    digests = {cell: _digest(build(of_fit)) for cell, of_fit in fits.items()}
+    datasets: dict[str, Dataset] = {}
+    digests = {cell: _digest(build(of_fit), options.part, datasets) for cell, of_fit in fits.items()}
+    datasets.clear()
     require(
         is_free(out) or (out / _MARKER).is_file(), f"{out} holds something other than a table. Choose another --out."
     )
@@ -93,10 +97,15 @@ def _arguments(model: str, label: str, data: str, flags: list[str]) -> list[str]
     return [*configs, "--report=false", *flags]
 
 
-def _digest(cli: FitCLI) -> str:
-    """Of the settings themselves, so that an edited config is fitted anew."""
+def _digest(cli: FitCLI, part: HeldOutPart, datasets: dict[str, Dataset]) -> str:
+    """Of the settings and the split, so that an edited config or log is fitted anew. `datasets` saves reading twice."""
     require(cli.trainer.world_size == 1, "A table is fitted in one process. Set --trainer.devices 1.")
-    return hashlib.sha256(json.dumps(cli.arguments).encode()).hexdigest()[:8]
+    if (key := str(cli.config.data)) not in datasets:
+        datasets[key] = cli.datamodule.dataset
+    edges = datasets[key].edges
+    require(edges[part].numel(), f"This split has no {part} edges. {how_to_hold_out(part)}")
+    split = b"".join(of.numpy().tobytes() for of in edges.values())
+    return hashlib.sha256(split + json.dumps(cli.arguments).encode()).hexdigest()[:8]
 
 
 def _file_name(label: str) -> str:

@@ -174,7 +174,7 @@ class WandbLog(Callback):
                 id=self._id,  # None at first, which lets a sweep's agent choose
                 resume="allow" if self._id and self._is_online() else None,
                 config={**config, **{name: config[f"model.{name}"] for name in SWEPT}},
-                reinit="create_new",
+                reinit="create_new" if wandb.run else "default",  # `watch` logs to the global run
                 settings=wandb.Settings(console="off", quiet=True),
             )
         except wandb.Error as error:

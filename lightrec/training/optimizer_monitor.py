@@ -20,6 +20,8 @@ class OptimizerMonitor(Callback):
         self._norms.clear()
 
     def on_before_optimizer_step(self, trainer: Trainer, model: Any, optimizer: torch.optim.Optimizer) -> None:
+        if not model.parts.learns:
+            return
         if not self._norms or not trainer.global_step % max(model.progress.steps_per_epoch // _STEPS_PER_EPOCH, 1):
             norm = float(get_total_norm([weight.grad for weight in model.parameters() if weight.grad is not None]))
             scaler = getattr(trainer.precision_plugin, "scaler", None)
@@ -28,5 +30,5 @@ class OptimizerMonitor(Callback):
             self._norms.append(norm / scaler.get_scale() if scaler and is_still_scaled else norm)
 
     def on_train_epoch_end(self, trainer: Trainer, model: Any) -> None:
-        if self._norms and model.parts.learns:
+        if self._norms:
             model.log_dict({"optimizer/lr": self._lr, "optimizer/gradient_norm": sum(self._norms) / len(self._norms)})

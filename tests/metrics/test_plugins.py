@@ -56,8 +56,9 @@ def test_extra_metrics_reach_all_that_a_fit_gives(lightrec, log):
 
 
 def test_a_search_minimises_a_metric_in_which_lower_is_better(lightrec, log):
-    Path("space.yaml").write_text("model.encoder.neighbours: {low: 1, high: 20}")
-    fit = "--config itemknn --data.path log.csv --model.k [3] --model.extra_metrics [Gini] --stopping.monitor gini@3"
+    Path("space.yaml").write_text("model.lr: {low: 0.001, high: 1, log: true}")
+    fit = "--config mf --data.path log.csv --model.k [3] --model.extra_metrics [Gini] --stopping.monitor gini@3"
+    fit += " --trainer.max_epochs 2"
     told = lightrec(f"tune {fit} --space space.yaml --trials 2 --out search").out
     scores = pl.read_csv("search/trials.csv")["score"]
     assert 0 < scores.min() < scores.max() and f"gini@3 of {scores.min():.4f}" in told

@@ -73,7 +73,8 @@ def summaries(folder):
 def test_a_fit_logs_everything_and_the_dashboard_shows_only_what_it_logged(lightrec, log):
     from lightrec.tracking.dashboard import workspace
 
-    results = lightrec.fit(f"{QUICK} --model.sampler CuCo --trainer.max_epochs 3 --report true")
+    parts = "--model.sampler CuCo --model.selector ByDegree --data.repeats true"
+    results = lightrec.fit(f"{QUICK} {parts} --trainer.max_epochs 3 --report true")
     (run,) = summaries("run")
     assert (run["name"], run["project"], run["state"]) == ("run", "lightrec", "finished")
     assert run["config"].items() >= {"model.sampler": "CuCo", "model.encoder.dim": 8, "model.lr": 0.02}.items()
@@ -175,3 +176,42 @@ def test_the_summary_is_the_kept_epochs_not_the_last(lightrec, log):
 def test_a_fit_that_fails_in_its_first_epoch_can_be_resumed(lightrec, log):
     assert "The loss became" in lightrec.refusal(f"fit {QUICK} --data.batch_size 8 --model.lr 1e30 --out run")
     assert summaries("run")[0]["exit_code"] == 1 and "The loss became" in lightrec.refusal("fit --resume run")
+
+
+OWN = """
+import signal
+from lightning.pytorch import Callback
+
+class Logs(Callback):
+    def on_train_batch_end(self, trainer, model, *_):
+        model.log("mine", 10.0 + trainer.global_step)
+
+class Prunes(Callback):
+    def on_train_epoch_start(self, trainer, model):
+        if trainer.current_epoch:
+            signal.raise_signal(signal.SIGTERM)
+"""
+
+
+def test_lightnings_own_ways_to_log_reach_the_run(lightrec, log, monkeypatch):
+    Path("own_callbacks.py").write_text(OWN)
+    monkeypatch.syspath_prepend(".")
+    callbacks = "--trainer.callbacks+=LearningRateMonitor --trainer.callbacks+=own_callbacks.Logs"
+    flags = "--trainer.log_every_n_steps 1 --trainer.max_epochs 2 --wandb.tags [a,b] --wandb.watch true --refit true"
+    lightrec.fit(f"{QUICK} {callbacks} {flags}")
+    (run,) = summaries("run")
+    curves = run["history_keys"]
+    assert (curves["mine"]["count"], curves["mine"]["last"], curves["train/loss"]["count"]) == (2, 12, 2)
+    assert curves["lr-Adam"]["last"] == pytest.approx(curves["optimizer/lr"]["last"]) == pytest.approx(0.02)
+    assert any(key.startswith("gradients/") for key in curves)
+    assert run["config"].items() >= {"data.batch_size": 256, "data.split": "latest"}.items()
+    assert '"tags":["a","b"]' in leet("inspect", logs("run")[0], "--json").replace(" ", "")
+
+
+def test_a_run_that_its_sweep_stops_is_no_failure(lightrec, log, monkeypatch):
+    Path("own_callbacks.py").write_text(OWN)
+    monkeypatch.syspath_prepend(".")
+    fit = f"fit {QUICK} --trainer.callbacks+=own_callbacks.Prunes --out"
+    assert lightrec.attempt(f"{fit} alone").status == 143 and summaries("alone")[0]["exit_code"] == 1
+    monkeypatch.setenv("WANDB_SWEEP_ID", "abc")
+    assert lightrec.attempt(f"{fit} swept").status == 0 and summaries("swept")[0]["state"] == "finished"

@@ -1,0 +1,65 @@
+"""`lightrec table`."""
+
+import json
+import statistics
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from lightrec import compare
+
+TABLE = "table --sets 'R&D_1=log.csv' --metric recall@3 --metric gini@3 --trainer.max_epochs 2 --out t"
+MODELS = "--models popular itemknn MF=mf+negatives/constant"
+
+
+def runs(model):
+    return sorted(Path("t/R-D_1").glob(f"{model}-*/seed-*"))
+
+
+def test_a_table_has_means_spreads_the_best_and_corrected_marks(lightrec, log):
+    printed = lightrec(f"{TABLE} {MODELS} --seeds 2 --model.k [3] --stopping.monitor recall@3").out
+    rows = {(row["model"], row["metric"]): row for row in pl.read_csv("t/table.csv").iter_rows(named=True)}
+    recalls = [json.loads((run / "results.json").read_text())["test"]["recall@3"] for run in runs("MF")]
+    assert rows["MF", "recall@3"]["mean"] == pytest.approx(statistics.mean(recalls))
+    assert rows["MF", "recall@3"]["std"] == pytest.approx(statistics.stdev(recalls), abs=1e-7)
+    assert "DNS" in (runs("MF")[0] / "config.yaml").read_text()
+
+    best, popular = rows["itemknn", "recall@3"], rows["popular", "recall@3"]
+    alone = compare([runs("itemknn")[0], runs("popular")[0]], ["recall@3"])["p"][1]
+    assert best["is_best"] and best["p"] is None and 1.5 * alone < popular["p"] <= 3.001 * alone
+    ginis = [row for (_, metric), row in rows.items() if metric == "gini@3"]
+    assert min(ginis, key=lambda row: row["mean"])["is_best"] and all(row["p"] is None for row in ginis)
+    assert printed == Path("t/table.md").read_text(encoding="utf-8")
+    assert f"**{best['mean']:.4f}** ± 0.0000 " in printed and f"{popular['mean']:.4f} ± 0.0000†" in printed
+    latex = Path("t/table.tex").read_text()
+    assert rf"\textbf{{{best['mean']:.4f}}} $\pm$" in latex and r"R\&D\_1" in latex and latex.isascii()
+
+
+def test_it_carries_on_and_fits_again_only_what_changed(lightrec, log):
+    Path("mine.yaml").write_text("model: {encoder: MF}")
+    command = f"{TABLE} --models popular mine=mine.yaml --seeds"
+    lightrec(f"{command} 1")
+    (runs("mine")[0] / "results.json").unlink()
+    told = lightrec(f"{command} 2").err
+    assert told.count("Fitting ") == 3 and told.count("Epoch 1/") == 1
+    Path("mine.yaml").write_text("model: {encoder: MF, lr: 0.1}")
+    assert lightrec(f"{command} 1").err.count("Fitting ") == 1
+    log.write_text(log.read_text() + "u0,new,1\n")
+    assert lightrec(f"{command} 1").err.count("Fitting ") == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--models popular lightgnc", "Did you mean lightgcn"),
+        ("--models popular --metric recal@3", "recal@3"),
+        ("--models popular popular", "label of its own"),
+        ("--models popular --seed_everything 3", "--seeds"),
+        ("--models popular --sets log.csv gone.csv", "gone.csv"),
+        ("--models popular --data.test_share 0", "no test edges"),
+        ("--models popular --out .", "other than a table"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_fit(lightrec, log, flags, message):
+    assert message in lightrec.refusal(f"{TABLE} {flags}") and not Path("t").exists()
