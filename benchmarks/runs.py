@@ -15,6 +15,7 @@ import polars as pl
 import yaml
 
 from lightrec import InteractionData
+from lightrec.cli import main
 from lightrec.training.config.arguments import presets
 
 
@@ -50,6 +51,22 @@ def fit(arguments: Sequence[str], folder: Path) -> Fitted:
         peak.write_text(str(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)))
     results = json.loads((folder / "results.json").read_text())
     return Fitted(folder, results, pl.read_csv(folder / "metrics.csv", infer_schema_length=None), int(peak.read_text()))
+
+
+def table(models: dict[str, list[str | dict[str, Any]]], flags: Sequence[str], folder: Path) -> pl.DataFrame:
+    """Run `lightrec table`, and return its rows. A model is a list of presets and of dicts of config keys."""
+    (configs := folder / "configs").mkdir(parents=True, exist_ok=True)
+
+    def named(label: str, config: str | dict[str, Any]) -> str:
+        if isinstance(config, str):
+            return config
+        (file := configs / f"{label}.yaml").write_text(json.dumps(config))
+        return str(file)
+
+    entries = [f"{label}={'+'.join(named(label, of) for of in model if of)}" for label, model in models.items()]
+    if status := main(["table", "--models", *entries, *flags, f"--out={folder / 'table'}"]):
+        sys.exit(status)
+    return pl.read_csv(folder / "table/table.csv")
 
 
 def _contents(argument: str) -> Any:

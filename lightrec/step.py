@@ -37,6 +37,7 @@ class Negatives:
         valid: False where an item is a training positive of that row's user, (B, n). None if none is.
         item_shares: For every item, the chance that a draw gives it, (items). None if equal or unknown.
         l2_scale: What `model.l2` is multiplied by in this step, since harder negatives need more.
+        l2_averaged: Whether a row's negatives count as one in L2, so that its strength holds for any number of them.
     """
 
     items: Tensor | None = None
@@ -45,6 +46,7 @@ class Negatives:
     valid: Tensor | None = None
     item_shares: Tensor | None = None
     l2_scale: float = 1.0
+    l2_averaged: bool = False
 
     def by_row(self, values: Tensor, batch_size: int) -> Tensor:
         """Something given per group (G, ...), such as `items`, repeated for each row: (B, ...)."""

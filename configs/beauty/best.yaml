@@ -8,16 +8,14 @@ model:
       combiner: true
   scorer: Cosine
   loss: {class_path: SampledSoftmax, init_args: {temperature: 0.09}}
-  sampler: {class_path: SharedUniform, init_args: {count: 1536, group_size: 512}}
-  optimizer: adamw
-  weight_decay: 0.1
+  sampler: {class_path: SharedUniform, init_args: {count: 512, group_size: 512}}
   lr: 0.005
   lr_schedule: cosine
   l2: 0.0
 data:
   name: amazon-beauty
 trainer:
-  max_epochs: 50
-  check_val_every_n_epoch: 10
+  max_epochs: 40
+  check_val_every_n_epoch: 5
 stopping:
   monitor: ndcg@10

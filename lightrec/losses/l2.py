@@ -16,7 +16,11 @@ def l2_penalty(step: Step, kind: L2Kind) -> Tensor:
     """The penalty at strength 1, on the batch's rows, each counted as often as it occurs."""
     size, table = len(step.users), step.embeddings.vectors if kind == "output" else step.embeddings.initial
     places = step.embeddings.places(step.nodes)
+    share = 1 / step.negative_scores.shape[1] if step.negatives.l2_averaged else 1
     if kind == "unsquared":
-        blocks = take(table, places).tensor_split([size, 2 * size])
-        return torch.stack([block.norm() for block in blocks]).sum() / size
-    return sum_of_squares(table, places) / (2 * size)
+        users, positives, negatives = take(table, places).tensor_split([size, 2 * size])
+        return torch.stack([users.norm(), positives.norm(), share**0.5 * negatives.norm()]).sum() / size
+    if share == 1:
+        return sum_of_squares(table, places) / (2 * size)
+    weights = torch.where(torch.arange(len(places), device=places.device) < 2 * size, 1.0, share)
+    return sum_of_squares(table, places, weights) / (2 * size)

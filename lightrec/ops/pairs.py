@@ -18,9 +18,9 @@ def pair_products(vectors: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 
 @eager
-def sum_of_squares(vectors: Tensor, rows: Tensor) -> Tensor:
-    """The sum of the squares of `vectors[rows]`, with gradients. A row counts as often as it occurs."""
-    return _SumOfSquares.apply(vectors, torch.bincount(rows, minlength=len(vectors)).to(vectors.dtype))
+def sum_of_squares(vectors: Tensor, rows: Tensor, weights: Tensor | None = None) -> Tensor:
+    """The sum of the squares of `vectors[rows]`, each times its weight if it has one, with gradients."""
+    return _SumOfSquares.apply(vectors, torch.bincount(rows, weights, len(vectors)).to(vectors.dtype))
 
 
 def sampled_products(offsets: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Samplers: the negatives for a batch."""
 
+from lightrec.samplers.adaptive import Adaptive
 from lightrec.samplers.base import Sampler
 from lightrec.samplers.curriculum import CuCo, Curriculum, Hacohen
 from lightrec.samplers.distance_weighted import DistanceWeighted
@@ -13,6 +14,7 @@ from lightrec.samplers.uniform import Uniform
 
 __all__ = [
     "DNS",
+    "Adaptive",
     "CuCo",
     "Curriculum",
     "DistanceWeighted",

@@ -19,6 +19,7 @@ from lightrec.training.config.yaml_files import read_yaml
 
 # A stored config has a class path as it was typed, which may be through a private module of the first release.
 _MOVED = r"\blightrec\.encoders\.(ease|knn|popular|rp3beta|spectral)\b"
+_RENAMED = {"curriculum": "lightgcn-dns"}
 
 
 def config_arguments(names: Sequence[str], flags: Sequence[str] = ()) -> list[str]:
@@ -58,7 +59,8 @@ def presets() -> dict[str, Traversable]:
             found.update(_yaml_files(files(point.module)))
         except (Exception, SystemExit) as error:
             warnings.warn(f"The presets in {point.module} were skipped: {error!r}", LightrecWarning, stacklevel=2)
-    return found | dict(_yaml_files(files("lightrec.configs")))
+    found.update(_yaml_files(files("lightrec.configs")))
+    return found | {earlier: found[name] for earlier, name in _RENAMED.items()}
 
 
 def _names_encoder(config: dict[str, Any]) -> bool:

@@ -1,4 +1,4 @@
-# LightGCN and BPR with the schedule of negatives that wins on validation edges: the hardest of 16 from the first step.
+# LightGCN and BPR with constant mining: the hardest of 16 negatives from the first step.
 # Hard negatives keep the gradients large, so they need ten times the L2 of `lightgcn`. See docs/negatives.md.
 model:
   encoder: {class_path: LightGCN, init_args: {dim: 64, layers: 3}}

@@ -1,0 +1,10 @@
+# LightGCN and BPR with negatives whose hardness, and L2, adapt to the log. L2 starts high, since overfitting is
+# hard to undo. See docs/negatives.md.
+model:
+  encoder: {class_path: LightGCN, init_args: {dim: 64, layers: 3}}
+  loss: BPR
+  sampler: Adaptive
+  lr: 0.02
+  l2: 2.0e-2
+stopping:
+  patience: 15
