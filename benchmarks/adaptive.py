@@ -27,4 +27,6 @@ if __name__ == "__main__":
     for name in options.sets:
         uniform, constant = ({"model.l2": l2} for l2 in L2[name])
         models = {"adaptive": ["adaptive"], "constant": ["lightgcn-dns", constant], "uniform": ["lightgcn", uniform]}
+        if name == "gowalla":  # far behind and slow to converge, as curriculum.py shows
+            del models["uniform"]
         table(models, [f"--sets={name}", "--metric=recall@20", *FLAGS.get(name, ()), *flags], options.folder / name)

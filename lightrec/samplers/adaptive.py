@@ -17,7 +17,7 @@ Rows = Sequence[Mapping[str, float]]
 _ITEMS_PER_CANDIDATE, _LARGEST_FIRST_POOL, _LARGEST_POOL = 100, 128, 512
 _TRIED_FACTORS = (1, 1 / 2, 2, 1 / 4, 4)
 _EPOCHS_AHEAD, _TINY = 2, 1e-9
-_L2_STEPS, _L2_SCALES = (0.7, 1.5), (1 / 16, 4)
+_L2_STEPS, _L2_SCALES = (0.7, 1.5), (1 / 8, 4)
 
 
 class Adaptive(Miner):

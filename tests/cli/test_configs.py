@@ -116,3 +116,11 @@ def test_a_mistake_in_a_file_is_named(lightrec, text, message):
 def test_a_mistake_in_the_flags_is_named(lightrec, arguments, message):
     assert message in lightrec.refusal(f"fit {arguments}")
     assert not Path("runs").exists()
+
+
+def test_a_plugin_takes_on_the_settings_that_were_stated_but_not_anothers_defaults(lightrec):
+    def count(flags):
+        return printed(lightrec, f"--config mf {flags}")["model"]["sampler"]["init_args"]["count"]
+
+    assert count("--model.sampler SharedUniform") == 256
+    assert count("--model.sampler.count 3 --model.sampler SharedUniform") == 3

@@ -37,10 +37,13 @@ from lightrec.training.recorder import Recorder, Stopping
 
 register_type(torch.device, fail_already_registered=False)  # or a saved config would lose a callback's device
 
+# As the parser's own defaults, these would hand theirs on: any sampler that replaced Uniform would get its count.
+_DEFAULT_PARTS = (
+    "--model.scorer=lightrec.scorers.Dot",
+    "--model.loss=lightrec.losses.BPR",
+    "--model.sampler=lightrec.samplers.Uniform",
+)
 _DEFAULTS = {
-    "model.scorer": {"class_path": "lightrec.scorers.Dot"},
-    "model.loss": {"class_path": "lightrec.losses.BPR"},
-    "model.sampler": {"class_path": "lightrec.samplers.Uniform"},
     "data.protocol": PROTOCOL,
     "trainer.accelerator": "cpu",
     "trainer.devices": 1,
@@ -89,7 +92,7 @@ def _add_folder_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _parsed(parser: LightningArgumentParser, arguments: list[str]) -> Namespace:
     try:
-        config = parser.parse_args(arguments)
+        config = parser.parse_args([*_DEFAULT_PARTS, *arguments])
     except argparse.ArgumentError as error:
         raise LightrecError(explain(error, parser)) from error
     optimizers.settle(config, parser, arguments)
