@@ -1,4 +1,4 @@
-"""The preset `curriculum` beside uniform negatives on Gowalla, each until its validation metric stops rising.
+"""The preset `lightgcn-dns` beside uniform negatives on Gowalla, each until its validation metric stops rising.
 
 LIGHTREC_DATA=... python benchmarks/curriculum.py
 
@@ -17,9 +17,9 @@ COMMON = ["--data.name=gowalla", "--model.encoder.float16=true", "--stopping.pat
 # Uniform negatives learn slowly, and are validated less often so that they have as long to improve.
 UNIFORM = ["--model.sampler=Uniform", "--trainer.check_val_every_n_epoch=8", "--trainer.max_epochs=400"]
 RECIPES = {
-    "curriculum": ["--config=curriculum", "--trainer.check_val_every_n_epoch=3"],
-    "uniform-same-config": ["--config=curriculum", *UNIFORM],
-    "uniform-own-l2": ["--config=curriculum", *UNIFORM, "--model.l2=1e-4"],
+    "lightgcn-dns": ["--config=lightgcn-dns", "--trainer.check_val_every_n_epoch=3"],
+    "uniform-same-config": ["--config=lightgcn-dns", *UNIFORM],
+    "uniform-own-l2": ["--config=lightgcn-dns", *UNIFORM, "--model.l2=1e-4"],
 }
 
 
@@ -37,6 +37,6 @@ if __name__ == "__main__":
     for name, fitted in fits.items():
         best, test = fitted.curves[RECALL].max(), fitted.results["test"]["recall@20"]
         rows.append(
-            [name, formatted(best), formatted(test), seconds_to(best, fitted), seconds_to(best, fits["curriculum"])]
+            [name, formatted(best), formatted(test), seconds_to(best, fitted), seconds_to(best, fits["lightgcn-dns"])]
         )
     print_table(["Recipe", "Validation", "Test", "Its seconds to its best", "The curriculum's seconds to that"], rows)

@@ -9,7 +9,7 @@ from pathlib import Path
 from runs import fit, formatted, print_table
 from synthetic import write_log
 
-PRESETS = ("popular", "curriculum", "chebycf", "rp3beta", "ease")
+PRESETS = ("popular", "lightgcn-dns", "chebycf", "rp3beta", "ease")
 NAMED = {
     "movielens-latest": ["--data.name=movielens-small"],
     "movielens-random": ["--data.name=movielens-small", "--data.split=random"],

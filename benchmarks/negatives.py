@@ -24,12 +24,12 @@ METHODS = {
     "hacohen": ("lightgcn", "hacohen"),
     "anti": ("lightgcn", "anti"),
     "random": ("lightgcn", "random"),
-    "uniform, strong L2": ("curriculum", "uniform"),
-    "semi-hard": ("curriculum", "semi-hard"),
-    "distance-weighted": ("curriculum", "distance-weighted"),
-    "uniform-to-hard": ("curriculum", "uniform-to-hard"),
-    "easing": ("curriculum", "easing"),
-    "constant": ("curriculum", "constant"),
+    "uniform, strong L2": ("lightgcn-dns", "uniform"),
+    "semi-hard": ("lightgcn-dns", "semi-hard"),
+    "distance-weighted": ("lightgcn-dns", "distance-weighted"),
+    "uniform-to-hard": ("lightgcn-dns", "uniform-to-hard"),
+    "easing": ("lightgcn-dns", "easing"),
+    "constant": ("lightgcn-dns", "constant"),
 }
 
 

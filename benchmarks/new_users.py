@@ -11,7 +11,7 @@ import polars as pl
 import lightrec
 from runs import as_arguments, edge_frames, fit, formatted, print_table
 
-PRESETS = ("curriculum", "mf")
+PRESETS = ("lightgcn-dns", "mf")
 SETS = {"movielens-small": [], "gowalla": ["--trainer.check_val_every_n_epoch=3", "--stopping.patience=2"]}
 
 

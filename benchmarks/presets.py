@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runs import fit, formatted, print_table
 
-PRESETS = "popular mf lightgcn curriculum ngcf dgcf sgl ultragcn gfcf chebycf itemknn userknn rp3beta ease"
+PRESETS = "popular mf lightgcn lightgcn-dns ngcf dgcf sgl ultragcn gfcf chebycf itemknn userknn rp3beta ease"
 SETS = ("movielens-small", "lastfm")
 
 

@@ -23,7 +23,7 @@ STEPS, USERS = 6, 2000
 def measure(log: Path) -> list[str]:
     """The fit includes a validation and a checkpoint, since they count towards the peak."""
     short = [f"--trainer.limit_train_batches={STEPS}", "--trainer.max_epochs=1", f"--data.validation_users={USERS}"]
-    with quiet_fit(["--config=curriculum", f"--data.path={log}", "--data.batch_size=32768", *short]) as cli:
+    with quiet_fit(["--config=lightgcn-dns", f"--data.path={log}", "--data.batch_size=32768", *short]) as cli:
         loading = timed(lambda: cli.datamodule.dataset.graph)
         cli.model.bind(dataset := cli.datamodule.dataset)
         cli.model.encoder()  # orders the nodes, which is no part of a step

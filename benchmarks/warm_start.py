@@ -29,7 +29,7 @@ def epochs_to(recall: float, fitted: Fitted) -> str:
 
 
 def row(name: str, folder: Path) -> list[str]:
-    parts, recipe = edge_frames(name), ["--config=curriculum", *SETS[name]]
+    parts, recipe = edge_frames(name), ["--config=lightgcn-dns", *SETS[name]]
     fit([*recipe, *as_arguments(yesterdays(parts), folder / "yesterdays-log")], folder / "yesterday")
     today = [*recipe, *as_arguments(parts, folder / "todays-log")]
     fits = fit(today, folder / "cold"), fit([*today, f"--init-from={folder / 'yesterday'}"], folder / "warm")

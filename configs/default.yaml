@@ -1,4 +1,4 @@
-# What `fit` uses when nothing names an encoder. It trains the model of `curriculum`, and validation edges then weigh
+# What `fit` uses when nothing names an encoder. It trains the model of `lightgcn-dns`, and validation edges then weigh
 # that against a graph filter, a linear model and popularity. The budget leaves out EASE above 10,000 items, and
 # ChebyCF above about a million edges.
 model:

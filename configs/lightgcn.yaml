@@ -1,4 +1,4 @@
-# LightGCN with BPR and uniform negatives. `curriculum` is the same model with hard negatives, and usually better.
+# LightGCN with BPR and uniform negatives. `lightgcn-dns` is the same model with hard negatives, and usually better.
 model:
   encoder: {class_path: LightGCN, init_args: {dim: 64, layers: 3}}
   lr: 0.02

@@ -74,6 +74,12 @@ def test_a_fit_that_was_cut_off_carries_on_and_is_then_kept(log):
         runs.fit(["--config=mf"], Path("run"))
 
 
+def test_a_table_lays_keys_over_presets(log):
+    models = {"plain": ["itemknn", {}], "few": ["itemknn", {"model.encoder.neighbours": 1}]}
+    rows = runs.table(models, [f"--sets={log}", "--seeds=1", "--metric=ndcg@20"], Path("out"))
+    assert rows.select("model", "is_best").rows() == [("plain", True), ("few", False)]
+
+
 def test_a_cell_holds_the_mean_and_the_spread_over_seeds():
     seeds = [runs.Fitted(None, {"test": {"recall@20": recall}}, None, 0) for recall in (0.1, 0.2, 0.3)]
     assert negatives.cell(seeds, "test") == ".2000 ± .1000"

@@ -22,6 +22,10 @@ from dataclasses import replace
 from lightrec.samplers import Uniform
 
 class Spy(Uniform):
+    def observe(self, epochs):
+        with open(f"heard-{torch.distributed.get_rank()}.txt", "w") as file:
+            print(epochs, file=file)
+
     def forward(self, request):
         for_one_user = super().forward(replace(request, users=request.users * 0)).items.float().std().item()
         with open(f"rank-{torch.distributed.get_rank()}.txt", "a") as file:
@@ -59,7 +63,7 @@ def assert_validated_as_one_process_would(run):
 def test_two_processes_fit_blend_and_refit(log):
     log.write_text(log.read_text() + "odd,i1,1\nodd,i2,2\nodd,i3,3\n")
     flags = "--data.path log.csv --trainer.devices 2 --trainer.max_epochs 2 --refit true --report false"
-    flags += " --model.extra_metrics [Gini,MAP]"
+    flags += " --model.extra_metrics [Gini,MAP] --model.sampler Adaptive"
     command = [sys.executable, "-m", "lightrec", "fit", *flags.split()]
     done = subprocess.run(command, env=os.environ | LOOPBACK, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
@@ -90,6 +94,8 @@ def test_two_nodes_keep_one_model_and_draw_their_own_negatives(log, monkeypatch)
         for node in nodes:
             node.terminate()
     assert_validated_as_one_process_would("run")
+    heard = [Path(f"heard-{rank}.txt").read_text() for rank in range(2)]
+    assert heard[0] == heard[1] and "train/loss" in heard[0]
     first, second = (
         torch.tensor([list(map(float, line.split())) for line in Path(f"rank-{rank}.txt").read_text().splitlines()]).T
         for rank in range(2)

@@ -14,7 +14,7 @@ from lightrec.storage.checkpoint import Saved
 from lightrec.support.files import is_free, replacing
 
 FORMAT_VERSION = 1
-_REMEDY = "Write its lists with `lightrec recommend`, or fit a model that has vectors, such as --config curriculum."
+_REMEDY = "Write its lists with `lightrec recommend`, or fit a model that has vectors, such as --config lightgcn-dns."
 
 
 def export_vectors(saved: Saved, ranker: Ranker, folder: Path) -> None:

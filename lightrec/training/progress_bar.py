@@ -62,6 +62,6 @@ class EpochProgress(ProgressBar):
             self.bar.stop()
 
     def _epoch(self, trainer: Trainer) -> str:
-        if not trainer.optimizers:
+        if not trainer.lightning_module.parts.learns:  # type: ignore[union-attr]
             return "Solving" if self.console.is_terminal else "Solved"
         return f"Epoch {trainer.current_epoch + 1}/{self.recorder.last_epoch or trainer.max_epochs}"

@@ -52,4 +52,5 @@ def test_a_fit_logs_the_share_and_waits_for_the_pacing(lightrec, log):
     lightrec.fit(f"--config mf --data.path log.csv {selector} --model.lr 1e-9 --stopping.patience 1")
     assert pl.read_csv("run/metrics.csv")["selector/share"].to_list() == [0.625, 0.75, 0.875, 1]
     assert "whole sequences" in lightrec.refusal(f"fit --config sasrec --data.path log.csv {selector}")
-    assert "needs times" in lightrec.refusal(f"fit --config demo {selector}")
+    log.write_text("user,item\na,x\nb,y\n")
+    assert "needs times" in lightrec.refusal(f"fit --config mf --data.path log.csv {selector}")
