@@ -3,7 +3,7 @@
 model:
   encoder: {class_path: LightGCN, init_args: {dim: 64, layers: 3}}
   loss: BPR
-  sampler: Adaptive
+  sampler: {class_path: Adaptive, init_args: {count: 4}}
   lr: 0.02
   l2: 2.0e-2
 stopping:

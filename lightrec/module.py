@@ -140,7 +140,7 @@ class Recommender(RecordsSettings, LightningModule):
             self.parts.setup(dataset.graph.train(self.training))  # an earlier model may have left it evaluating
             self.dataset = dataset
 
-    def replay(self, earlier: "Recommender") -> None:
+    def _replay(self, earlier: "Recommender") -> None:
         """Take on what an earlier fit chose, and give plugins its epochs' feedback, as a refit does."""
         self.choice, self._feedback.replayed = earlier.choice, earlier._feedback.epochs
 

@@ -17,11 +17,12 @@ from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import require
 from lightrec.ops.allocator import keep_freed_memory
 from lightrec.report import table
-from lightrec.serving.comparison import named_metrics
+from lightrec.serving.comparison import named_metrics, split_difference
 from lightrec.serving.output import without_formulas
 from lightrec.storage import checkpoint, folder
 from lightrec.support.files import is_free, locked, write_text
-from lightrec.training.config.building import FitCLI, build
+from lightrec.training.config.building import build
+from lightrec.training.config.yaml_files import read_yaml
 from lightrec.training.pipeline import run_fit
 
 log = logging.getLogger(__name__)
@@ -39,9 +40,7 @@ def main(arguments: list[str]) -> None:
     models, sets = _labelled(options.models), _labelled(options.sets) or {"": ""}
     named_metrics(metrics, [])  # like the settings below, these should fail before hours are spent
     fits = {(data, model): _arguments(models[model], data, sets[data], flags) for data in sets for model in models}
-    datasets: dict[str, Dataset] = {}
-    digests = {cell: _digest(build(of_fit), options.part, datasets) for cell, of_fit in fits.items()}
-    datasets.clear()
+    folders = _folders(fits, options.part)
     require(
         is_free(out) or (out / _MARKER).is_file(), f"{out} holds something other than a table. Choose another --out."
     )
@@ -50,7 +49,7 @@ def main(arguments: list[str]) -> None:
         write_text(out / _MARKER, json.dumps({"format_version": checkpoint.FORMAT_VERSION}) + "\n")
         runs: table.Runs = {data: {model: [] for model in models} for data in sets}
         for ((data, model), of_fit), seed in itertools.product(fits.items(), range(options.seeds)):
-            run = out / _file_name(data) / f"{_file_name(model)}-{digests[data, model]}" / f"seed-{seed}"
+            run = out / folders[data, model] / f"seed-{seed}"
             _finish(run, [*of_fit, f"--seed_everything={seed}"])
             runs[data][model].append(run)
         summary = table.summary(runs, metrics, options.part)
@@ -97,15 +96,24 @@ def _arguments(model: str, label: str, data: str, flags: list[str]) -> list[str]
     return [*configs, "--report=false", *flags]
 
 
-def _digest(cli: FitCLI, part: HeldOutPart, datasets: dict[str, Dataset]) -> str:
-    """Of the settings and the split, so that an edited config or log is fitted anew. `datasets` saves reading twice."""
-    require(cli.trainer.world_size == 1, "A table is fitted in one process. Set --trainer.devices 1.")
-    if (key := str(cli.config.data)) not in datasets:
-        datasets[key] = cli.datamodule.dataset
-    edges = datasets[key].edges
-    require(edges[part].numel(), f"This split has no {part} edges. {how_to_hold_out(part)}")
-    split = b"".join(of.numpy().tobytes() for of in edges.values())
-    return hashlib.sha256(split + json.dumps(cli.arguments).encode()).hexdigest()[:8]
+def _folders(fits: dict[tuple[str, str], list[str]], part: HeldOutPart) -> dict[tuple[str, str], Path]:
+    """Named by a digest of the settings and the events, so that an edited config or log is fitted anew."""
+    folders = {}
+    for data, cells in itertools.groupby(fits, key=lambda cell: cell[0]):
+        datasets: dict[str, Dataset] = {}
+        for _, model in cells:
+            cli = build(fits[data, model])
+            require(cli.trainer.world_size == 1, "A table is fitted in one process. Set --trainer.devices 1.")
+            if (key := str(cli.config.data)) not in datasets:
+                datasets[key] = cli.datamodule.dataset
+            dataset = datasets[key]
+            require(dataset.edges[part].numel(), f"This split has no {part} edges. {how_to_hold_out(part)}")
+            cause = split_difference(next(iter(datasets.values())), dataset)
+            require(not cause, f"{model} and the first model are on different splits: {cause}. Give them the same.")
+            events = b"".join(of.numpy().tobytes() for of in dataset.events.to_state().values() if of is not None)
+            digest = hashlib.sha256(events + json.dumps(cli.arguments).encode()).hexdigest()[:8]
+            folders[data, model] = Path(_file_name(data), f"{_file_name(model)}-{digest}")
+    return folders
 
 
 def _file_name(label: str) -> str:
@@ -113,8 +121,10 @@ def _file_name(label: str) -> str:
 
 
 def _finish(run: Path, arguments: list[str]) -> None:
-    if (run / folder.RESULTS).is_file():
-        return
+    if (run / folder.RESULTS).is_file():  # which is also written before a refit
+        wants_refit = read_yaml(run / folder.CONFIG, str(run))["refit"]
+        if not wants_refit or "refit" in folder.read_results(run):
+            return
     log.info("Fitting %s", run)
     has_begun = (run / folder.CONFIG).is_file()
     with redirect_stdout(sys.stderr):  # which is for the table alone

@@ -42,8 +42,6 @@ class Evaluation:
         device = self.graph.edges.device
         self.everyone, self.held_out = Query.of_dataset(dataset, part), dataset.matrix(part).to(device)
         self.metrics = [metric.to(device) for metric in _metrics(len(dataset.items), ks, sync_on_compute=shared)]
-        for plugin in plugins_in(nn.ModuleList(extra).to(device)):
-            plugin.setup(self.graph)
         self._batches: list[tuple[Tensor, Tensor]] = []
 
     @classmethod
@@ -121,6 +119,9 @@ class Evaluation:
         return USER_MEANS[label](k).by_user(lists[:, :k], self.held_out.take_rows(users).entries())[:, 0]
 
     def _ranked(self, users: Tensor, items: Tensor) -> RankedLists:
+        # Only now, since evaluations share their plugins, and a refit's has another graph.
+        for plugin in plugins_in(nn.ModuleList(self.extra.values()).to(users.device)):
+            plugin.setup(self.graph)
         items = F.pad(items, (0, self.k - items.shape[1]), value=-1)
         hits = EntrySet(self.held_out.entries()).contains(users[:, None], items) & (items >= 0)
         return RankedLists(users, items, hits, self.held_out.row_lengths()[users])

@@ -20,7 +20,11 @@ def pair_products(vectors: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 @eager
 def sum_of_squares(vectors: Tensor, rows: Tensor, weights: Tensor | None = None) -> Tensor:
     """The sum of the squares of `vectors[rows]`, each times its weight if it has one, with gradients."""
-    return _SumOfSquares.apply(vectors, torch.bincount(rows, weights, len(vectors)).to(vectors.dtype))
+    if weights is None:
+        counts = torch.bincount(rows, minlength=len(vectors))
+    else:  # on a GPU, a weighted bincount has no deterministic form
+        counts = weights.new_zeros(len(vectors)).index_add_(0, rows, weights)
+    return _SumOfSquares.apply(vectors, counts.to(vectors.dtype))
 
 
 def sampled_products(offsets: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> Tensor:

@@ -58,7 +58,7 @@ class Plugin(RecordsSettings, nn.Module, ABC):
         """Meet the other parts, once all are set up. Raise `LightrecError` to refuse a pairing."""
 
     def observe(self, epochs: Sequence[Mapping[str, float]]) -> None:
-        """Called before `start_epoch`, with what each earlier epoch measured, under the names of metrics.csv.
+        """Called before `start_epoch`, with each earlier epoch's `train/*`, `validation/*` and plugins' own values.
 
         Derive all that you adapt from these alone. They are the same in every process and after a resume, and a
         refit gets those of the first fit, validation included, so the schedule then repeats.

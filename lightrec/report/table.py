@@ -13,6 +13,7 @@ from tabulate import tabulate
 from lightrec.data.events import HeldOutPart
 from lightrec.metrics.paired import LEVEL, holm, paired_difference
 from lightrec.serving.comparison import named_metrics, require_one_split, scored
+from lightrec.storage.checkpoint import REFIT
 from lightrec.storage.folder import read_results
 from lightrec.support.text import markdown_text, printable
 
@@ -38,7 +39,9 @@ def summary(runs: Runs, metrics: Sequence[str], part: HeldOutPart) -> pl.DataFra
         everyone = list(itertools.chain(*models.values()))
         wanted = named_metrics(metrics, everyone)
         require_one_split(everyone, part)
-        by_seed = {model: [scored(run, wanted, part).values for run in seeds] for model, seeds in models.items()}
+        by_seed = {
+            model: [scored(_final(run, part), wanted, part).values for run in seeds] for model, seeds in models.items()
+        }
         for name, (metric, _) in wanted.items():
             values = {model: torch.stack([of[name] for of in seeds]) for model, seeds in by_seed.items()}
             for model, of in values.items():
@@ -50,9 +53,9 @@ def summary(runs: Runs, metrics: Sequence[str], part: HeldOutPart) -> pl.DataFra
                 if first.dim() > 1:
                     tests[data, name, one, other] = paired_difference(first.mean(0), second.mean(0)).p
     for (data, name, *pair), p in zip(tests, holm(list(tests.values())), strict=True):
-        for one, other in itertools.permutations(rows[data, name, model] for model in pair):
-            if other["is_best"] and not one["is_best"]:
-                one["p"] = p
+        for row, rival in itertools.permutations(rows[data, name, model] for model in pair):
+            if rival["is_best"] and not row["is_best"]:
+                row["p"] = p
     keys = ("data", "metric", "model")
     return pl.DataFrame(
         [dict(zip(keys, key, strict=True)) | row for key, row in rows.items()],
@@ -68,6 +71,11 @@ def as_markdown(table: pl.DataFrame) -> str:
 
 def as_latex(table: pl.DataFrame) -> str:
     return _rendered(table, "latex_booktabs")
+
+
+def _final(run: Path, part: HeldOutPart) -> Path:
+    """A refit can be scored only on a given test file."""
+    return run / REFIT if read_results(run).get("refit", {}).get(part) else run
 
 
 def _row(values: torch.Tensor, runs: list[Path]) -> dict[str, Any]:

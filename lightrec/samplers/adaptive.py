@@ -23,6 +23,8 @@ _L2_STEPS, _L2_SCALES = (0.7, 1.5), (1 / 8, 4)
 class Adaptive(Miner):
     """The hardest few of a pool whose size follows validation, with an L2 that follows the loss."""
 
+    pool: SharedUniform
+
     def __init__(
         self, count: int = 4, pool_size: int | None = None, patience: int = 3, target_loss: float | None = 0.25
     ) -> None:
@@ -57,16 +59,19 @@ class Adaptive(Miner):
     def report(self, progress: Progress) -> dict[str, float]:
         return {"pool_size": self.pool.count, "l2_scale": self.l2_scale}
 
+    def _first_size(self) -> int:
+        by_catalogue = min(self.graph.num_items // _ITEMS_PER_CANDIDATE, _LARGEST_FIRST_POOL)
+        return self.pool_size or max(by_catalogue, 2 * self.count)
+
     def _pool_size(self, epochs: Rows) -> int:
         """That of the best epoch, or after a stall, one further and further from it. The best epoch is kept anyway."""
         validated = [(recall, row) for row in epochs if (recall := _recall(row)) is not None]
         if not validated:
-            by_catalogue = min(self.graph.num_items // _ITEMS_PER_CANDIDATE, _LARGEST_FIRST_POOL)
-            return self.pool_size or max(by_catalogue, 2 * self.count)
+            return self._first_size()
         best = max(range(len(validated)), key=lambda place: validated[place][0])
         stalls = (len(validated) - 1 - best) // self.patience
         size = validated[best][1]["sampler/pool_size"] * _TRIED_FACTORS[stalls % len(_TRIED_FACTORS)]
-        return round(_clamped(size, self.count, max(_LARGEST_POOL, self.pool_size or 0)))
+        return round(_clamped(size, self.count, max(_LARGEST_POOL, 4 * self._first_size())))
 
     def _l2_scale(self, epochs: Rows) -> float:
         """A low loss means that the training edges are being memorised, and a high one that L2 holds the model back."""

@@ -59,7 +59,9 @@ class Selector(Plugin):
         difficulty = pair_hash(request.users, request.positives) if self.order == "random" else self.difficulty(request)
         require(difficulty.shape == (size,), f"difficulty must return ({size},), not {tuple(difficulty.shape)}.")
         rows = difficulty.argsort(descending=self.order == "hard_first", stable=True)[:count].sort().values
-        return replace(request, users=request.users[rows], positives=request.positives[rows])
+        positives = request.positives[rows]
+        shares = torch.bincount(positives, minlength=self.graph.num_items) / count  # no longer those of the whole log
+        return replace(request, users=request.users[rows], positives=positives, item_shares=shares)
 
     def report(self, progress: Progress) -> dict[str, float]:
         return {"share": self.share(progress)}

@@ -105,7 +105,7 @@ def require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
             f"{runs[0]} follows protocol {first.protocol} and {run} protocol {dataset.protocol}, so their metrics do "
             f"not compare. Fit one of them again, with the other's --data.protocol.",
         )
-        if cause := _difference(first, dataset):
+        if cause := split_difference(first, dataset):
             raise LightrecError(
                 f"{runs[0]} and {run} are on different splits, so their metrics do not compare: {cause}. "
                 "Fit both on one log, with the same filters, split, shares and split_seed. "
@@ -115,7 +115,7 @@ def require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
     require(first.edges[part].numel(), f"These runs have no {part} edges. {remedy}")
 
 
-def _difference(first: Dataset, second: Dataset) -> str | None:
+def split_difference(first: Dataset, second: Dataset) -> str | None:
     sizes = first.counts(), second.counts()
     same = {"users": first.users == second.users, "items": first.items == second.items}
     same |= {part: torch.equal(first.edges[part], second.edges[part]) for part in PARTS}

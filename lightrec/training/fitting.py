@@ -115,7 +115,7 @@ class Fit:
             epochs = f" for {counted(self.recorder.best_epoch, 'epoch')}" if self.model.parts.learns else ""
             log.info("Refitting on the whole log%s.", epochs)
             fresh.data.dataset, fresh.recorder.last_epoch = self.data.dataset.whole(), self.recorder.best_epoch
-            fresh.model.replay(self.model)
+            fresh.model._replay(self.model)
             fresh.keeps_stored_split = False
             with fresh.in_its_folder(resume=working.exists()):
                 fresh.train()

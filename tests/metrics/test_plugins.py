@@ -38,7 +38,7 @@ def test_extra_metrics_reach_all_that_a_fit_gives(lightrec, log):
     assert "model.extra_metrics" in lightrec.refusal(f"fit {fit}")
     assert "Two metrics" in lightrec.refusal(f"fit {fit} --model.extra_metrics [Gini,Gini]")
     tail = "--model.extra_metrics+=TailShare --model.extra_metrics.head 0.5"
-    results = lightrec.fit(f"{fit} --model.extra_metrics [MAP,Gini] {tail} --report true")
+    results = lightrec.fit(f"{fit} --model.extra_metrics [MAP,Gini] {tail} --report true --refit true")
     gini = pl.read_csv("run/metrics.csv")["validation/gini@3"]
     assert gini.arg_max() != gini.arg_min() == results["epochs"]["best"] - 1
     assert results["test"]["map@3"] == pytest.approx(results["test"]["mrr@3"])  # each user has one test item

@@ -45,8 +45,21 @@ def test_it_carries_on_and_fits_again_only_what_changed(lightrec, log):
     assert told.count("Fitting ") == 3 and told.count("Epoch 1/") == 1
     Path("mine.yaml").write_text("model: {encoder: MF, lr: 0.1}")
     assert lightrec(f"{command} 1").err.count("Fitting ") == 1
-    log.write_text(log.read_text() + "u0,new,1\n")
+    log.write_text(log.read_text().replace("1700000000", "1600000000"))
     assert lightrec(f"{command} 1").err.count("Fitting ") == 2
+
+
+def test_a_refit_is_finished_and_scored_on_a_given_test_file(lightrec):
+    for name, text in {"log": "a x\nb x\nc y\nd w\n", "validation": "a y\nb y\n", "test": "d y\n"}.items():
+        Path(f"{name}.txt").write_text(text)
+    files = "--sets log.txt --data.validation_path validation.txt --data.test_path test.txt --data.format lists"
+    command = f"table --models popular {files} --seeds 1 --metric recall@1 --out t --refit"
+    assert "0.0000" in lightrec(f"{command} false").out and "1.0000" in lightrec(f"{command} true").out
+    (refit,) = Path("t").rglob("refit.ckpt")
+    results = refit.with_name("results.json")
+    refit.unlink()
+    results.write_text(json.dumps({key: of for key, of in json.loads(results.read_text()).items() if key != "refit"}))
+    assert "1.0000" in lightrec(f"{command} true").out
 
 
 @pytest.mark.parametrize(
@@ -58,8 +71,10 @@ def test_it_carries_on_and_fits_again_only_what_changed(lightrec, log):
         ("--models popular --seed_everything 3", "--seeds"),
         ("--models popular --sets log.csv gone.csv", "gone.csv"),
         ("--models popular --data.test_share 0", "no test edges"),
+        ("--models popular random.yaml", "different splits"),
         ("--models popular --out .", "other than a table"),
     ],
 )
 def test_a_mistake_is_refused_before_any_fit(lightrec, log, flags, message):
+    Path("random.yaml").write_text("data: {split: random}")
     assert message in lightrec.refusal(f"{TABLE} {flags}") and not Path("t").exists()

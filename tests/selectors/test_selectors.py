@@ -16,7 +16,9 @@ def kept(selector, graph, step=0, item_vectors=None):
     """Of a batch of a's three edges, the items that are trained on."""
     item_vectors = torch.zeros(3, 1) if item_vectors is None else item_vectors
     asked = request([0, 0, 0], [2, 0, 1], torch.ones(graph.num_users, 1), item_vectors, step=step)
-    return "".join(graph.items.at(set_up(selector, graph)(asked).positives))
+    left = set_up(selector, graph)(asked)
+    assert left.item_shares[left.positives].sum() == pytest.approx(1)
+    return "".join(graph.items.at(left.positives))
 
 
 @pytest.mark.parametrize("kind", [ByDegree, ByTeacher])
