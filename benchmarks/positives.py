@@ -13,7 +13,6 @@ SELECTORS = {
     "random": {"model.selector": "ByDegree", "model.selector.order": "random"},
     "ByDegree": {"model.selector": "ByDegree"},
     "ByLoss": {"model.selector": "ByLoss"},
-    "ByTeacher": {"model.selector": "ByTeacher", "model.selector.teacher": "GFCF"},
     "ByAge": {"model.selector": "ByAge"},
 }
 
@@ -23,4 +22,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for name, left_out in {"movielens-small": None, "lastfm": "ByAge"}.items():  # Last.fm has no times
         models = {label: ["lightgcn-dns", keys] for label, keys in SELECTORS.items() if label != left_out}
-        table(models, [f"--sets={name}", "--metric=recall@20"], options.folder / name)
+        flags, folder = [f"--sets={name}", "--metric=recall@20"], options.folder / name
+        table({"none": models["none"]}, flags, folder)
+        teacher = next(folder.glob("table/*/none-*/seed-0"))  # self-taught, as in the paper
+        models["ByTeacher"] = ["lightgcn-dns", {"model.selector": "ByTeacher", "model.selector.teacher": str(teacher)}]
+        table(models, flags, folder)

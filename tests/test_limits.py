@@ -68,7 +68,7 @@ def test_a_model_or_pool_beyond_memory(lightrec, log, little_memory, flags, mess
 
 def test_the_default_leaves_out_a_part_that_memory_cannot_hold(lightrec, log, little_memory):
     choice = lightrec.fit("--data.path log.csv --trainer.max_epochs 1")["choice"]
-    assert list(choice) == ["LightGCN", "ChebyCF", "Popular"]
+    assert list(choice) == ["LightGCN", "ChebyCF", "Popular", "Trending", "RecencyRidge", "SequentialRidge"]
 
 
 def test_only_the_columns_in_use_of_a_parquet_file_count(little_memory):

@@ -105,7 +105,10 @@ def test_a_mistake_in_a_file_is_named(lightrec, text, message):
         ("--trainer.precision 7", "trainer.precision"),
         ("", "No data was named"),
         ("--data.path missing.csv", "missing.csv does not exist"),
-        ("--config gowala/mf", "Did you mean gowalla/mf? Choices: amazon-book/..., beauty/..., buy-again, ccl,"),
+        (
+            "--config gowala/mf",
+            "Did you mean gowalla/mf? Choices: adaptive, amazon-book/..., beauty/..., buy-again, ccl,",
+        ),
         ("--data.name gowala", "Did you mean gowalla?"),
         ("--config demo --data.path log.csv", "add --data.name null"),
         ("--config demo --model.k [5]", "recall@20 is not measured"),

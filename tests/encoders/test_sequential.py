@@ -146,3 +146,10 @@ def test_smoothing_adds_the_vectors_of_nearby_items(dataset):
     encoder, scales = set_up(SASRec(dim=4, smoothing=2), dataset.graph), links.sum(1).rsqrt()
     expected = encoder.table + 2 * (scales[:, None] * links * scales) @ encoder.table
     assert_same_with_gradients(encoder.item_vectors(), expected, [encoder.table])
+
+
+def test_choosing_settings_again_gives_the_same():
+    dataset = InteractionData(name="demo").dataset
+    encoder, users = set_up(SequentialRidge(), dataset.graph), torch.arange(len(dataset.users))
+    first = encoder.calibrate(users, dataset.matrix("validation"))
+    assert encoder.calibrate(users, dataset.matrix("validation")) == first

@@ -15,7 +15,8 @@ def test_it_follows_the_papers_formula(group_size, groups):
     loss = DirectAU(gamma=0.7, group_size=group_size)(SimpleNamespace(user_vectors=users, positive_vectors=items))
     users, items = F.normalize(users), F.normalize(items)
     spreads = [torch.pdist(of[rows]).square().mul(-2).exp().mean().log() for of in (users, items) for rows in groups]
-    assert loss == pytest.approx((users - items).norm(dim=1).square().mean() + 0.7 * sum(spreads) / len(spreads), 1e-5)
+    alignment = (users - items).norm(dim=1).square().mean()
+    torch.testing.assert_close(loss, alignment + 0.7 * sum(spreads) / len(spreads))
 
 
 def test_it_trains_without_the_sampler_that_a_config_names(lightrec):

@@ -58,7 +58,7 @@ def test_its_config_repeats_it(lightrec, run):
 def test_it_resumes(lightrec, run):
     earlier = pl.read_csv(f"{run}/metrics.csv")
     lightrec(f"fit --resume {run} --trainer.max_epochs 3")
-    curves = pl.read_csv(f"{run}/metrics.csv")
+    curves = pl.read_csv(f"{run}/metrics.csv").select(earlier.columns)  # later releases add others
     if run == "run":
         assert_frame_equal(curves[:-1], earlier)
     else:

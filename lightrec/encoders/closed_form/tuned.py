@@ -52,7 +52,8 @@ class Tuned(ClosedForm):
         if not len(users) or not self.open_settings:
             return {}
         query = Query.of_graph(self.graph)[users[:: -(-len(users) // _MOST_USERS)]]
-        best, merits = {name: self.setting(name) for name in self.open_settings}, {}
+        # Never from an earlier choice, or a resumed fit could end elsewhere than an unbroken one.
+        best, merits = {name: self.candidates()[name][0] for name in self.open_settings}, {}
         best_solution = None
         for name in self.open_settings:
             for value in self.candidates()[name]:
