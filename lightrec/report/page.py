@@ -9,7 +9,7 @@ import jinja2
 import polars as pl
 
 from lightrec.metrics.evaluation import Evaluation
-from lightrec.metrics.paired import paired_difference
+from lightrec.metrics.paired import LEVEL, paired_difference
 from lightrec.parts import Parts
 from lightrec.report import breakdowns, plots
 from lightrec.report.results import NO_HISTORIES, HeldOutResults, strongest_baseline
@@ -59,7 +59,7 @@ def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict
         model, baseline = held_out.model[held_out.part], held_out.baselines[rival][held_out.part]
         page |= {"rival": rival, "habit": _HABITS[rival]}
         recalls = [evaluation.by_user("recall", held_out.k) for evaluation in (model, baseline)]
-        page |= {"lead": paired_difference(*recalls), "users": len(recalls[0])}
+        page |= {"lead": paired_difference(*recalls), "level": LEVEL, "users": len(recalls[0])}
         page["breakdowns"] = list(_breakdowns({"model": model, rival: baseline}, held_out.k))
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined

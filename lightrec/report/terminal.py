@@ -76,10 +76,9 @@ def _print_comparison(results: dict[str, Any], model: str, part: str, metric: st
     if rival["lead"] < 0:
         print(f"{model} loses to the baseline {name}: its {part} {metric} is {ours:.4f} against {rival['value']:.4f}.")
         return
-    if rival["value"] and rival["name"] != "popular" and not rival["lead"]:
-        print(f"{model}'s {part} {metric} equals that of {name}, the strongest baseline.")
-    elif rival["value"] and rival["name"] != "popular":
-        print(f"{model}'s {part} {metric} is {ours / rival['value']:.2f} times that of {name}, the strongest baseline.")
+    if rival["value"] and rival["name"] != "popular":
+        relation = f"is {ours / rival['value']:.2f} times" if rival["lead"] else "equals"
+        print(f"{model}'s {part} {metric} {relation} that of {name}, the strongest baseline.")
     if popular := results["popular"][part][metric]:
         print(f"{model}'s {part} {metric} is {ours / popular:.2f} times popularity's.")
 

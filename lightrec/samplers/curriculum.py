@@ -10,7 +10,7 @@ from lightrec.errors import require
 from lightrec.ops.pairs import pair_hash
 from lightrec.pacings import FixedExponential, Linear, Pacing, Polynomial
 from lightrec.plugin import Default, Progress
-from lightrec.ranking.rankers import Ranker, popularity
+from lightrec.ranking.rankers import Ranker
 from lightrec.samplers.base import Sampler
 from lightrec.samplers.miner import DEFAULT_POOL, Miner
 from lightrec.samplers.teacher import teacher_ranker
@@ -107,6 +107,5 @@ class Hacohen(Curriculum):
 
     def difficulty(self, request: Request, pool: Negatives) -> Tensor:
         if self._ranker is None:  # only training needs the teacher, so a finished run opens without it
-            graph = self.graph
-            self._ranker = popularity(graph) if self.teacher is None else teacher_ranker(self.teacher, graph)
+            self._ranker = teacher_ranker(self.teacher, self.graph)
         return self._ranker.pool_scores(request.users, pool.items_by_row(len(request.users)), self.graph)

@@ -1,4 +1,4 @@
-"""A frozen model that tells a curriculum how hard a negative is."""
+"""A frozen model that tells a curriculum how hard a negative or a training edge is."""
 
 from pathlib import Path
 
@@ -8,13 +8,15 @@ from lightrec.data.graph import Graph
 from lightrec.encoders.base import Encoder
 from lightrec.errors import LightrecError, counted, require
 from lightrec.ops.membership import EntrySet
-from lightrec.ranking.rankers import Ranker
+from lightrec.ranking.rankers import Ranker, popularity
 from lightrec.storage import checkpoint
 
 
 @torch.no_grad()
-def teacher_ranker(teacher: Encoder | str | Path, graph: Graph) -> Ranker:
-    """The ranker of an encoder without parameters, or of an earlier run that saw only edges of `graph`."""
+def teacher_ranker(teacher: Encoder | str | Path | None, graph: Graph) -> Ranker:
+    """That of an encoder without parameters, of an earlier run that saw only edges of `graph`, or else popularity."""
+    if teacher is None:
+        return popularity(graph)
     if isinstance(teacher, Encoder):
         ranker = None if list(teacher.parameters()) else teacher.ranker()
         if ranker is None:

@@ -10,7 +10,7 @@ from lightrec.data.graph import Graph
 from lightrec.encoders.base import Encoder
 from lightrec.errors import require
 from lightrec.pacings import Pacing
-from lightrec.ranking.rankers import Ranker, popularity
+from lightrec.ranking.rankers import Ranker
 from lightrec.samplers.teacher import teacher_ranker
 from lightrec.selectors.base import DEFAULT_PACING, Order, Selector
 from lightrec.step import Negatives, Request
@@ -79,7 +79,7 @@ class ByTeacher(Selector):
 
     def difficulty(self, request: Request) -> Tensor:
         if self._ranker is None:  # only training needs the teacher, so a finished run opens without it
-            self._ranker = popularity(self.graph) if self.teacher is None else teacher_ranker(self.teacher, self.graph)
+            self._ranker = teacher_ranker(self.teacher, self.graph)
         rivals = request.positives[:_RIVALS].expand(len(request.users), -1)
         items = torch.cat([request.positives[:, None], rivals], dim=1)
         scores = self._ranker.pool_scores(request.users, items, self.graph)

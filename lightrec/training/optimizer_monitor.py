@@ -20,14 +20,17 @@ class OptimizerMonitor(Callback):
         self._norms.clear()
 
     def on_before_optimizer_step(self, trainer: Trainer, model: Any, optimizer: torch.optim.Optimizer) -> None:
-        if not model.parts.learns:
+        if not optimizer.param_groups:  # Lightning's stand-in, for a model that is solved
             return
-        if not self._norms or not trainer.global_step % max(model.progress.steps_per_epoch // _STEPS_PER_EPOCH, 1):
-            norm = float(get_total_norm([weight.grad for weight in model.parameters() if weight.grad is not None]))
-            scaler = getattr(trainer.precision_plugin, "scaler", None)
-            is_still_scaled = scaler is not None and optimizer.defaults.get("fused")
-            self._lr = self._lr if self._norms else float(optimizer.param_groups[0]["lr"])
-            self._norms.append(norm / scaler.get_scale() if scaler and is_still_scaled else norm)
+        if not self._norms:
+            self._lr = float(optimizer.param_groups[0]["lr"])
+        elif trainer.global_step % max(model.progress.steps_per_epoch // _STEPS_PER_EPOCH, 1):
+            return
+        norm = float(get_total_norm([weight.grad for weight in model.parameters() if weight.grad is not None]))
+        scaler = getattr(trainer.precision_plugin, "scaler", None)
+        if scaler is not None and optimizer.defaults.get("fused"):  # which unscales only within its own step
+            norm /= scaler.get_scale()
+        self._norms.append(norm)
 
     def on_train_epoch_end(self, trainer: Trainer, model: Any) -> None:
         if self._norms:
