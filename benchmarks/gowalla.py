@@ -1,4 +1,4 @@
-"""The published models on Gowalla's fixed split: published and measured metrics, time and peak memory.
+"""`lightrec table` of the published models on Gowalla's fixed split, and then the same beside their published metrics.
 
 LIGHTREC_DATA=... python benchmarks/gowalla.py [gfcf ease ...]
 
@@ -8,7 +8,7 @@ Finished fits are kept and not repeated, and a fit that was cut off carries on.
 import argparse
 from pathlib import Path
 
-from runs import fit, formatted, print_table
+from runs import formatted, print_table, table
 
 # Each preset under gowalla/, with its published Recall@20 and nDCG@20. The sources are in docs/benchmarks.md.
 PUBLISHED: dict[str, tuple[float, float] | None] = {
@@ -30,18 +30,6 @@ PUBLISHED: dict[str, tuple[float, float] | None] = {
 }
 
 
-def row(name: str, folder: Path) -> list[str]:
-    fitted, published = fit([f"--config=gowalla/{name}", "--report=false"], folder / name), PUBLISHED[name]
-    measured = (fitted.results["test"][metric] for metric in ("recall@20", "ndcg@20"))
-    return [
-        f"`gowalla/{name}`",
-        " / ".join(map(formatted, published)) if published else "none",
-        " / ".join(map(formatted, measured)),
-        f"{fitted.results['seconds']['total'] / 60:.1f}",
-        f"{fitted.peak_bytes / 1e9:.1f}",
-    ]
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(PUBLISHED)} (default: all)")
@@ -49,5 +37,10 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if unknown := set(options.names) - PUBLISHED.keys():
         parser.error(f"unknown: {', '.join(sorted(unknown))}")
-    rows = [row(name, options.folder) for name in options.names or PUBLISHED]
-    print_table(["Preset", "Published", "Measured", "Minutes", "Peak GB"], rows)
+    names = options.names or PUBLISHED
+    measured = table({name: [f"gowalla/{name}"] for name in names}, ["--seeds=1"], options.folder)
+    cells = {name: (PUBLISHED[name] or (), measured.filter(model=name)["mean"]) for name in names}
+    print_table(
+        ["Preset", "Published", "Measured"],
+        ([f"`gowalla/{name}`", *(" / ".join(map(formatted, of)) or "none" for of in cells[name])] for name in names),
+    )

@@ -72,8 +72,9 @@ class _Convolution(nn.Module):
     def __init__(self, dim: int, dropout: float) -> None:
         super().__init__()
         self.plain, self.interaction = nn.Linear(dim, dim), nn.Linear(dim, dim)
-        nn.init.xavier_uniform_(self.plain.weight)
-        nn.init.xavier_uniform_(self.interaction.weight)
+        for layer in (self.plain, self.interaction):
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.xavier_uniform_(layer.bias[None])  # the authors' biases are matrices of one row
         self.dropout = dropout
 
     def forward(self, vectors: Tensor, neighbourhood: Tensor) -> Tensor:

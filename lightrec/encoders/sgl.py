@@ -9,7 +9,7 @@ from lightrec.encoders.lightgcn import LightGCN
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix, propagate
 from lightrec.ops.elementwise import unit
-from lightrec.ops.softmax import mean_log_sum_exp
+from lightrec.ops.softmax import grouped_contrast, mean_log_sum_exp
 from lightrec.plugin import Progress
 from lightrec.step import Step
 
@@ -28,6 +28,7 @@ class SGL(LightGCN):
         anchors: int | None = 2048,
         init_std: float | None = None,
         float16: bool = False,
+        group_size: int | None = None,
     ) -> None:
         """
         Args:
@@ -40,13 +41,15 @@ class SGL(LightGCN):
             anchors: The most rows of a batch to contrast, or null for all. Each is compared with every node.
             init_std: The spread of the initial normal values, or null for Xavier's uniform ones.
             float16: Propagate in half precision while training, which is faster. It spares random_walk's graphs.
+            group_size: In place of anchors, contrast every row, but only with a random group of so many nodes.
         """
         super().__init__(dim, layers, init_std, float16)
         require(0 <= drop < 1, f"drop must be from 0 to below 1, not {drop}.")
         require(temperature > 0 and weight >= 0, "temperature must be above 0, and weight 0 or more.")
         require(anchors is None or anchors > 0, f"anchors must be 1 or more, not {anchors}.")
+        require(group_size is None or group_size > 1, f"group_size must be 2 or more, not {group_size}.")
         self.augmentation, self.drop, self.temperature = augmentation, drop, temperature
-        self.weight, self.anchors = weight, anchors
+        self.weight, self.anchors, self.group_size = weight, anchors, group_size
 
     def start_epoch(self, progress: Progress) -> None:
         self.views = nn.ModuleList([self._view(), self._view()])
@@ -54,11 +57,15 @@ class SGL(LightGCN):
     def penalties(self, step: Step) -> dict[str, Tensor]:
         sizes = [self.graph.num_users, self.graph.num_items]
         first, second = (unit(view(self.table)).split(sizes) for view in self.views)
-        # Batches are shuffled, so their first rows estimate the whole batch's mean without bias.
-        rows = (step.users[: self.anchors], step.positives[: self.anchors])
+        rows = (step.users, step.positives)
         return {"contrast": self.weight * torch.stack(list(map(self._contrast, first, second, rows))).sum()}
 
     def _contrast(self, first: Tensor, second: Tensor, rows: Tensor) -> Tensor:
+        if self.group_size:
+            counts = rows.bincount(minlength=len(first))
+            return grouped_contrast(first / self.temperature, second, counts, self.group_size)
+        # Batches are shuffled, so their first rows estimate the whole batch's mean without bias.
+        rows = rows[: self.anchors]
         anchors = take(first, rows) / self.temperature
         return mean_log_sum_exp(anchors, second) - (anchors * take(second, rows)).sum(1).mean()
 

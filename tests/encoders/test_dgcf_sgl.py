@@ -68,9 +68,10 @@ def test_dgcf_penalises_the_distance_correlation_of_neighbouring_intents(graph):
 
 
 @pytest.mark.parametrize("augmentation", ["edge_drop", "node_drop", "random_walk"])
-@pytest.mark.parametrize("anchors", [None, 5])
-def test_sgl_contrasts_each_row_with_all_nodes_of_its_type(graph, augmentation, anchors):
-    encoder = set_up(SGL(8, 2, augmentation, drop=0.3, temperature=0.4, weight=0.7, anchors=anchors), graph)
+@pytest.mark.parametrize(("anchors", "group_size"), [(None, None), (5, None), (None, 1000)])
+def test_sgl_contrasts_each_row_with_all_nodes_of_its_type(graph, augmentation, anchors, group_size):
+    settings = {"drop": 0.3, "temperature": 0.4, "weight": 0.7, "anchors": anchors, "group_size": group_size}
+    encoder = set_up(SGL(8, 2, augmentation, **settings), graph)
     encoder.start_epoch(Progress(0, 1))
     outputs = []
     for view in encoder.views:
