@@ -1,5 +1,6 @@
 """What an encoder returns."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Literal, Self
@@ -9,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.errors import require
-from lightrec.ops.pairs import pair_products
+from lightrec.ops.pairs import pair_products, sum_of_squares
 
 Combination = Literal["mean", "concat", "last"]
 _ONLY_BY_ROW = "A sequence encoder has a user vector for each row of the batch. Look them up by the step's own users."
@@ -99,12 +100,25 @@ class Embeddings:
     @cached_property
     def layers(self) -> list["Embeddings"]:
         """Each layer's own embeddings. An encoder without layers has one."""
-        with torch.set_grad_enabled(self.vectors.requires_grad):  # whoever asks first, gradients must flow
+        with torch.set_grad_enabled(self._has_gradients):  # whoever asks first, gradients must flow
             return [Embeddings(layer, self.num_users) for layer in list(self._layers) or [self.vectors]]
 
     def combine(self, layers: Sequence[Tensor]) -> Tensor:
         """Combine one vector per layer as the encoder does."""
         return combine(layers, self.combination)
+
+    @property
+    def _has_gradients(self) -> bool:
+        return self.vectors.requires_grad
+
+    def _of_initial(self) -> "Embeddings":
+        """The same lookups, in `initial`."""
+        twin = copy.copy(self)
+        twin.vectors = self.initial
+        return twin
+
+    def _sum_of_squares(self, nodes: Tensor, weights: Tensor | None = None) -> Tensor:
+        return sum_of_squares(self.vectors, self.places(nodes), weights)
 
 
 class SequenceEmbeddings(Embeddings):

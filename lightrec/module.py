@@ -12,7 +12,6 @@ import torch
 from lightning.pytorch import LightningModule
 from lightning.pytorch.cli import LRSchedulerCallable, OptimizerCallable
 from torch import Tensor
-from torchmetrics import MeanMetric
 
 from lightrec.data.batches import Batch, SequenceBatch
 from lightrec.data.datamodule import InteractionData
@@ -24,6 +23,7 @@ from lightrec.losses.base import Loss
 from lightrec.losses.l2 import L2Kind, l2_penalty
 from lightrec.metrics.base import Metric
 from lightrec.metrics.evaluation import Evaluation, check_labels
+from lightrec.metrics.loss_curves import LossCurves
 from lightrec.metrics.negatives import NegativeDiagnostics
 from lightrec.ops.eager import eager
 from lightrec.parts import Parts
@@ -106,7 +106,7 @@ class Recommender(RecordsSettings, LightningModule):
         self.lr_scheduler, self.weight_decay, self.beta2 = lr_scheduler, weight_decay, beta2
         self.dataset: Dataset | None = None
         self.choice: Choice = {}
-        self._means: dict[str, MeanMetric] = {}  # logging at every step would be slow
+        self._curves = LossCurves()
         self._feedback = Feedback()
         self._lr_in_force = lr
         self._epoch_start = (0, 0)  # the current epoch, and the step at which it began
@@ -200,15 +200,15 @@ class Recommender(RecordsSettings, LightningModule):
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(self._data.epoch_seed("plugins"))
         self._epoch_start = (self.current_epoch, self.global_step)
-        self._means.clear()
+        self._curves = LossCurves()
         self.hardness_counts.zero_()
         self._feedback.pending.clear()
         for plugin in self.parts.plugins():
             plugin.observe(self._feedback.before(self.current_epoch))
             plugin.start_epoch(self.progress)
         self.encoder.ensure_solved()
-        if self.global_rank:  # all processes draw the same for the epoch, and each its own for the steps
-            torch.manual_seed(self._data.epoch_seed(f"process {self.global_rank}"))
+        if rank := self._data._batch_shard.rank:  # all draw the same for the epoch, and each its own for its rows
+            torch.manual_seed(self._data.epoch_seed(f"process {rank}"))
 
     def training_step(self, batch: Batch | SequenceBatch, batch_index: int) -> Tensor | None:
         if not self.parts.learns:
@@ -222,7 +222,7 @@ class Recommender(RecordsSettings, LightningModule):
 
     def on_train_epoch_end(self) -> None:
         if self.parts.learns:
-            self._log_curves({name: mean.compute() for name, mean in self._means.items()})
+            self._log_curves(self._curves.means())
             for plugin in self.parts.plugins():
                 self._log(plugin.kind, plugin.report(self.progress))
             self._feedback.close(self.current_epoch, self.trainer.strategy.broadcast(dict(self._feedback.pending)))
@@ -243,16 +243,8 @@ class Recommender(RecordsSettings, LightningModule):
 
     @eager
     def _monitor(self, step: Step, loss: Tensor, terms: dict[str, Tensor], batch_index: int) -> None:
-        if not loss.isfinite():
-            values = ", ".join(f"{name} {term.item():g}" for name, term in terms.items())
-            raise LightrecError(
-                f"The loss became {loss.item()} at step {self.global_step + 1} ({values}). Try a lower --model.lr."
-            )
-        losses = {f"train/{name}": term for name, term in {"loss": loss, **terms}.items()}
-        for name, value in {**losses, **self._diagnostics(step, terms["ranking"], batch_index)}.items():
-            if name not in self._means:  # each process keeps its own, as not all need have the same names
-                self._means[name] = MeanMetric(nan_strategy="disable", sync_on_compute=False).to(value.device)
-            self._means[name].update(value.detach().float(), weight=torch.ones_like(value))
+        self._curves.add_step(self.global_step + 1, {"loss": loss, **terms})
+        self._curves.add(self._diagnostics(step, terms["ranking"], batch_index))
 
     @property
     def _may_fuse(self) -> bool:
@@ -297,6 +289,7 @@ class Recommender(RecordsSettings, LightningModule):
 
     def _start_evaluation(self, part: HeldOutPart) -> None:
         assert self.dataset is not None
+        self._curves.check()
         self._evaluation = Evaluation(self.parts.ranker(), self.dataset, part, self.k, self.extra_metrics, shared=True)
 
     def _end_evaluation(self, part: HeldOutPart) -> None:

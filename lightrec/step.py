@@ -159,7 +159,7 @@ class Step:
     @cached_property
     def _vectors(self) -> list[Tensor]:
         """One lookup for all, since the backward pass of each fills a table-sized gradient."""
-        with torch.set_grad_enabled(self.embeddings.vectors.requires_grad):  # whoever asks first, gradients must flow
+        with torch.set_grad_enabled(self.embeddings._has_gradients):  # whoever asks first, gradients must flow
             return self.embeddings.nodes(self.nodes).split([len(self.users), len(self.users), self._drawn.numel()])
 
     def mean_over_negatives(self, values: Tensor) -> Tensor:

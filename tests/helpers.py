@@ -1,6 +1,7 @@
 """Small builders that many tests share."""
 
 import os
+import sys
 from pathlib import Path
 
 import lightning
@@ -20,7 +21,9 @@ from lightrec.training.config.arguments import presets
 
 ROOT = Path(__file__).parent.parent
 MODEL_PRESETS = [name for name in sorted(presets()) if "/" not in name and name not in ("demo", "wandb")]
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1", "OMP_NUM_THREADS": "1", "PYTHONPATH": "."}
 
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 needs_data = pytest.mark.skipif(
     not os.environ.get("LIGHTREC_DATA"), reason="needs the public data sets: set LIGHTREC_DATA"
 )

@@ -11,11 +11,10 @@ import polars as pl
 import pytest
 import torch
 
-from helpers import given_split
+from helpers import LOOPBACK, given_split, on_linux
 from lightrec import InteractionData, load
 from lightrec.data.batches import EdgeBatches, Shard, UserBatches
 
-LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1", "OMP_NUM_THREADS": "1", "PYTHONPATH": "."}
 SPY = """
 import torch
 from dataclasses import replace
@@ -32,8 +31,6 @@ class Spy(Uniform):
             print(len(request.users), for_one_user, request.embeddings.initial.sum().item(), file=file)
         return super().forward(request)
 """
-
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 
 
 def test_the_shards_of_a_batch_are_the_batch_and_none_is_empty(log):

@@ -1,6 +1,7 @@
 """Past a limit, a refusal comes before the work."""
 
 import gzip
+import re
 import subprocess
 import sys
 import zipfile
@@ -9,6 +10,7 @@ from pathlib import Path
 import polars as pl
 import psutil
 import pytest
+import torch
 
 from lightrec import InteractionData
 from lightrec.support import limits
@@ -17,25 +19,51 @@ from lightrec.support import limits
 @pytest.fixture
 def little_memory(monkeypatch):
     """80 MB, as a container would set it."""
-    monkeypatch.setattr(limits, "_CONTAINER_LIMIT", Path("memory.max"))
+    monkeypatch.setattr(limits, "_OWN_CGROUPS", Path("cgroup"))
+    monkeypatch.setattr(limits, "_CGROUP_ROOT", Path())
     monkeypatch.setattr(psutil.Process, "memory_info", lambda _: type("Used", (), {"rss": 0, "vms": 0}))
+    Path("cgroup").write_text("0::/\n")
     Path("memory.max").write_text("80000000\n")
 
 
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/job/step", {"job/memory.max": "7000", "job/step/memory.max": "max"}),
+        ("5:cpu:/other\n4:memory:/job", {"memory/job/memory.limit_in_bytes": "7000", "memory/other/memory.max": "1"}),
+        ("4:memory:/docker/abc", {"memory/memory.limit_in_bytes": "7000"}),
+    ],
+    ids=["nested v2", "v1", "v1 seen from inside"],
+)
+def test_a_limit_on_any_group_of_the_process_counts(little_memory, groups, files):
+    for name, text in {"cgroup": groups, **files}.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text + "\n")
+    assert limits.free_memory() == 7000
+
+
+def test_torchs_cache_on_a_gpu_counts_as_free(monkeypatch):
+    for name, amount in {"mem_get_info": (10**9, 0), "memory_reserved": 5 * 10**9, "memory_allocated": 10**9}.items():
+        monkeypatch.setattr(torch.cuda, name, lambda _, amount=amount: amount)
+    with pytest.raises(limits.TooLittleMemory, match=r"but 5\.0 GB is free"):
+        limits.require_memory(6 * 10**9, "It", "", torch.device("cuda"))
+
+
 def test_a_file_that_unpacks_beyond_memory(lightrec, little_memory):
-    text = b"user,item\n" + b"a,x\n" * 3_000_000
+    text = b"user,item\n" + b"a,x\n" * 4_000_000
     Path("log.csv").write_bytes(text)
     Path("log.csv.gz").write_bytes(gzip.compress(text, 1))
-    pl.read_csv(text).write_parquet("log.parquet")
     with zipfile.ZipFile("log.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/worksheets/sheet1.xml", text)
     for path in Path().glob("log.*"):
         assert "more than the 0.01 GB that can be read with 0.1 GB" in lightrec.refusal(f"fit --data.path {path}")
 
 
-def test_a_line_without_end(lightrec):
-    Path("log.csv").write_text("user,item\na,x\n" + "b" * 10_000_001)
-    assert "line 3: more than 10,000,000 characters" in lightrec.refusal("fit --data.path log.csv")
+def test_more_rows_than_memory_can_split(lightrec, little_memory):
+    Path("log.csv").write_bytes(b"user,item\n" + b"a,x\n" * 1_999_999)
+    pl.read_csv("log.csv", has_header=False, new_columns=["user", "item"]).write_parquet("log.parquet")
+    for path in Path().glob("log.*"):
+        assert re.search("the 2,000,000 rows of .* needs 0.3 GB", lightrec.refusal(f"fit --data.path {path}"))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ model:
   encoder:
     init_args:
       others:
-        - {class_path: ChebyCF, init_args: {phi: 2, rank: 128, alpha: 0.2, beta: 0.3}}
+        - {class_path: ChebyCF, init_args: {phi: 2, rank: 128, alpha: 0.2, beta: 0.3, neighbours: auto}}
         - Popular
         - Trending
         - BuyAgain

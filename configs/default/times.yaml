@@ -3,8 +3,8 @@ model:
   encoder:
     init_args:
       others:
-        - {class_path: ChebyCF, init_args: {phi: 2, rank: 128, alpha: 0.2, beta: 0.3}}
-        - EASE
+        - {class_path: ChebyCF, init_args: {phi: 2, rank: 128, alpha: 0.2, beta: 0.3, neighbours: auto}}
+        - {class_path: EASE, init_args: {neighbours: auto}}
         - Popular
         - Trending
         - RecencyRidge

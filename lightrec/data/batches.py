@@ -75,7 +75,8 @@ class EdgeBatches:
         self.batch_size, self.epoch_seed, self.shard = batch_size, epoch_seed, shard
         edges = dataset.edges["train"]
         degrees = torch.bincount(edges[0])
-        usable = _has_negatives(degrees, len(dataset.items))[edges[0]]
+        has_negatives = _has_negatives(degrees, len(dataset.items))
+        usable = slice(None) if has_negatives.all() else has_negatives[edges[0]]
         self.edges = edges[:, usable]
         if sampling == "weight":
             chances = _checked_weights(dataset.weights.get("train"))[usable]
@@ -94,7 +95,7 @@ class EdgeBatches:
         generator = torch.Generator().manual_seed(self.epoch_seed())
         size = self.edges.shape[1]
         if self.cumulative_chances is None:
-            order = torch.randperm(size, generator=generator)
+            order = torch.randperm(size, generator=generator, dtype=torch.int32 if size < 2**31 else torch.int64)
         else:
             points = torch.rand(size, dtype=torch.float64, generator=generator) * self.cumulative_chances[-1]
             order = torch.searchsorted(self.cumulative_chances, points, right=True)

@@ -178,9 +178,9 @@ class InteractionData(LightningDataModule):
     def train_dataloader(self) -> EdgeBatches | SequenceBatches:
         batch_size = self.resolved_settings()["batch_size"]
         if self._history_length is None:
-            return EdgeBatches(self.dataset, batch_size, self.sampling, self._batch_seed, self._shard)
+            return EdgeBatches(self.dataset, batch_size, self.sampling, self._batch_seed, self._batch_shard)
         require(self._given_sampling in (None, "edge"), "A sequence encoder reads every event. Unset data.sampling.")
-        return SequenceBatches(self.dataset, batch_size, self._history_length, self._batch_seed, self._shard)
+        return SequenceBatches(self.dataset, batch_size, self._history_length, self._batch_seed, self._batch_shard)
 
     def val_dataloader(self) -> UserBatches:
         return UserBatches(self.dataset, "validation", self.validation_users, self._shard)
@@ -211,3 +211,9 @@ class InteractionData(LightningDataModule):
     @property
     def _shard(self) -> Shard:
         return Shard(self.trainer.global_rank, self.trainer.world_size) if self.trainer else Shard()
+
+    @property
+    def _batch_shard(self) -> Shard:
+        """Processes that shard the model all take the whole batch."""
+        replicas = self.trainer and self.trainer.distributed_sampler_kwargs
+        return Shard(replicas["rank"], replicas["num_replicas"]) if replicas else Shard()

@@ -106,6 +106,8 @@ class Dataset:
         """Each user's items that no list may hold: when ranking for a held-out part, or else when recommending."""
         if self.repeats:
             return Histories.of_events(len(self.users), *self.filtered_out[:, : None if part is None else 0])
+        if part == "validation":
+            return Histories(self.graph.histories.offsets, self.graph.histories.items)
         labels: tuple[Label, ...] = (*self.parts_of_log, "filtered") if part is None else PARTS[: PARTS.index(part)]
         everything = self.events.histories
         return Histories(everything.offsets, everything.items).filter(self.events.are(*labels))
@@ -179,7 +181,9 @@ class Dataset:
 
 
 def _is_new(pairs: Tensor, earlier: list[Tensor]) -> Tensor | slice:
-    return ~EntrySet(torch.cat(earlier, dim=1)).contains(*pairs) if earlier and pairs.numel() else slice(None)
+    if not earlier or not pairs.numel():
+        return slice(None)
+    return ~torch.stack([EntrySet(edges).contains(*pairs) for edges in earlier]).any(0)
 
 
 def _parts_of_log(test_is_given: bool) -> tuple[Part, ...]:

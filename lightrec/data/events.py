@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from lightrec.data.histories import Histories
+from lightrec.ops.membership import sorted_values
 
 Part = Literal["train", "validation", "test"]
 HeldOutPart = Literal["validation", "test"]
@@ -47,7 +48,7 @@ class Events:
 
     def are(self, *labels: Label) -> Tensor:
         """True for the events that have one of these labels: (events)."""
-        return torch.tensor([label in labels for label in LABELS])[self.labels.long()]
+        return torch.tensor([label in labels for label in LABELS]).index_select(0, self.labels.int())
 
     def select(self, *labels: Label) -> Histories:
         return self.histories.filter(self.are(*labels))
@@ -59,11 +60,15 @@ class Events:
     def edges(self, *labels: Label) -> tuple[Tensor, Tensor | None]:
         """The distinct pairs (2, n) of these events, sorted by user and then by item, and their summed weights (n)."""
         chosen = self.select(*labels)
-        keys, edge_of_event = ((chosen.users << 32) + chosen.items).unique(return_inverse=True)
-        edges = torch.stack([keys >> 32, keys & 0xFFFFFFFF])
+        of_events = chosen.users.bitwise_left_shift_(32).add_(chosen.items)
+        keys = sorted_values(of_events).unique_consecutive()
+        edges = keys.repeat(2, 1)
+        edges[0] >>= 32
+        edges[1] &= 0xFFFFFFFF
         if chosen.weights is None:
             return edges, None
-        return edges, chosen.weights.new_zeros(len(keys)).index_add_(0, edge_of_event, chosen.weights)
+        sums = chosen.weights.new_zeros(len(keys))
+        return edges, sums.index_add_(0, torch.searchsorted(keys, of_events), chosen.weights)
 
     def relabelled(self, marked: Tensor, label: Label) -> Events:
         return replace(self, labels=self.labels.masked_fill(marked, LABELS.index(label)))

@@ -45,7 +45,8 @@ class Graph(nn.Module):
         self.num_users, self.num_items = len(users), len(items)
         self.num_nodes, self.num_edges = len(users) + len(items), edges.shape[1]
         self.matrix = SparseMatrix.from_entries(edges[0], edges[1], (len(users), len(items)))
-        self.register_buffer("edges", self.matrix.entries(), persistent=False)
+        is_sorted = (edges[0, 1:] >= edges[0, :-1]).all() and (edges[1] == self.matrix.columns).all()
+        self.register_buffer("edges", edges.long() if is_sorted else self.matrix.entries(), persistent=False)
         self.register_buffer("user_degrees", self.matrix.row_lengths(), persistent=False)
         self.register_buffer("item_degrees", torch.bincount(edges[1], minlength=len(items)), persistent=False)
         self._histories = histories
@@ -79,13 +80,12 @@ class Graph(nn.Module):
 
     def normalized_matrix(self) -> SparseMatrix:
         """`weighted_matrix`, with each entry divided by the root of its user's weighted degree and of its item's."""
-        (users, items), degrees = self.edges, self.weighted_degrees()
-        scales = (degrees[users] * degrees[items + self.num_users]).float().rsqrt() * self.weighted_matrix().values
+        (users, items), degrees = self.edges, self.weighted_degrees().float()
+        scales = degrees[users].mul_(degrees[self.num_users :][items]).rsqrt_().mul_(self.weighted_matrix().values)
         return self.matrix.with_values(scales.to(self.matrix.values.dtype))
 
     def normalized_adjacency(self) -> SparseMatrix:
         """D^-1/2 A D^-1/2, a symmetric (nodes, nodes) matrix."""
-        rows, columns = self.edge_index()
-        scale = self.weighted_degrees().float().rsqrt()
-        values = scale[rows] * scale[columns] * self.weighted_matrix().values.float().repeat(2)
-        return SparseMatrix.from_entries(rows, columns, (self.num_nodes, self.num_nodes), values, symmetric=True)
+        (users, items), scales = self.edges, self.weighted_degrees().float().rsqrt()
+        values = scales[users].mul_(scales[self.num_users :][items]).mul_(self.weighted_matrix().values)
+        return self.matrix.with_values(values).bipartite()

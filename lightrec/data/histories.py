@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from lightrec.ops.precision import has_float64
 from lightrec.ops.sparse import SparseMatrix, row_entries
 
 
@@ -52,7 +53,9 @@ class Histories:
         if times is not None:
             order = order[users[order].argsort(stable=True)]
         offsets = F.pad(torch.bincount(users, minlength=num_users).cumsum(0), (1, 0))
-        return cls(offsets, items.long(), times, weights)._map(offsets, lambda column: column[order]), order
+        return cls(offsets, items.long(), times, weights)._map(
+            offsets, lambda column: column.index_select(0, order)
+        ), order
 
     def __len__(self) -> int:
         return self.offsets.shape[0] - 1
@@ -97,7 +100,8 @@ class Histories:
 
     def filter(self, kept: Tensor) -> Histories:
         """The same users, with the events that `kept` (events) marks."""
-        return self._map(F.pad(kept.cumsum(0), (1, 0))[self.offsets], lambda column: column[kept])
+        places = kept.nonzero()[:, 0]
+        return self._map(torch.searchsorted(places, self.offsets), lambda column: column.index_select(0, places))
 
     def merged(self, later: Histories) -> Histories:
         """Both sets of events of the same users. Times and weights stay if both have them."""
@@ -113,7 +117,10 @@ class Histories:
         return SparseMatrix.from_pairs(self.users, self.items, (len(self), num_items))
 
     def to(self, device: torch.device) -> Histories:
-        return self._map(self.offsets.to(device), lambda column: column.to(device))
+        def moved(column: Tensor) -> Tensor:
+            return (column.float() if column.is_floating_point() and not has_float64(device) else column).to(device)
+
+        return self._map(self.offsets.to(device), moved)
 
     def _map(self, offsets: Tensor, change: Callable[[Tensor], Tensor]) -> Histories:
         times, weights = (None if column is None else change(column) for column in (self.times, self.weights))

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
@@ -13,7 +14,7 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, LABELS, PARTS, Events
 from lightrec.data.filters import Filters
 from lightrec.data.ids import Ids
-from lightrec.data.io.events import PAIR, Frames, merge_repeats
+from lightrec.data.io.events import PAIR, Frames, count_pairs, merge_repeats
 from lightrec.data.splits import Splitting
 from lightrec.data.trends import best_half_life
 from lightrec.errors import LightrecWarning, counted, require
@@ -32,10 +33,8 @@ def prepare(
     repeats: bool,
     half_life: float | None,
 ) -> Dataset:
-    """`given` has the log as its training part, and any held-out files."""
-    names = {role: pl.concat([events[role].unique() for events in given.values()]).unique().sort() for role in PAIR}
-    codes = [pl.col(role).cast(pl.Enum(names[role])).to_physical() for role in PAIR]  # numbers join and sort faster
-    given = {part: events.with_columns(codes) for part, events in given.items()}
+    """`given` has the log as its training part, and any held-out files. It is used up, to spare memory."""
+    names = {role: _code(given, role) for role in PAIR}
 
     # A date cuts the events themselves, before anything is summed or counted, so that no later event bears on training.
     cuts_events = splitting.split == "date" and (protocol > 1 or repeats)
@@ -48,22 +47,20 @@ def prepare(
         sources, edges = _split_events(given, edges, splitting)
     splitting.describe(edges, given)
     splitting.note_ties(sources if repeats else edges, given)
-    if not repeats and given["train"].select(PAIR).is_duplicated().any():
+    if not repeats and count_pairs(given["train"]) < len(given["train"]):
         _note_repeats(sources if cuts_events else splitting.apply(given))
 
-    known = pl.concat([pairs.select(PAIR) for pairs in (core, *edges.values())])
-    ids = {role: Ids.of(names[role].gather(known[role].unique())) for role in PAIR}
-    events = _labelled(sources, edges, given)
-    rows = {role: ids[role].rows(names[role])[_tensor(events[role].cast(pl.Int64))] for role in PAIR}
-    kept = (rows["user"] >= 0) & (rows["item"] >= 0)
-    labels, times, weights = (
-        _tensor(events[name])[kept] if name in events else None for name in ("label", "time", "weight")
-    )
-    assert labels is not None
-    numbered = Events.of(len(ids["user"]), rows["user"][kept], rows["item"][kept], labels, times, weights)
+    known = {role: pl.concat([pairs[role].unique() for pairs in (core, *edges.values())]) for role in PAIR}
+    ids = {role: Ids.of(names[role].gather(known[role])) for role in PAIR}
+    events, test_is_given = _labelled(sources, edges, given), "test" in given
+    given.clear()
+    del sources, edges, core
+    numbered = _numbered(events, {role: ids[role].rows(names[role]) for role in PAIR}, len(ids["user"]))
+    del events
+    times = numbered.histories.times
     layout = {**layout, "min_weight": filters.min_weight}
     rules: dict[str, Any] = {
-        "test_is_given": "test" in given,
+        "test_is_given": test_is_given,
         "layout": layout,
         "protocol": protocol,
         "repeats": repeats,
@@ -74,6 +71,26 @@ def prepare(
         validation, _ = numbered.edges("validation")
         rules["trend_half_life"] = best_half_life(numbered.select("train"), len(ids["item"]), validation)
     return _described(Dataset.from_events(ids["user"], ids["item"], numbered, **rules))
+
+
+def _code(given: Frames, role: str) -> pl.Series:
+    """Turn each id into its place among the sorted ids, which are returned."""
+    distinct = pl.concat([events[role].unique() for events in given.values()]).unique()
+    distinct = distinct.gather(distinct.cast(pl.String).arg_sort())
+    categories = distinct.to_physical().to_numpy()
+    places = np.zeros(categories.max() + 1, np.uint32)
+    places[categories] = np.arange(len(categories))
+    for part, events in given.items():
+        given[part] = events.with_columns(pl.Series(role, places[events[role].to_physical().to_numpy()]))
+    return distinct.cast(pl.String)
+
+
+def _numbered(events: pl.DataFrame, rows: dict[str, Tensor], num_users: int) -> Events:
+    """`rows` has the row of each code, or -1 for an id that the filters dropped."""
+    users, items = (rows[role].int()[_tensor(events[role].cast(pl.Int32))] for role in PAIR)
+    kept = slice(None) if min(users.min(), items.min()) >= 0 else (users >= 0) & (items >= 0)
+    times, weights = (_tensor(events[name])[kept] if name in events else None for name in ("time", "weight"))
+    return Events.of(num_users, users[kept], items[kept], _tensor(events["label"])[kept], times, weights)
 
 
 def _filtered(sources: Frames, filters: Filters, whole_log: pl.DataFrame | None) -> tuple[Frames, pl.DataFrame]:
@@ -143,10 +160,13 @@ def _labelled(sources: Frames, edges: Frames, given: Frames) -> pl.DataFrame:
             earlier = pl.concat([edges[part].select(PAIR) for part in PARTS[: PARTS.index(source) + 1]]).unique()
             labels = earlier.with_columns(label=pl.lit(LABELS.index(source), pl.UInt8))
         is_log = not (source == "test" and source in given)
+        unlisted = LABELS.index("filtered")
+        if source == "train" and len(labels) == count_pairs(events):  # so only the few held-out edges need finding
+            labels, unlisted = labels.filter(pl.col("label") != LABELS.index("train")), LABELS.index("train")
         events = events.join(labels, on=PAIR, how="left" if is_log else "inner", maintain_order="left")
         if "time" in log_events and "time" not in events:  # a given part comes after the log
             events = events.with_columns(time=pl.lit(log_events["time"].max(), pl.Int64))
-        labelled.append(events.select(*log_events.columns, pl.col("label").fill_null(LABELS.index("filtered"))))
+        labelled.append(events.select(*log_events.columns, pl.col("label").fill_null(unlisted)))
     return pl.concat(labelled)
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from lightrec.data.histories import Histories
 from lightrec.ops import SparseMatrix
+from lightrec.ops.precision import precise
 
 DAY = 86_400 * 10**6
 _LIST_LENGTH = 20
@@ -33,7 +34,7 @@ def trend(histories: Histories, num_items: int, half_life: float) -> Tensor:
     counts = _COUNTS.setdefault(histories, {})
     if half_life not in counts:
         worth = decay(histories, histories.end, half_life)
-        counts[half_life] = torch.bincount(histories.items, worth.double(), num_items).float()
+        counts[half_life] = torch.bincount(histories.items, precise(worth), num_items).float()
     return counts[half_life]
 
 

@@ -26,6 +26,12 @@ class Encoder(Plugin):
 
     kind = "encoder"
     _sequence_length: int | None = None  # if set, batches hold sequences of at most so many events
+    _keeps_columns_apart = False  # so that it can be sharded. A subclass must say so again.
+
+    @property
+    def _ranks_by_its_weights(self) -> bool:
+        """Whether its training pays."""
+        return True
 
     def forward(self) -> Embeddings:
         raise NotImplementedError(f"{type(self).__name__} must define forward() or ranker().")

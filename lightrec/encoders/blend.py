@@ -140,6 +140,10 @@ class Blend(Encoder):
     def set_extra_state(self, state: Sequence[float]) -> None:
         self.weights = list(map(float, state))
 
+    @property
+    def _ranks_by_its_weights(self) -> bool:
+        return self.main in self._used()
+
     def _used(self) -> dict[Encoder, float]:
         return {encoder: weight for encoder, weight in zip(self.encoders, self.weights, strict=True) if weight}
 

@@ -68,7 +68,8 @@ class GNN(TableEncoder):
 
     def _edges_for(self, convolution: nn.Module) -> Tensor:
         """A sparse matrix for a layer that can multiply by one, which is several times faster."""
-        if not (convolution.fuse and type(convolution).__name__ in _TAKE_A_MATRIX):
+        has_kernel = self.table.is_cpu or convolution.aggr in ("sum", "add", "mean")
+        if not (convolution.fuse and has_kernel and type(convolution).__name__ in _TAKE_A_MATRIX):
             return self.get_buffer("edge_index")
         matrix = self.adjacency
         with warnings.catch_warnings(action="ignore"):  # torch calls CSR tensors a beta

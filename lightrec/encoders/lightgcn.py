@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-import torch
 from torch import Tensor
 
 from lightrec.data.graph import Graph
@@ -17,6 +16,8 @@ from lightrec.plugin import Progress
 class LightGCN(TableEncoder):
     """The mean of a table and its propagations over the graph, layer by layer (He et al., 2020)."""
 
+    _keeps_columns_apart = True
+
     def __init__(
         self,
         dim: int = 64,
@@ -31,8 +32,8 @@ class LightGCN(TableEncoder):
             layers: The number of propagation layers.
             init_std: The spread of the initial normal values, or null for Xavier's uniform ones.
             float16: Propagate in half precision while training, which is faster. Ranking stays in float32.
-            neighbours: Train on a sample of the graph, drawn each epoch, with at most about this many edges for each
-                node. Ranking uses the whole graph. Null trains on the whole graph too.
+            neighbours: Train on a sample of the graph, drawn each epoch, in which each node reads at most so many
+                neighbours. Ranking uses the whole graph. Null trains on the whole graph too.
         """
         super().__init__(dim, init_std)
         require(layers >= 0, f"layers must be 0 or more, not {layers}.")
@@ -44,17 +45,22 @@ class LightGCN(TableEncoder):
         self.adjacency = graph.normalized_adjacency()
         self.whole = LayerMean(self.adjacency, self.layers)
         self.in_training: LayerMean | None = None  # made on demand, since a run that only serves has no use for it
+        self.sampled: SparseMatrix | None = None
         vars(self).pop("_order", None)
 
     def start_epoch(self, progress: Progress) -> None:
         if self.neighbours:
-            self.in_training = self._layer_mean(self._sampled(self.neighbours))
+            self.sampled = self.adjacency.sample_rows(self.neighbours).to(self.table.dtype)
+            self.in_training = self._layer_mean(self.sampled)
+            self.in_training.transpose = self._layer_mean(self.sampled.transposed())
 
     def forward(self) -> Embeddings:
-        layer_mean = self.whole
+        layer_mean, matrix = self.whole, self.adjacency
         if self.training:
             layer_mean = self.in_training = self.in_training or self._layer_mean(self.adjacency)
-        return Embeddings(layer_mean(self.table), self.graph.num_users, initial=self.table, layers=self._each_layer())
+            matrix = self.sampled or matrix
+        layers = self._each_layer(matrix)
+        return Embeddings(layer_mean(self.table), self.graph.num_users, initial=self.table, layers=layers)
 
     @cached_property
     def _order(self) -> Tensor | None:
@@ -66,19 +72,8 @@ class LightGCN(TableEncoder):
             return LayerMean(matrix, self.layers, self.float16)
         return OrderedLayerMean(matrix, self.layers, self._order, self.float16)
 
-    def _sampled(self, neighbours: int) -> SparseMatrix:
-        """On average, the adjacency itself. An edge is as likely to stay as its end of fewer edges needs it to be."""
-        graph = self.graph
-        users, items = graph.edges
-        chances = (neighbours / graph.user_degrees[users].minimum(graph.item_degrees[items])).clamp_(max=1)
-        kept = torch.rand_like(chances) < chances
-        weights = (graph.normalized_matrix().values / chances)[kept]
-        ends = torch.stack([users[kept], items[kept] + graph.num_users])
-        rows, columns = torch.cat([ends, ends.flip(0)], dim=1)
-        return SparseMatrix.from_entries(rows, columns, self.adjacency.shape, weights.repeat(2), symmetric=True)
-
-    def _each_layer(self) -> Iterator[Tensor]:
+    def _each_layer(self, matrix: SparseMatrix) -> Iterator[Tensor]:
         vectors: Tensor = self.table
         yield vectors
         for _ in range(self.layers):
-            yield (vectors := propagate(self.adjacency, vectors))
+            yield (vectors := propagate(matrix, vectors))

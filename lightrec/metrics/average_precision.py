@@ -2,6 +2,7 @@ import torch
 from torch import Tensor
 
 from lightrec.metrics.base import Metric, RankedLists
+from lightrec.ops.precision import precise
 
 
 class MAP(Metric):
@@ -10,6 +11,6 @@ class MAP(Metric):
     label = "map"
 
     def forward(self, lists: RankedLists) -> Tensor:
-        hits, k = lists.hits.double(), lists.hits.shape[1]
+        hits, k = precise(lists.hits), lists.hits.shape[1]
         precisions = hits.cumsum(1) / torch.arange(1, k + 1, device=hits.device)
         return (precisions * hits).sum(1) / lists.held_out_counts.clamp(max=k)

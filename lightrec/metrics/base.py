@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
+from lightrec.ops.precision import precise
 from lightrec.plugin import Plugin
 
 
@@ -31,7 +32,7 @@ class RankedLists:
     def mean_over_items(self, values: Tensor) -> Tensor:
         """Each list's mean of a value that every item has (items), or 0 for an empty list: (m)."""
         is_filled = self.items >= 0
-        return values[self.items].double().where(is_filled, 0).sum(1) / is_filled.sum(1).clamp(min=1)
+        return precise(values[self.items]).where(is_filled, 0).sum(1) / is_filled.sum(1).clamp(min=1)
 
 
 class Metric(Plugin):

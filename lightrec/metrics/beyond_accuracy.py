@@ -5,6 +5,7 @@ from torch import Tensor
 
 from lightrec.errors import require
 from lightrec.metrics.base import Metric, RankedLists
+from lightrec.ops.precision import precise
 
 
 class Novelty(Metric):
@@ -14,7 +15,7 @@ class Novelty(Metric):
 
     def forward(self, lists: RankedLists) -> Tensor:
         users = (self.graph.user_degrees > 0).sum()
-        return lists.mean_over_items((users / self.graph.item_degrees.double().clamp(min=1)).log2())
+        return lists.mean_over_items((users / precise(self.graph.item_degrees).clamp(min=1)).log2())
 
 
 class TailShare(Metric):
@@ -45,6 +46,6 @@ class Gini(Metric):
 
     def forward(self, lists: RankedLists) -> Tensor:
         size = self.graph.num_items
-        counts = torch.bincount(lists.items[lists.items >= 0], minlength=size).sort().values.double()
+        counts = precise(torch.bincount(lists.items[lists.items >= 0], minlength=size).sort().values)
         below_less_above = torch.arange(1 - size, size, 2, device=counts.device)
         return (below_less_above * counts).sum() / (size * counts.sum().clamp(min=1))

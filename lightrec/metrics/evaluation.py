@@ -15,6 +15,7 @@ from lightrec.errors import require
 from lightrec.metrics.base import Metric, RankedLists
 from lightrec.metrics.topk import CoverageAtK, HitRateAtK, MRRAtK, NDCGAtK, PrecisionAtK, RecallAtK
 from lightrec.ops.membership import EntrySet
+from lightrec.ops.precision import has_float64, precise
 from lightrec.plugin.base import plugins_in
 from lightrec.ranking import Query, Ranker
 from lightrec.ranking.lists import top_items
@@ -41,7 +42,8 @@ class Evaluation:
         self.extra, self.shared = {metric.label: metric for metric in extra}, shared
         device = self.graph.edges.device
         self.everyone, self.held_out = Query.of_dataset(dataset, part), dataset.matrix(part).to(device)
-        self.metrics = [metric.to(device) for metric in _metrics(len(dataset.items), ks, sync_on_compute=shared)]
+        home = device if has_float64(device) else "cpu"  # of the metrics' sums
+        self.metrics = [metric.to(home) for metric in _metrics(len(dataset.items), ks, sync_on_compute=shared)]
         self._batches: list[tuple[Tensor, Tensor]] = []
 
     @classmethod
@@ -158,7 +160,7 @@ def _extra_values(metrics: Iterable[Metric], lists: RankedLists, ks: Sequence[in
 
 @torch.no_grad()
 def _measured(metric: Metric, lists: RankedLists) -> Tensor:
-    values = torch.as_tensor(metric(lists)).double()
+    values = precise(torch.as_tensor(metric(lists)))
     require(
         values.shape in ((), lists.users.shape),
         f"{type(metric).__name__} must return a value for each user, or one number, not {tuple(values.shape)}.",

@@ -41,7 +41,7 @@ class NegativeDiagnostics(nn.Module):
             return {}
         measures = {"hardness": self._hardness(step)}
         if (gradient := _gradient(loss, scores)) is not None:
-            measures["no_gradient"] = _sample(gradient).float().abs() * scores.numel() < _NEGLIGIBLE_GRADIENT
+            measures["no_gradient"] = _sample(gradient).float().abs() < _NEGLIGIBLE_GRADIENT
         if self.validation is not None and negatives.items is not None:
             items = _sample(negatives.by_row(negatives.items[:, :_NEGATIVES_PER_ROW], len(step.users)))
             measures["validation_positives"] = self.validation.contains(step.users[:_ROWS, None], items)
@@ -63,9 +63,12 @@ class NegativeDiagnostics(nn.Module):
 
 
 def _gradient(loss: Tensor, scores: Tensor) -> Tensor | None:
-    """None if the loss works on the vectors instead, or is compiled, which allows only one backward pass."""
+    """Of the loss times the number of scores, since that of the loss itself would round to 0 in float16.
+
+    None if the loss works on the vectors instead, or is compiled, which allows only one backward pass.
+    """
     with suppress(RuntimeError):
-        return torch.autograd.grad(loss, scores, retain_graph=True, allow_unused=True)[0]
+        return torch.autograd.grad(loss.float() * scores.numel(), scores, retain_graph=True, allow_unused=True)[0]
     return None
 
 

@@ -21,7 +21,7 @@ class Difference(NamedTuple):
 
 def paired_difference(values: Tensor, baseline: Tensor) -> Difference:
     """Student's paired t-test over users: both (users)."""
-    differences = (values - baseline).double().cpu().numpy()
+    differences = (values - baseline).cpu().double().numpy()
     mean = float(differences.mean())
     if len(differences) < 2:
         return Difference(mean, -1.0, 1.0, 1.0)

@@ -14,6 +14,7 @@ from torchmetrics import Metric
 
 from lightrec.errors import require
 from lightrec.ops.membership import EntrySet
+from lightrec.ops.precision import precise
 
 
 class _AtK(Metric):
@@ -58,7 +59,7 @@ class UserMeanAtK(_AtK):
             held_out: The distinct pairs to be found, (2, n): a row of `lists`, and an item.
         """
         values = self.by_user(lists, held_out)
-        self.total += values.sum(0)
+        self.total += values.sum(0).to(self.total.device)
         self.users += len(values)
 
     def by_user(self, lists: Tensor, held_out: Tensor) -> Tensor:
@@ -66,7 +67,7 @@ class UserMeanAtK(_AtK):
         rows = torch.arange(len(lists), device=lists.device)[:, None]
         hits = EntrySet(held_out).contains(rows, lists)
         relevant = torch.bincount(held_out[0], minlength=len(lists))
-        hits, relevant = hits[relevant > 0].double(), relevant[relevant > 0]
+        hits, relevant = precise(hits[relevant > 0]), relevant[relevant > 0]
         hits = F.pad(hits, (0, max(self.ks) - hits.shape[1]))
         return torch.stack([self.per_user(hits[:, :k], relevant) for k in self.ks], dim=1)
 
@@ -136,11 +137,11 @@ class CoverageAtK(_AtK):
 
     def update(self, lists: Tensor, held_out: Tensor | None = None) -> None:
         for listed, k in zip(self.listed, self.ks, strict=True):
-            items = lists[:, :k]
+            items = lists[:, :k].to(listed.device)
             listed[items[items >= 0]] = 1
 
     def compute(self) -> Tensor | dict[str, Tensor]:
-        return self._named(self.listed.double().mean(1))
+        return self._named(precise(self.listed).mean(1))
 
 
 def _ranks(hits: Tensor) -> Tensor:

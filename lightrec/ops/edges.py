@@ -23,7 +23,7 @@ class SymmetricEdges(nn.Module):
         super().__init__()
         self.matrix = matrix
         self.register_buffer("rows", matrix.entries()[0], persistent=False)
-        self.register_buffer("mirror", matrix.columns.argsort(stable=True).int(), persistent=False)
+        self.register_buffer("mirror", matrix.columns.argsort(stable=True).to(matrix.columns.dtype), persistent=False)
 
     @eager
     def propagate(self, weights: Tensor, vectors: Tensor) -> Tensor:

@@ -10,18 +10,23 @@ _HALF_RANGE = 2**15
 
 
 class LayerMean(nn.Module):
-    """The mean of x, Ax, ..., A^layers x for a symmetric matrix A and vectors x (n, d), with gradients."""
+    """The mean of x, Ax, ..., A^layers x for vectors x (n, d), with gradients.
+
+    Attributes:
+        transpose: The same mean for the transpose of A, which must be set unless A is symmetric.
+    """
 
     def __init__(self, matrix: SparseMatrix, layers: int, float16: bool = False) -> None:
         """With `float16`, products are in half precision. A, like a normalised graph, must then lengthen no vector."""
         super().__init__()
         self.matrix, self.layers, self.float16 = matrix.in_float16() if float16 else matrix, layers, float16
+        self.transpose: LayerMean | None = None
 
     def forward(self, vectors: Tensor) -> Tensor:
         if self.layers == 0:
             return vectors
-        mean = self._mean_in_float16 if self.float16 else self._mean
-        return linear(vectors, mean, transpose=mean)
+        mean, transpose = (of._mean_in_float16 if self.float16 else of._mean for of in (self, self.transpose or self))
+        return linear(vectors, mean, transpose)
 
     def _mean(self, vectors: Tensor) -> Tensor:
         mean = vectors
@@ -62,11 +67,11 @@ class OrderedLayerMean(LayerMean):
 
 def _with_a_one_at(matrix: SparseMatrix, columns: Tensor) -> SparseMatrix:
     """Each row gains a last entry: a 1 in its own one of `columns` (rows)."""
-    offsets = matrix.offsets + torch.arange(len(matrix.offsets), device=columns.device)
+    offsets = matrix.offsets.long() + torch.arange(len(matrix.offsets), device=columns.device)
     is_old = columns.new_ones(len(matrix.columns) + len(columns), dtype=torch.bool).index_fill_(
         0, offsets[1:] - 1, False
     )
     all_columns = matrix.columns.new_empty(len(is_old)).masked_scatter_(is_old, matrix.columns)
-    all_columns[offsets[1:] - 1] = columns.int()
+    all_columns[offsets[1:] - 1] = columns.to(all_columns.dtype)
     values = matrix.values.new_ones(len(is_old)).masked_scatter_(is_old, matrix.values)
     return SparseMatrix(offsets, all_columns, values, matrix.shape[1])

@@ -1,14 +1,24 @@
 """Which entries a sparse matrix holds, and draws among those it lacks."""
 
+from weakref import WeakKeyDictionary
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lightrec.ops.precision import precise
 from lightrec.ops.sparse import SparseMatrix
 
 _WEIGHT_UNITS = 2**34
 _PLACES_AT_ONCE = 2**23
 _SLOTS_PER_COLUMN = 64
+_ENTRY_SETS: WeakKeyDictionary[SparseMatrix, "EntrySet"] = WeakKeyDictionary()
+
+
+def sorted_values(values: Tensor) -> Tensor:
+    """On a CPU, NumPy sorts several times as fast as torch, and keeps no indices."""
+    return torch.from_numpy(np.sort(values.numpy())) if values.is_cpu else values.sort().values
 
 
 class EntrySet(nn.Module):
@@ -19,7 +29,7 @@ class EntrySet(nn.Module):
     def __init__(self, entries: Tensor) -> None:
         """`entries` (2, n) holds rows and columns, in any order."""
         super().__init__()
-        keys = self._keys(entries[0], entries[1]).sort().values
+        keys = sorted_values(self._keys(entries[0], entries[1]))
         # The sentinel gives every search a place to land.
         self.register_buffer("keys", F.pad(keys, (0, 1), value=2**62), persistent=False)
 
@@ -30,16 +40,21 @@ class EntrySet(nn.Module):
 
     @staticmethod
     def _keys(rows: Tensor, columns: Tensor) -> Tensor:
-        return (rows.long() << 32) + columns
+        return torch.add(columns, rows.long(), alpha=2**32)
 
 
 def contains_shared(matrix: SparseMatrix, rows: Tensor, columns: Tensor, group_size: int) -> Tensor:
     """Whether `matrix` holds each of `rows` (B) with each of its group's `columns` (G, n): (B, n).
 
-    Row b is in group b // group_size. This walks the rows' entries once, instead of searching B x n times.
+    Row b is in group b // group_size. A CPU walks the rows' entries once. A GPU searches B x n times, since the walk
+    would have it wait for sizes.
     """
-    # A sequence repeats its user in every row, so take each run of a row within a group once.
     groups = torch.arange(len(rows), device=rows.device) // group_size
+    if not rows.is_cpu:
+        if matrix not in _ENTRY_SETS:
+            _ENTRY_SETS[matrix] = EntrySet(matrix.entries())
+        return _ENTRY_SETS[matrix].to(rows.device).contains(rows[:, None], columns[groups])
+    # A sequence repeats its user in every row, so take each run of a row within a group once.
     runs, run_of_row = (rows * len(columns) + groups).unique_consecutive(return_inverse=True)
     rows, groups = runs // len(columns), runs % len(columns)
     # A small hash table for each group rules out most entries. Those left are compared with all its columns.
@@ -72,19 +87,20 @@ class AbsentColumns(nn.Module):
     def __init__(self, matrix: SparseMatrix, weights: Tensor | None = None) -> None:
         """`weights` (columns) makes some columns likelier; without it, all are equally likely."""
         super().__init__()
-        rows, columns = matrix.entries()
+        columns = matrix.columns
         if weights is None:
-            lengths = rows.new_ones(matrix.shape[1])
+            lengths = columns.new_ones(matrix.shape[1], dtype=torch.int64)
         else:  # whole numbers keep the arithmetic exact
-            lengths = (weights.double() / weights.double().sum() * _WEIGHT_UNITS).long().clamp_(min=1)
+            lengths = (precise(weights) / precise(weights).sum() * _WEIGHT_UNITS).long().clamp_(min=1)
         ends = lengths.cumsum(0)
-        cut_before = F.pad(lengths[columns].cumsum(0), (1, 0))
-        cut_before_row = cut_before[matrix.offsets]
-        cut_points = (ends - lengths)[columns] - (cut_before[:-1] - cut_before_row[rows])
         self.length = int(ends[-1])
+        cut_before = F.pad(lengths[columns], (1, 0)).cumsum_(0)
+        cut_before_row = cut_before[matrix.offsets]
+        row_starts = torch.arange(matrix.shape[0], device=ends.device) * self.length + cut_before_row[:-1]
+        keys = row_starts.repeat_interleave(matrix.row_lengths()).add_((ends - lengths)[columns]).sub_(cut_before[:-1])
         self.register_buffer("ends", None if weights is None else ends, persistent=False)
-        self.register_buffer("keys", rows * self.length + cut_points, persistent=False)
-        self.register_buffer("cut_before", cut_before, persistent=False)
+        self.register_buffer("keys", keys, persistent=False)
+        self.register_buffer("cut_before", None if weights is None else cut_before, persistent=False)
         self.register_buffer("cut_before_row", cut_before_row, persistent=False)
 
     def draw(self, rows: Tensor, count: int) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lightrec.ops.eager import eager
-from lightrec.ops.sparse import SparseMatrix
+from lightrec.ops.sparse import SparseMatrix, occurrences
 
 
 @eager
@@ -21,7 +21,7 @@ def pair_products(vectors: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 def sum_of_squares(vectors: Tensor, rows: Tensor, weights: Tensor | None = None) -> Tensor:
     """The sum of the squares of `vectors[rows]`, each times its weight if it has one, with gradients."""
     if weights is None:
-        counts = torch.bincount(rows, minlength=len(vectors))
+        counts = occurrences(rows, len(vectors))
     else:  # on a GPU, a weighted bincount has no deterministic form
         counts = weights.new_zeros(len(vectors)).index_add_(0, rows, weights)
     return _SumOfSquares.apply(vectors, counts.to(vectors.dtype))

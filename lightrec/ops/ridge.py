@@ -1,15 +1,82 @@
-"""Ridge regression on a sparse matrix, in memory that grows only linearly with its entries."""
+"""Ridge regression on a sparse matrix X (rows, n): the inverse of X'X + ridge I, whole and in forms that scale."""
 
+import math
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from lightrec.ops.similarity import row_chunks, sparse_product
+from lightrec.errors import require
+from lightrec.ops.locality import local_columns
+from lightrec.ops.precision import precise
+from lightrec.ops.similarity import row_products
 from lightrec.ops.sparse import SparseMatrix
 
 EXACT_COLUMNS = 4096
 _ROWS_PER_CHUNK = 1024
+_LOCAL_OPERATIONS, _LEAST_CONTEXT = 1.7e11, 1024  # columns times the square of a context's size
+_BLOCKS_PER_CONTEXT = 4
+
+
+def kernel_inverse(matrix: SparseMatrix, ridge: float) -> Tensor:
+    """(M M' + ridge I)^-1 for `matrix` M (m, n), in the memory of the result alone on a CPU: (m, m)."""
+    factor = _cholesky(row_products(matrix), ridge)
+    return torch.cholesky_inverse(factor, out=factor).T
+
+
+def through_kernel(rows: SparseMatrix, inputs: SparseMatrix, by_column: SparseMatrix, inverse: Tensor) -> Tensor:
+    """A few `rows` (m, n) times (X'X + ridge I)^-1 X'X, from X, X' and X's `kernel_inverse`: (m, n).
+
+    By Woodbury's identity that is X' (X X' + ridge I)^-1 X, which is small where X has few rows.
+    """
+    return by_column.multiply(inverse.to(inputs.values.dtype) @ inputs.multiply(rows.dense_transposed())).T
+
+
+def local_inverse(inputs: SparseMatrix, ridge: float, kept: int) -> tuple[Tensor, Tensor]:
+    """About each column of (X'X + ridge I)^-1: the rows and values of its diagonal entry and its `kept` next largest.
+
+    Columns that share rows are solved as a block, exactly, within a context of the columns most tied to them. This is
+    the sparse approximation of Steck (2019), with clusters for blocks. Both results are (n, kept + 1).
+    """
+    size, by_column, context_size = inputs.shape[1], inputs.transposed(), _context_size(inputs.shape[1])
+    shape, counts = (size, min(kept + 1, context_size)), by_column.row_lengths().clamp(min=1)
+    rows, values = counts.new_empty(shape), inputs.values.new_empty(shape)
+    for block in local_columns(inputs).split(size if context_size == size else context_size // _BLOCKS_PER_CONTEXT):
+        shares = inputs.values.new_zeros(size, 1).index_put_((block,), 1 / counts[block, None].to(values.dtype))
+        ties = by_column.multiply(inputs.multiply(shares))[:, 0] / counts.sqrt()
+        context = torch.cat([block, ties.index_fill_(0, block, -1).topk(context_size - len(block)).indices])
+        factor = _cholesky(row_products(by_column.take_rows(context)), ridge)
+        own = torch.eye(context_size, len(block), dtype=factor.dtype, device=factor.device)
+        inverse = torch.cholesky_solve(own, factor).T
+        places = inverse.abs().fill_diagonal_(torch.inf).topk(shape[1]).indices
+        rows[block], values[block] = context[places], inverse.gather(1, places)
+    return rows, values
+
+
+def local_operations(inputs: SparseMatrix) -> float:
+    """Roughly the arithmetic of `local_inverse`."""
+    return inputs.shape[1] * _context_size(inputs.shape[1]) ** 2
+
+
+def from_columns(rows: Tensor, values: Tensor) -> SparseMatrix:
+    """The square matrix that has, in each of its n columns, these `values` in these `rows`: both (n, k)."""
+    kept = values != 0
+    offsets = F.pad(kept.sum(1).cumsum(0), (1, 0))
+    return SparseMatrix(offsets, rows[kept], values[kept], len(rows)).transposed()
+
+
+def _context_size(columns: int) -> int:
+    return min(max(int(math.sqrt(_LOCAL_OPERATIONS / columns)), _LEAST_CONTEXT), EXACT_COLUMNS, columns)
+
+
+def _cholesky(products: Tensor, ridge: float) -> Tensor:
+    """Of `products` + ridge I, in place. LAPACK does that only by columns, and the matrix is its own transpose."""
+    products.diagonal().add_(ridge)
+    factor, failed_at = products.T, products.new_zeros((), dtype=torch.int32)
+    torch.linalg.cholesky_ex(factor, out=(factor, failed_at))
+    require(not failed_at, f"A ridge of {ridge} is too small for this data in float32. Raise it.")
+    return factor
 
 
 class GramInverse(NamedTuple):
@@ -31,12 +98,8 @@ class GramInverse(NamedTuple):
     def of(cls, inputs: SparseMatrix, ridge: float, exact: int = EXACT_COLUMNS) -> "GramInverse":
         squares = inputs.values.new_zeros(inputs.shape[1]).index_add_(0, inputs.columns, inputs.values.square())
         head = squares.argsort(descending=True, stable=True)[:exact]
-        heavy = inputs.take_columns(head)
-        by_column = heavy.transposed()
-        chunks = row_chunks(len(head), head.device)
-        gram = torch.cat([sparse_product(by_column.take_rows(columns), heavy) for columns in chunks]).double()
-        gram.diagonal().add_(ridge)
-        block = torch.cholesky_inverse(torch.linalg.cholesky(gram)).to(squares.dtype).contiguous()
+        gram = precise(row_products(inputs.take_columns(head).transposed()))
+        block = torch.cholesky_inverse(_cholesky(gram, ridge)).to(squares.dtype).contiguous()
         return cls(head, block, (1 / (squares + ridge)).index_fill_(0, head, 0))
 
     def times(self, rows: SparseMatrix) -> Tensor:

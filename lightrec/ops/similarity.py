@@ -5,27 +5,47 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from lightrec.ops.sparse import SparseMatrix
+from lightrec.ops.sparse import SparseMatrix, owned_entries
 from lightrec.ops.topk import top_k
 
 _ENTRIES_PER_CHUNK = 2**21
 _ENTRIES_IN_BETWEEN = 2**25
+_COST_OF_SCATTERING = 40  # one term of `sparse_product`, in terms of `multiply`
 
 
-def sparse_product(left: SparseMatrix, right: SparseMatrix) -> Tensor:
-    """A few rows `left` (m, k) times `right` (k, n), as a dense (m, n) tensor."""
-    product = right.values.new_zeros(left.shape[0], right.shape[1])
+def sparse_product(left: SparseMatrix, right: SparseMatrix, onto: Tensor | None = None) -> Tensor:
+    """A few rows `left` (m, k) times `right` (k, n), as a dense (m, n) tensor, or added `onto` one in place."""
+    product = right.values.new_zeros(left.shape[0], right.shape[1]) if onto is None else onto
+    flat, (row_stride, column_stride) = product.as_strided([product.numel()], [1]), product.stride()
     rows, inner = left.entries()
     lengths = (right.offsets[inner + 1] - right.offsets[inner]).long()
     # Each entry on the left brings in a whole row on the right, so take a bounded number of those at a time.
     sizes = (lengths.cumsum(0) // _ENTRIES_PER_CHUNK).unique_consecutive(return_counts=True)[1].tolist()
-    pieces = (part.split(sizes) for part in (rows * right.shape[1], inner, left.values.to(product.dtype)))
+    pieces = (part.split(sizes) for part in (rows * row_stride, inner, left.values.to(product.dtype)))
     for starts, picked, weights in zip(*pieces, strict=True) if sizes else ():
-        terms = right.take_rows(picked)
-        owners = torch.repeat_interleave(terms.offsets.diff(), output_size=len(terms.columns))
-        places = starts.index_select(0, owners).add_(terms.columns)
-        product.view(-1).index_add_(0, places, weights.index_select(0, owners).mul_(terms.values))
+        owners, entries = owned_entries(right.offsets, picked)
+        places = starts.index_select(0, owners).add_(right.columns.index_select(0, entries), alpha=column_stride)
+        flat.index_add_(0, places, weights.index_select(0, owners).mul_(right.values.index_select(0, entries)))
     return product
+
+
+def history_product(history: SparseMatrix, weights: SparseMatrix) -> Tensor:
+    """`sparse_product`, laid out item by item as other scores are, since adding unlike layouts is slow."""
+    return sparse_product(history, weights, weights.values.new_zeros(weights.shape[1], history.shape[0]).T)
+
+
+def row_products(matrix: SparseMatrix) -> Tensor:
+    """`matrix` (m, n) times its own transpose, as a dense (m, m) tensor."""
+    size, transposed = matrix.shape[0], matrix.transposed()
+    products = matrix.values.new_empty(size, size)
+    pairs = transposed.row_lengths().float().square().sum()
+    if _COST_OF_SCATTERING * pairs < size * (len(matrix.columns) + matrix.shape[1]):
+        for rows in row_chunks(size, products.device):
+            products[rows] = sparse_product(matrix.take_rows(rows), transposed)
+    else:
+        for rows in torch.arange(size, device=products.device).split(max(_ENTRIES_IN_BETWEEN // max(matrix.shape), 1)):
+            products[rows] = matrix.multiply(matrix.take_rows(rows).dense_transposed()).T
+    return products
 
 
 def chained_product(outer: SparseMatrix, inner: SparseMatrix, dense: Tensor) -> Tensor:

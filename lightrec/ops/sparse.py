@@ -10,7 +10,8 @@ from torch import Tensor, nn
 class SparseMatrix(nn.Module):
     """A CSR matrix kept as three dense buffers: it follows its owner's device, and is never checkpointed.
 
-    `from_entries` sorts the columns within each row. Indices are int32, for which `embedding_bag` is fastest.
+    `from_entries` sorts the columns within each row. Indices are int32, for which `embedding_bag` is fastest,
+    unless there are too many entries for that.
     """
 
     offsets: Tensor
@@ -21,8 +22,9 @@ class SparseMatrix(nn.Module):
         self, offsets: Tensor, columns: Tensor, values: Tensor, num_columns: int, symmetric: bool = False
     ) -> None:
         super().__init__()
-        self.register_buffer("offsets", offsets.int(), persistent=False)
-        self.register_buffer("columns", columns.int(), persistent=False)
+        index = torch.int32 if max(len(columns), num_columns) < 2**31 else torch.int64
+        self.register_buffer("offsets", offsets.to(index), persistent=False)
+        self.register_buffer("columns", columns.to(index), persistent=False)
         self.register_buffer("values", values, persistent=False)
         self.shape = (len(offsets) - 1, num_columns)
         self.symmetric = symmetric
@@ -37,7 +39,8 @@ class SparseMatrix(nn.Module):
         symmetric: bool = False,
     ) -> SparseMatrix:
         """Build from distinct (row, column) entries in any order. Values default to 1."""
-        order = (rows.long() * shape[1] + columns).argsort()
+        keys = (rows.long() * shape[1]).add_(columns)
+        order = slice(None) if (keys[1:] > keys[:-1]).all() else keys.argsort()
         values = torch.ones(len(rows), device=rows.device) if values is None else values[order]
         offsets = F.pad(torch.bincount(rows, minlength=shape[0]).cumsum(0), (1, 0))
         return cls(offsets, columns[order], values, shape[1], symmetric)
@@ -87,6 +90,17 @@ class SparseMatrix(nn.Module):
         kept = places >= 0
         return SparseMatrix(F.pad(kept.cumsum(0), (1, 0))[self.offsets], places[kept], self.values[kept], len(columns))
 
+    def sample_rows(self, most: int) -> SparseMatrix:
+        """At most so many entries of each row, evenly spaced from a random start, and scaled to be right on average."""
+        lengths = self.row_lengths()
+        counts = lengths.clamp(max=most)
+        offsets, rows = F.pad(counts.cumsum(0), (1, 0)), torch.repeat_interleave(counts)
+        starts = torch.randint_like(lengths, 2**62) % lengths.clamp(min=1)
+        steps = torch.arange(len(rows), device=rows.device) - offsets[rows]
+        places = self.offsets[rows] + (steps * lengths[rows] + starts[rows]) // counts[rows]
+        scales = (lengths / counts).to(self.values.dtype)
+        return SparseMatrix(offsets, self.columns[places], self.values[places] * scales[rows], self.shape[1])
+
     def with_values(self, values: Tensor) -> SparseMatrix:
         """The same entries with other values, no longer taken to be symmetric."""
         return SparseMatrix(self.offsets, self.columns, values, self.shape[1])
@@ -99,9 +113,16 @@ class SparseMatrix(nn.Module):
         if self.symmetric:
             return self
         order = self.columns.argsort(stable=True)
-        offsets = F.pad(torch.bincount(self.columns, minlength=self.shape[1]).cumsum(0), (1, 0))
+        offsets = F.pad(occurrences(self.columns, self.shape[1]).cumsum(0), (1, 0))
         rows = torch.repeat_interleave(self.offsets.diff(), output_size=len(order))
         return SparseMatrix(offsets, rows.index_select(0, order), self.values.index_select(0, order), self.shape[0])
+
+    def bipartite(self) -> SparseMatrix:
+        """The symmetric matrix that has this one above the diagonal: its rows are the first nodes."""
+        lower, (rows, columns) = self.transposed(), self.shape
+        offsets = torch.cat([self.offsets[:-1], lower.offsets.long() + len(self.columns)])
+        neighbours, values = torch.cat([self.columns + rows, lower.columns]), torch.cat([self.values, lower.values])
+        return SparseMatrix(offsets, neighbours, values, rows + columns, symmetric=True)
 
     def dense(self) -> Tensor:
         """For a few rows only."""
@@ -124,6 +145,23 @@ class SparseMatrix(nn.Module):
                 per_sample_weights=self.values,
                 include_last_offset=True,
             )
+
+
+def occurrences(values: Tensor, size: int) -> Tensor:
+    """`torch.bincount` of values below `size`. On a GPU, that would wait to learn the largest."""
+    if values.is_cpu:
+        return torch.bincount(values, minlength=size)
+    ones = torch.ones_like(values, dtype=torch.int64)
+    return ones.new_zeros(size).index_add_(0, values, ones)
+
+
+def owned_entries(offsets: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """For the entries of some `rows` (m) of a CSR layout: the place in `rows` of each, and its own place."""
+    starts = offsets[rows].long()
+    lengths = offsets[rows + 1] - starts
+    owners = torch.repeat_interleave(lengths)
+    shifts = starts.add_(lengths).sub_(lengths.cumsum(0))
+    return owners, shifts.index_select(0, owners).add_(torch.arange(len(owners), device=owners.device))
 
 
 def row_entries(offsets: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:

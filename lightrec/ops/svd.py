@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from lightrec.errors import LightrecWarning
+from lightrec.ops.precision import has_float64
 from lightrec.ops.similarity import chained_product
 from lightrec.ops.sparse import SparseMatrix
 
@@ -38,14 +39,13 @@ def _leading_eigenvectors(
 ) -> tuple[Tensor, Tensor]:
     width = rank + max(rank // 4, 32)  # the spare columns open a gap, on which convergence depends
     if 3 * width >= size:
-        values, vectors = torch.linalg.eigh(gram(torch.eye(size, device=device)).double())
-        return values.flip(0)[:rank].float(), vectors.flip(1)[:, :rank].float()
+        values, vectors = _eigenvectors(gram(torch.eye(size, device=device)))
+        return values[:rank], vectors[:, :rank]
     block = gram(torch.randn(size, width, generator=torch.Generator().manual_seed(0)).to(device))
     for _ in range(_MOST_ROUNDS):
         basis = _orthonormal(block)
         image = gram(basis)
-        values, rotation = torch.linalg.eigh((basis.T @ image).double())
-        values, rotation = values.flip(0).float(), rotation.flip(1).float()
+        values, rotation = _eigenvectors(basis.T @ image)
         vectors, image = basis @ rotation, image @ rotation
         residual = (image[:, :rank] - vectors[:, :rank] * values[:rank]).norm(dim=0).max()
         if residual <= tolerance * values[0]:
@@ -58,13 +58,23 @@ def _leading_eigenvectors(
     return values[:rank], vectors[:, :rank]
 
 
+def _eigenvectors(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """Of a symmetric matrix, largest value first."""
+    values, vectors = torch.linalg.eigh(_in_float64(matrix))
+    return values.flip(0).float().to(matrix.device), vectors.flip(1).float().to(matrix.device)
+
+
+def _in_float64(values: Tensor) -> Tensor:
+    return (values if has_float64(values.device) else values.cpu()).double()
+
+
 def _orthonormal(block: Tensor) -> Tensor:
     """A basis of the block's columns, less any that depend on the others. Several times faster than a QR."""
     block = block / block.norm(dim=0)
-    precise = block.double()
+    precise = _in_float64(block)
     squares, rotation = torch.linalg.eigh(precise.T @ precise)
     kept = squares > 1e-11 * squares[-1]
-    return (precise @ (rotation[:, kept] / squares[kept].sqrt())).float()
+    return (precise @ (rotation[:, kept] / squares[kept].sqrt())).float().to(block.device)
 
 
 def _filtered(gram: Callable[[Tensor], Tensor], block: Tensor, image: Tensor, cut: float, top: float) -> Tensor:

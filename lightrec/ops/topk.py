@@ -74,4 +74,8 @@ def _best_places(scores: Tensor, k: int) -> Tensor:
     bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
     ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
     places = torch.arange(scores.shape[1], device=scores.device)
-    return ordered.long().bitwise_left_shift_(32).sub_(places).topk(k).indices
+    keys = ordered.long().bitwise_left_shift_(32).sub_(places)
+    if not keys.is_cpu:
+        return keys.topk(k).indices
+    leaders = np.sort(np.partition(keys.numpy(), -k)[:, -k:])  # vectorised, and so several times as fast as torch's
+    return torch.from_numpy(-leaders[:, ::-1] & 0xFFFFFFFF)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -30,32 +31,34 @@ class EnsembleRanker(Ranker):
     def shortlist(self, query: Query, length: int) -> tuple[Tensor, Tensor, Tensor]:
         """The answer (m, items), its best unseen items (m, n) or -1, and each ranker's scores for those (m, n, p)."""
         parts, seen = [ranker.answer(query).float() for ranker in self.rankers], _seen(query)
-        for scores in parts:
-            _rescale(scores, seen)
-        total = parts[0] * self.weights[0]
-        for scores, weight in zip(parts[1:], self.weights[1:], strict=True):
-            total.add_(scores, alpha=weight)
+        scales = [_Scale.of(scores, seen) for scores in parts]
+        total = self._weighted_sum([parts[0].clone(), *parts[1:]], scales)
         items, _ = _best_unseen(total, seen, length)
-        return total, items, torch.stack([scores.gather(1, items.clamp(min=0)) for scores in parts], dim=2)
+        return total, items, _rescaled(parts, scales, items)
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
-        return self._sum([ranker.scores(users, history) for ranker in self.rankers], history)
+        return self._sum([ranker.scores(users, history) for ranker in self.rankers], history.entries())
 
     def for_histories(self, graph: Graph) -> Callable[[SparseMatrix], Tensor]:
         parts = [ranker.for_histories(graph) for ranker in self.rankers]
-        return lambda history: self._sum([part(history) for part in parts], history)
+        return lambda history: self._sum([part(history) for part in parts], history.entries())
 
     def for_items(self, graph: Graph) -> Callable[[Tensor], Tensor]:
         parts = [ranker.for_items(graph) for ranker in self.rankers]
-        return lambda items: self._sum([part(items) for part in parts], SparseMatrix.one_hot(items, graph.num_items))
+        return lambda items: self._sum(
+            [part(items) for part in parts], SparseMatrix.one_hot(items, graph.num_items).entries()
+        )
 
-    def _sum(self, parts: list[Tensor], history: SparseMatrix | None) -> Tensor:
-        for scores in parts:
-            _rescale(scores, history)
-        total = parts[0].mul_(self.weights[0])
-        for scores, weight in zip(parts[1:], self.weights[1:], strict=True):
-            total.add_(scores, alpha=weight)
-        return total
+    def _sum(self, parts: list[Tensor], seen: Tensor) -> Tensor:
+        return self._weighted_sum(parts, [_Scale.of(scores, seen) for scores in parts])
+
+    def _weighted_sum(self, parts: list[Tensor], scales: list["_Scale"]) -> Tensor:
+        """In place of the first part, with one pass over each."""
+        factors = [weight / scale.height for weight, scale in zip(self.weights, scales, strict=True)]
+        total = parts[0].mul_(factors[0])
+        for scores, factor in zip(parts[1:], factors[1:], strict=True):
+            total.addcmul_(scores, factor)
+        return total.sub_(sum(factor * scale.floor for factor, scale in zip(factors, scales, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -80,8 +83,9 @@ class Candidates:
         users, pools, scores = query.users, [], []
         for chunk in in_chunks(query):
             parts = [ranker.answer(chunk).float() for ranker in rankers]
-            pools.append(torch.cat([_rescale(part, _seen(chunk)) for part in parts], dim=1).sort().values)
-            scores.append(torch.stack([part.gather(1, pools[-1].clamp(min=0)) for part in parts], dim=2))
+            scales = [_Scale.of(part, _seen(chunk)) for part in parts]
+            pools.append(torch.cat([scale.items for scale in scales], dim=1).sort().values)
+            scores.append(_rescaled(parts, scales, pools[-1]))
         pool = torch.cat(pools)
         is_filler = F.pad(pool.diff() == 0, (1, 0)) | (pool < 0)
         is_hit = EntrySet(held_out.entries()).contains(users[:, None], pool) & ~is_filler
@@ -113,26 +117,41 @@ class Candidates:
         return (self.is_hit.gather(1, places.clamp(min=0)) & (places >= 0)).float()
 
 
-def _seen(query: Query) -> SparseMatrix | None:
-    return None if query.graph.repeats else query.matrix
-
-
-def _best_unseen(scores: Tensor, history: SparseMatrix | None, k: int) -> tuple[Tensor, Tensor]:
-    rows, seen = scores.new_empty(2, 0).long() if history is None else history.entries()
-    scores_of_seen = scores[rows, seen]
-    scores[rows, seen] = -torch.inf
-    best = top_k(scores, k)
-    scores[rows, seen] = scores_of_seen
-    return best
-
-
-def _rescale(scores: Tensor, history: SparseMatrix | None) -> Tensor:
-    """In place, so that each row's best unseen items fall to 0 from a mean of 1. Returns those items.
+class _Scale(NamedTuple):
+    """Less `floor` and over `height`, both (m, 1), a row's best unseen `items` fall to 0 from a mean score of 1.
 
     Only the top of a list matters, and rankers differ most in how the rest is spread.
     """
-    items, best = _best_unseen(scores, history, _DEPTH)
-    floor = best.where(items >= 0, torch.inf).amin(1, keepdim=True).nan_to_num_(posinf=0)
-    height = (best - floor).where(items >= 0, torch.nan).nanmean(1, keepdim=True)
-    scores.sub_(floor).div_(height.where(height > 0, 1))
-    return items
+
+    items: Tensor
+    floor: Tensor
+    height: Tensor
+
+    @classmethod
+    def of(cls, scores: Tensor, seen: Tensor) -> "_Scale":
+        items, best = _best_unseen(scores, seen, _DEPTH)
+        is_filled = items >= 0
+        floor = best.where(is_filled, torch.inf).amin(1, keepdim=True).nan_to_num_(posinf=0)
+        height = (best - floor).where(is_filled, torch.nan).nanmean(1, keepdim=True)
+        return cls(items, floor, height.where(height > 0, 1))
+
+
+def _rescaled(parts: list[Tensor], scales: list[_Scale], items: Tensor) -> Tensor:
+    """Each of p parts' scores for these items (m, n): (m, n, p)."""
+    items, pairs = items.clamp(min=0), zip(parts, scales, strict=True)
+    return torch.stack([(scores.gather(1, items) - scale.floor) / scale.height for scores, scale in pairs], dim=2)
+
+
+def _seen(query: Query) -> Tensor:
+    """Rows and items: (2, n)."""
+    histories = query.histories
+    return torch.stack([histories.users, histories.items])[:, : 0 if query.graph.repeats else None]
+
+
+def _best_unseen(scores: Tensor, seen: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    rows, items = seen
+    scores_of_seen = scores[rows, items]
+    scores[rows, items] = -torch.inf
+    best = top_k(scores, k)
+    scores[rows, items] = scores_of_seen
+    return best

@@ -27,7 +27,9 @@ class FoldIn:
         users = trained[:: -(-len(trained) // _MOST_USERS_FITTED)]
         summaries, targets = self._summaries(graph.weighted_matrix().take_rows(users)), user_vectors[users].float()
         self.centre, self.mean = summaries.mean(0), targets.mean(0)
-        self.weights = _ridge_regression(summaries - self.centre, targets - self.mean)
+        self.weights = _ridge_regression((summaries - self.centre).cpu(), (targets - self.mean).cpu()).to(
+            targets.device
+        )
 
     def __call__(self, history: SparseMatrix) -> Tensor:
         """Histories (m, items) to vectors (m, d)."""
@@ -60,7 +62,7 @@ def _ridge_regression(inputs: Tensor, targets: Tensor) -> Tensor:
     """Weights (p, d) from centred inputs (n, p) to targets (n, d), at the ridge of least leave-one-out error."""
     left, values, right = torch.linalg.svd(inputs.double(), full_matrices=False)
     projected = left.T @ targets.double()
-    ridges = _RIDGES.to(values.device) * values.square().mean().clamp(min=1e-30)
+    ridges = _RIDGES * values.square().mean().clamp(min=1e-30)
 
     def error(ridge: Tensor) -> Tensor:
         kept = values.square() / (values.square() + ridge)

@@ -10,6 +10,7 @@ from lightrec.data.dataset import Dataset
 from lightrec.errors import LightrecError, require
 from lightrec.parts import Parts
 from lightrec.plugin import registry
+from lightrec.storage import shards
 from lightrec.storage.hyperparameters import plain_settings
 from lightrec.storage.migrations import migrated
 from lightrec.storage.stored_parts import StoredParts
@@ -56,20 +57,40 @@ def serving_file(path: Path) -> Path:
 
 
 def read(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
-    """The contents of a checkpoint file, or of a run folder's best one, in the present format."""
-    path = Path(path)
+    """The contents of a checkpoint file, or of a run folder's best one, in the present format.
+
+    Of a sharded one, the weights are put together, and the optimiser's state is left out.
+    """
+    file, contents = _opened(Path(path), map_location)
+    entry = contents[KEY].pop("shards", None)
+    return shards.filled(contents | {"optimizer_states": []}, file.parent, entry) if entry else contents
+
+
+def read_to_resume(path: Path, columns: slice = shards.ALL) -> dict[str, Any]:
+    """With the optimiser's state. Of a sharded checkpoint's tables, only these columns are read."""
+    file, contents = _opened(path, "cpu", mmap=False)
+    entry = contents[KEY].pop("shards", None)
+    return shards.filled(contents, file.parent, entry, columns) if entry else contents
+
+
+def remove_unused_shards(run: Path) -> None:
+    entries = (_opened(file, "cpu")[1][KEY].get("shards") for file in run.glob("*.ckpt"))
+    shards.remove_all_but(run, {entry["name"] for entry in entries if entry})
+
+
+def _opened(path: Path, map_location: Any, mmap: bool = True) -> tuple[Path, dict[str, Any]]:
     require(path.exists(), f"{path} does not exist. Give the folder that `lightrec fit` made.")
     file = path / BEST if path.is_dir() else path
     require(file.exists(), f"{path} has no {BEST}. Give the folder that `lightrec fit` made.")
     try:
-        contents = torch.load(file, map_location=map_location, weights_only=True, mmap=True)
+        contents = torch.load(file, map_location=map_location, weights_only=True, mmap=mmap)
         version = contents[KEY]["format_version"]
     except Exception as error:
         raise LightrecError(
             f"{file} is damaged, or is not a lightrec checkpoint. Copy it again, or fit anew."
         ) from error
     check_version(version, file)
-    return {**contents, KEY: migrated(contents[KEY])}
+    return file, {**contents, KEY: migrated(contents[KEY])}
 
 
 def write(contents: dict[str, Any], path: Path) -> None:

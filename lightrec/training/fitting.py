@@ -20,7 +20,7 @@ from lightrec.errors import LightrecError, counted
 from lightrec.metrics.evaluation import evaluate
 from lightrec.module import Recommender
 from lightrec.report.results import HeldOutResults
-from lightrec.storage import checkpoint
+from lightrec.storage import checkpoint, shards
 from lightrec.storage.flat import flat_config, flat_results
 from lightrec.storage.folder import METRICS, RESULTS, claimed
 from lightrec.support.files import locked, replacing, write_text
@@ -70,9 +70,10 @@ class Fit:
         except MisconfigurationException as error:
             raise LightrecError(str(error)) from error
         self.model.to(self.trainer.strategy.root_device).eval()
-        if self.model.choice and self.trainer.is_global_zero:
+        if self.trainer.is_global_zero and (self.model.choice or (folder / shards.FOLDER).exists()):
             with replacing(folder / checkpoint.BEST) as partial:
                 checkpoint.write(checkpoint.read(folder) | {"state_dict": self.model.state_dict()}, partial)
+            checkpoint.remove_unused_shards(folder)
 
     @cached_property
     def validated(self) -> dict[str, Any]:
@@ -112,9 +113,10 @@ class Fit:
         """Train `fresh`, which has a folder of its own, on the whole log as validation chose, and keep its weights."""
         target, working = self.recorder.folder / checkpoint.REFIT, fresh.recorder.folder
         if not target.exists():
-            epochs = f" for {counted(self.recorder.best_epoch, 'epoch')}" if self.model.parts.learns else ""
-            log.info("Refitting on the whole log%s.", epochs)
-            fresh.data.dataset, fresh.recorder.last_epoch = self.data.dataset.whole(), self.recorder.best_epoch
+            trains = self.model.parts.learns and self.model.encoder._ranks_by_its_weights
+            epochs = self.recorder.best_epoch if trains else 1
+            log.info("Refitting on the whole log%s.", f" for {counted(epochs, 'epoch')}" if trains else "")
+            fresh.data.dataset, fresh.recorder.last_epoch = self.data.dataset.whole(), epochs
             fresh.model._replay(self.model)
             fresh.keeps_stored_split = False
             with fresh.in_its_folder(resume=working.exists()):

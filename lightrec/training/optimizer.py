@@ -33,7 +33,8 @@ def make_optimizer(factory: Any, model: nn.Module, undecayed: nn.Module, **setti
     own = keywords_of(factory)
     if "betas" in own:
         del settings["betas"]
-    if own.keys() & {"fused", "foreach", "differentiable"}:
+    has_no_kernel = kind is optim.Adagrad and not next(model.parameters()).is_cpu
+    if has_no_kernel or own.keys() & {"fused", "foreach", "differentiable"}:
         del settings["fused"]
     spared = dict.fromkeys(undecayed.parameters() if "weight_decay" in takes else ())
     groups: list[dict[str, Any]] = [{"params": [weight for weight in model.parameters() if weight not in spared]}]

@@ -6,6 +6,8 @@ import torch
 from lightning.pytorch import Callback, Trainer
 from torch.nn.utils import get_total_norm
 
+from lightrec.training.sharding.strategy import ShardedStrategy
+
 _STEPS_PER_EPOCH = 4  # a norm is a pass over every weight
 
 
@@ -26,7 +28,9 @@ class OptimizerMonitor(Callback):
             self._lr = float(optimizer.param_groups[0]["lr"])
         elif trainer.global_step % max(model.progress.steps_per_epoch // _STEPS_PER_EPOCH, 1):
             return
-        norm = float(get_total_norm([weight.grad for weight in model.parameters() if weight.grad is not None]))
+        gradients = [weight.grad for weight in model.parameters() if weight.grad is not None]
+        strategy = trainer.strategy
+        norm = float(strategy.gradient_norm() if isinstance(strategy, ShardedStrategy) else get_total_norm(gradients))
         scaler = getattr(trainer.precision_plugin, "scaler", None)
         if scaler is not None and optimizer.defaults.get("fused"):  # which unscales only within its own step
             norm /= scaler.get_scale()

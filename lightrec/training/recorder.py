@@ -163,6 +163,9 @@ class _StraightToDisk(TorchCheckpointIO):
     def save_checkpoint(self, contents: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
         checkpoint.write(contents, Path(path))
 
+    def load_checkpoint(self, path: str | Path, *_: Any, **__: Any) -> dict[str, Any]:
+        return checkpoint.read_to_resume(Path(path))
+
 
 def _logged(trainer: Trainer, validation: bool) -> dict[str, float]:
     logged = trainer.callback_metrics

@@ -4,6 +4,7 @@ import logging
 import math
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -14,7 +15,10 @@ from torch.testing import assert_close
 from helpers import given_split, set_up
 from lightrec import load
 from lightrec.encoders import EASE, GFCF, ChebyCF, ItemKNN, RP3beta, UserKNN
+from lightrec.encoders.closed_form import ease, spectral
+from lightrec.ops import ridge
 from lightrec.ops import similarity as products
+from lightrec.training.config import default
 
 
 @pytest.fixture
@@ -98,13 +102,53 @@ def test_rp3beta(graph, normalize):
     assert_scores(RP3beta(6, 0.6, 0.3, normalize), graph, r @ top_of_rows(weights.T, 6).T)
 
 
-def test_ease_is_a_ridge_regression_of_each_item_on_the_others(graph):
-    r, columns = dense(graph), []
-    for item in range(graph.num_items):
-        others = r.index_fill(1, torch.tensor(item), 0)
-        weights = torch.linalg.solve(others.T @ others + 3 * torch.eye(graph.num_items), others.T @ r[:, item])
-        columns.append(others @ weights)
-    assert_scores(EASE(ridge=3), graph, torch.stack(columns, dim=1))
+def regressions(r):
+    """Of each item on the others, a column of weights for each."""
+    inputs = (r.index_fill(1, torch.tensor(item), 0) for item in range(r.shape[1]))
+    ridge = 3 * torch.eye(r.shape[1])
+    return torch.stack([torch.linalg.solve(x.T @ x + ridge, x.T @ y) for x, y in zip(inputs, r.T, strict=True)], dim=1)
+
+
+@pytest.mark.parametrize(("users", "stored"), [(30, "weights"), (12, "kernel")])
+def test_ease_is_a_ridge_regression_of_each_item_on_the_others(users, stored):
+    graph, ease = given_split((torch.rand(users, 41) < 0.3).nonzero().tolist()).dataset.graph, EASE(ridge=3)
+    assert_scores(ease, graph, dense(graph) @ regressions(dense(graph)))
+    assert len(ease.solution[stored]) == {"weights": graph.num_items, "kernel": users}[stored]
+
+
+def test_pruned_ease_keeps_each_items_largest_weights(graph):
+    weights = regressions(dense(graph))
+    largest = weights.where(top_of_rows(weights.T.abs(), 5).T > 0, 0)
+    assert_scores(EASE(ridge=3, neighbours=5), graph, dense(graph) @ largest)
+
+
+def test_blocks_of_items_that_share_no_user_lose_nothing(monkeypatch):
+    """Any block then has all that bears on it within its context."""
+    monkeypatch.setattr(ridge, "_context_size", lambda columns: 24)
+    edges = torch.block_diag(*(torch.rand(12, 20, 4) < 0.6)).nonzero()
+    graph = given_split(edges.tolist()).dataset.graph
+    assert_scores(EASE(ridge=3, neighbours=10), graph, dense(graph) @ regressions(dense(graph)))
+
+
+def test_folded_chebycf_is_exact_along_its_vectors_and_linear_elsewhere(graph):
+    r, encoder = dense(graph), ChebyCF(rank=5, alpha=0.2, beta=0.4, neighbours=8)
+    _, values, right = torch.linalg.svd(normalized(r))
+    v, squares = right[:5].T, torch.cat([values[:5] ** 2, values.new_zeros(1)])
+    response = sum(c * torch.cos(k * (1 - 2 * squares).clamp(-1).acos()) for k, c in enumerate(encoder.coefficients()))
+    linear = top_of_rows(normalized(r).T @ normalized(r), 8) * (response[4] - response[5]) / squares[4]
+    both = linear + v @ (response[:5] + 0.2 - (v.T @ linear @ v).diagonal()).diag() @ v.T
+    assert_scores(encoder, graph, r @ power(r.sum(0), -0.4) @ both @ power(r.sum(0), 0.4))
+
+
+def test_the_default_prunes_a_large_logs_parts_and_trains_a_softmax(lightrec, log, monkeypatch):
+    for module, limit in {default: "_LARGE", ease: "_MOST_EXACT", spectral: "_MOST_EXACT_OPERATIONS"}.items():
+        monkeypatch.setattr(module, limit, 10)
+    log.write_text("".join(line.rpartition(",")[0] + "\n" for line in log.read_text().splitlines()))
+    results = lightrec.fit("--data.path log.csv --data.batch_size 64 --refit true")
+    assert list(results["choice"]) == ["LightGCN", "ChebyCF", "EASE", "Popular"] and results["epochs"]["trained"] == 3
+    assert min(results["choice"][part]["recall@20"] for part in ("ChebyCF", "EASE")) > 0.9
+    assert "InBatch" in Path("run/config.yaml").read_text()
+    assert load("run").evaluate() == pytest.approx(results["test"])
 
 
 def test_ease_says_beforehand_when_memory_will_not_do(lightrec, log, monkeypatch):

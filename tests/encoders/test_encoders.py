@@ -48,8 +48,10 @@ def test_sampled_neighbours_are_the_graph_on_average_and_serve_training_alone(gr
         encoder.start_epoch(Progress(0, 1))
         samples.append(encoder.in_training.matrix.dense())
     assert_encodes(encoder, (encoder.table + samples[-1] @ encoder.table) / 2)
-    assert_close(torch.stack(samples).mean(0), whole, atol=0.06, rtol=0)
-    assert samples[0].count_nonzero() < 0.6 * whole.count_nonzero() and torch.equal(samples[0], samples[0].T)
+    assert_close(torch.stack(samples).mean(0), whole, atol=0.09, rtol=0)
+    assert torch.equal(samples[0].count_nonzero(1), whole.count_nonzero(1).clamp(max=2))
+    embeddings = encoder()
+    assert_close(embeddings.combine([layer.vectors for layer in embeddings.layers]), embeddings.vectors)
     assert_encodes(encoder.eval(), (encoder.table + whole @ encoder.table) / 2)
 
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from helpers import assert_same_with_gradients, set_up, sparse
+from helpers import assert_same_with_gradients, given_split, set_up, sparse
 from lightrec import InteractionData
 from lightrec.data.batches import SequenceBatches
 from lightrec.encoders import RecencyRidge, SASRec, SequentialRidge
@@ -62,11 +62,21 @@ def test_the_ridge_is_exact_among_heavy_columns_and_diagonal_elsewhere():
     assert_close(inverse.pruned_times(products, kept=2).dense(), largest)
 
 
-def test_recency_ridge_follows_its_formula(dataset):
+@pytest.mark.parametrize("form", ["block", "offsets"])
+def test_recency_ridge_follows_its_formula(dataset, monkeypatch, form):
+    monkeypatch.setattr(RecencyRidge, "_is_large", form == "offsets")
     decayed = [[(item, 0.5 ** (age / 2)) for age, item in enumerate(WALKS[user][::-1])] for user in dataset.users]
     roots = torch.stack([counts(events, dataset.items) for events in decayed]).sqrt()
-    ranker = set_up(RecencyRidge(half_life=2, ridge=3), dataset.graph).ranker()
-    assert_close(ranker.answer(Query.of_graph(dataset.graph)), roots @ solved(roots, roots, 3))
+    encoder = set_up(RecencyRidge(half_life=2, ridge=3), dataset.graph)
+    assert_close(encoder.ranker().answer(Query.of_graph(dataset.graph)), roots @ solved(roots, roots, 3))
+    assert form in encoder.solution
+
+
+def test_with_few_users_recency_ridge_inverts_among_those():
+    graph = given_split((torch.rand(5, 40) < 0.4).nonzero().tolist()).dataset.graph
+    encoder, had = set_up(RecencyRidge(ridge=3), graph), graph.matrix.dense()
+    assert_close(encoder.ranker().answer(Query.of_graph(graph)), had @ solved(had, had, 3))
+    assert encoder.solution["kernel"].shape == (5, 5)
 
 
 @pytest.mark.parametrize(("most_entries", "depth"), [(100, 5), (16, 2)])

@@ -1,7 +1,9 @@
 import pytest
 import torch
+import torch.nn.functional as F
 
-from helpers import given_split, step_with_scores
+from helpers import given_split, request, step_with_scores
+from lightrec import Negatives, Step
 from lightrec.losses import BPR
 from lightrec.metrics.negatives import NegativeDiagnostics
 
@@ -18,3 +20,12 @@ def test_hand_worked_diagnostics():
     assert metrics["sampler/no_gradient"].item() == pytest.approx(2 / 3)
     assert metrics["sampler/validation_positives"].item() == pytest.approx(1 / 3)
     assert torch.equal(torch.get_rng_state(), before) and scores.grad is None
+
+
+def test_float16_does_not_round_a_small_gradient_to_none():
+    dataset = given_split("a0 b1").dataset
+    scores = torch.tensor([[6.0, 0], [0, 0]], dtype=torch.float16, requires_grad=True)
+    asked = request([0] * 1000, [0] * 1000, scores, torch.eye(2).half())
+    step = Step(asked, Negatives(torch.ones(1, 100, dtype=torch.long), group_size=1000))
+    loss = F.softplus(step.negative_scores.float() - 6).mean()  # each score's own gradient is 0.0025
+    assert NegativeDiagnostics(dataset)(step, loss, 0)["sampler/no_gradient"] == 0

@@ -74,3 +74,10 @@ def test_float16_products_keep_three_digits_at_any_scale(size, propagation, laye
     assert_close(half, full, atol=2e-3 * size, rtol=0)
     assert (half - full).abs().max() > 1e-5 * size  # or float16 was never used
     assert_close(*(torch.autograd.grad(mean, vectors, upstream) for mean in (half, full)), atol=2e-3 * size, rtol=0)
+
+
+@pytest.mark.parametrize(("entries", "index"), [(2**31 - 1, torch.int32), (2**31, torch.int64)])
+def test_offsets_never_wrap(entries, index):
+    columns = torch.empty(entries, dtype=torch.int64, device="meta")
+    matrix = SparseMatrix(torch.tensor([0, entries]), columns, columns.float(), 5)
+    assert matrix.row_lengths().tolist() == [entries] and matrix.columns.dtype == matrix.offsets.dtype == index

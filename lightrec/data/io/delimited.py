@@ -3,16 +3,23 @@
 import csv
 import io
 import itertools
+import operator
+import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import polars as pl
 
+from lightrec.data.io.cells import require_room_for_rows, trimmed
 from lightrec.errors import LightrecError
 
 UNIT_SEPARATOR = "\x1f"
 
 _SEPARATORS = ("\t", "::", ",", ";", "|")
 _ROWS_SEARCHED_FOR_HEADER = 100
+_LINE_END = re.compile(r"\r\n?|\n")
+_CHARACTERS_PER_PIECE, _ROWS_PER_PIECE = 2**23, 2**17
+_SPARE = "spare cell"
 
 
 class Line(NamedTuple):
@@ -25,7 +32,7 @@ class Line(NamedTuple):
 
 def first_lines(text: str, given: str | None, otherwise: str) -> list[Line]:
     """The lines that may be a header, each split by the given separator, by each usual one it holds, or `otherwise`."""
-    lines = itertools.islice(io.StringIO(text[:1_000_000]), _ROWS_SEARCHED_FOR_HEADER)
+    lines = itertools.islice(io.StringIO(text[:1_000_000], newline=None), _ROWS_SEARCHED_FOR_HEADER)
     return [
         Line(place, separator, _split(line.rstrip("\n"), separator))
         for place, line in enumerate(lines)
@@ -35,41 +42,79 @@ def first_lines(text: str, given: str | None, otherwise: str) -> list[Line]:
 
 
 def grid(text: str, first: Line, has_header: bool, places: dict[str, int], source: str) -> pl.DataFrame:
-    """The cells at these `places` of each row from `first` on, under those names, and each row's `line` number."""
+    """The trimmed cells at these `places` of each row from `first` on, under those names, and each row's `line`.
+
+    Only a piece of the text is split at a time, and only these cells are kept of it.
+    """
     separator, width, skipped = first.separator, len(first.cells), first.place + has_header
+    require_room_for_rows(max(text.count("\n"), text.count("\r")), places, source)
+    pieces = _pieces(text, skipped)
     if len(separator.encode()) > 1:  # polars splits on one byte
-        text, separator = text.replace(separator, UNIT_SEPARATOR), UNIT_SEPARATOR
-    # The first row, widened by one cell, sets the width: what lands in that cell belongs to no column.
-    widened = separator.join(map(str, range(width + 1))) + "\n" + "".join(text.split("\n", skipped)[skipped:])
-    if has_quotes := '"' in widened:
-        widened = _requoted(widened, separator, source, skipped)
-    cells = pl.read_csv(widened.encode(), separator=separator, infer_schema=False, truncate_ragged_lines=True)
-    lines = pl.int_range(len(cells), eager=True) + skipped + 1
-    if has_quotes:  # a cell in quotes may span lines
-        breaks = cells.select(pl.all().str.count_matches("\n", literal=True)).sum_horizontal()
-        lines += breaks.cum_sum() - breaks
-    if len(overlong := (cells.to_series(width).str.strip_chars() != "").arg_true()):
-        raise LightrecError(
-            f"{source}, line {lines[overlong[0]]}: more than {width} cells. "
-            "Put quotes around cells that hold the separator."
+        pieces, separator = (piece.replace(first.separator, UNIT_SEPARATOR) for piece in pieces), UNIT_SEPARATOR
+    # One cell more than the first row has: what lands in it belongs to no column.
+    wanted = {**places, _SPARE: width}
+    split = _split_quoted if '"' in text else _split_plain
+    frames = []
+    for cells in split(pieces, separator, wanted, skipped + 1, source):
+        cells = trimmed(cells)
+        if len(overlong := cells.drop_nulls(_SPARE)):
+            raise LightrecError(
+                f"{source}, line {overlong['line'][0]}: more than {width} cells. "
+                "Put quotes around cells that hold the separator."
+            )
+        frames.append(cells.drop(_SPARE))
+    return pl.concat(frames)
+
+
+def _pieces(text: str, skipped_lines: int) -> Iterator[str]:
+    """Whole lines, which end in a line feed however the file ended them. There is at least one piece."""
+    ends = [0, *(match.end() for match in itertools.islice(_LINE_END.finditer(text), skipped_lines))]
+    start = ends[-1] if len(ends) > skipped_lines else len(text)
+    while True:
+        end = match.end() if (match := _LINE_END.search(text, start + _CHARACTERS_PER_PIECE)) else len(text)
+        yield text[start:end].replace("\r\n", "\n").replace("\r", "\n")
+        if (start := end) == len(text):
+            return
+
+
+def _split_plain(
+    pieces: Iterable[str], separator: str, places: dict[str, int], line: int, source: str
+) -> Iterator[pl.DataFrame]:
+    header = separator.join(map(str, range(places[_SPARE] + 1))) + "\n"
+    for piece in pieces:
+        rows = pl.scan_csv(
+            (header + piece).encode(),
+            separator=separator,
+            quote_char=None,
+            infer_schema=False,
+            truncate_ragged_lines=True,
         )
-    return cells.select(line=lines.cast(pl.UInt32), **{name: pl.nth(place) for name, place in places.items()})
+        cells = rows.select(**{name: pl.col(str(place)) for name, place in places.items()}).collect()
+        yield cells.with_row_index("line", offset=line)
+        line += len(cells)
 
 
-def _requoted(text: str, separator: str, source: str, first_line: int) -> str:
+def _split_quoted(
+    pieces: Iterable[str], separator: str, places: dict[str, int], line: int, source: str
+) -> Iterator[pl.DataFrame]:
     """polars would fail on 12" vinyl without naming the line, and silently drop the inner quotes of "a "b" c"."""
-    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    writer, lines_read = csv.writer(plain := io.StringIO(), delimiter=separator, lineterminator="\n"), 0
+    lines = itertools.chain.from_iterable(map(io.StringIO, pieces))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    schema = {"line": pl.UInt32, **dict.fromkeys(places, pl.String)}
+    pick, padding, rows, start = operator.itemgetter(*places.values()), [""] * (places[_SPARE] + 1), [], line
     try:
-        for row in rows:
-            writer.writerow(row)
-            lines_read = rows.line_num
+        for row in reader:
+            rows.append((start, *pick(row + padding)))
+            start = line + reader.line_num
+            if len(rows) == _ROWS_PER_PIECE:
+                yield pl.DataFrame(rows, schema, orient="row")
+                rows = []
     except csv.Error as error:
         raise LightrecError(
-            f"{source}, line {first_line + lines_read}: a quote that does not enclose a cell ({error}). "
+            f"{source}, line {start}: a quote that does not enclose a cell ({error}). "
             "Put quotes around the cell, and double those within it."
         ) from error
-    return plain.getvalue()
+    yield pl.DataFrame(rows, schema, orient="row")
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -1,13 +1,15 @@
-"""From a table to events: a frame with the text columns `user` and `item`, and perhaps `time` and `weight`."""
+"""From a table to events: a frame with the categorical columns `user` and `item`, and perhaps `time` and `weight`."""
 
 import logging
 import warnings
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from lightrec.data.events import Part
+from lightrec.data.io.cells import PAIR
 from lightrec.data.io.columns import USUAL_NAMES
 from lightrec.data.io.conditions import rows_where
 from lightrec.data.io.tables import Table
@@ -16,7 +18,6 @@ from lightrec.errors import LightrecError, LightrecWarning, counted, require
 
 log = logging.getLogger(__name__)
 
-PAIR = ["user", "item"]
 _SPREADSHEET_DAMAGE = r"^(\d[.,]\d+E\+\d\d|#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!))$"
 SESSION = "session:"
 Frames = dict[Part, pl.DataFrame]
@@ -36,7 +37,8 @@ def complete_rows(table: Table, where: str | None = None, time_format: str | Non
         table = rows_where(table, where, time_format)
     rows = table.cells
     if "session" in rows:  # the prefix keeps an invoice's number apart from a customer's
-        rows = rows.with_columns(pl.col("user").fill_null(SESSION + pl.col("session"))).drop("session")
+        guests = (SESSION + pl.col("session")).cast(pl.Categorical)
+        rows = rows.with_columns(pl.col("user").fill_null(guests)).drop("session")
     complete = pl.col("user").is_not_null() & pl.col("item").is_not_null()
     left_out = rows.filter(~complete)
     if len(left_out):
@@ -64,12 +66,12 @@ def events_of(table: Table) -> pl.DataFrame:
     """Of a table of complete rows, whose times and weights are read. It says what it found."""
     rows = table.cells.with_columns(pl.col(pl.Datetime).dt.epoch("us"))
     chosen = "".join(f", {role}s from {name!r}" for role, name in table.names.items() if role in USUAL_NAMES)
-    repeats = len(rows) - rows.n_unique(PAIR)
+    repeats = len(rows) - count_pairs(rows)
     merged = f"; {counted(repeats, 'repeat')} merged" * bool(repeats)
     span = _span(rows["time"]) if "time" in rows else ""
     log.info("%s: %s%s%s%s.", table.source, counted(len(rows), "row"), chosen, span, merged)
     for role in PAIR:
-        if len(damaged := rows[role].str.contains(_SPREADSHEET_DAMAGE).arg_true()):
+        if len(damaged := _is_among(rows[role], _SPREADSHEET_DAMAGE).arg_true()):
             problem = f"a spreadsheet seems to have damaged the {role} id {rows[role][damaged[0]]!r}"
             remedy = f"({counted(len(damaged), 'such row')}). Export the log again, with its ids as text."
             warnings.warn(str(table.fault(damaged[0], f"{problem} {remedy}")), LightrecWarning, stacklevel=2)
@@ -78,17 +80,33 @@ def events_of(table: Table) -> pl.DataFrame:
 
 def merge_repeats(events: pl.DataFrame) -> pl.DataFrame:
     """The edges: a row for each (user, item) pair, in order of appearance, with its earliest time and summed weight."""
+    if count_pairs(events) == len(events):
+        return events
     merges = {"time": pl.min("time"), "weight": pl.sum("weight")}
     return events.group_by(PAIR, maintain_order=True).agg(merge for name, merge in merges.items() if name in events)
 
 
+def count_pairs(events: pl.DataFrame) -> int:
+    """The distinct ones. Sorting takes a fraction of the time and memory of a hash table."""
+    keys = events["user"].to_physical().to_numpy().astype(np.int64)
+    keys <<= 32
+    keys |= events["item"].to_physical().to_numpy()
+    keys.sort()
+    return min(len(keys), 1) + int(np.count_nonzero(keys[1:] != keys[:-1]))
+
+
+def _is_among(ids: pl.Series, pattern: str) -> pl.Series:
+    distinct = ids.unique()
+    return ids.is_in(distinct.filter(distinct.cast(pl.String).str.contains(pattern)).implode())
+
+
 def _tidied(table: Table) -> Table:
-    """Trimmed, and without blank rows and repeated headers."""
-    rows = table.cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-    rows = rows.filter(pl.any_horizontal(pl.exclude("line", "file").is_not_null()))
-    if table.names and all(rows[role].dtype == pl.String for role in table.names):
+    """Without blank rows and repeated headers."""
+    rows = table.cells.filter(pl.any_horizontal(pl.exclude("line", "file").is_not_null()))
+    if table.names and all(rows[role].dtype in (pl.String, pl.Categorical) for role in table.names):
         is_header = pl.all_horizontal(  # files that were joined end to end repeat it
-            pl.col(role).str.strip_prefix("\ufeff").eq_missing(table.names[role]) for role in table.names
+            (pl.col(role).eq_missing(name) | pl.col(role).eq_missing("\ufeff" + name))
+            for role, name in table.names.items()
         )
         if repeats := rows.select(is_header.sum()).item():
             log.info("%s: %s of the header left out.", table.source, counted(repeats, "repeat"))

@@ -25,7 +25,7 @@ def read_history(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
         table = _without(table, "time")
     table = _if_readable(table, "time", partial(with_times, time_format=layout.get("time_format")))
     table = _if_readable(table, "weight", with_weights) if layout["min_weight"] is None else with_weights(table)
-    return events_of(table)
+    return events_of(table).with_columns(pl.col(pl.Categorical).cast(pl.String))
 
 
 def _if_readable(table: Table, role: str, read: Callable[[Table], Table]) -> Table:

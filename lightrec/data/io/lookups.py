@@ -26,7 +26,7 @@ def read_ids(path: Path, role: Role, dataset: Dataset) -> pl.Series:
             cells = delimited.grid(text, header[0], True, {"id": header[1]}, str(path))
         else:
             cells = delimited.grid(text, Line(0, UNIT_SEPARATOR, [""]), False, {"id": 0}, str(path))
-    return _trimmed(cells)["id"]
+    return cells["id"].drop_nulls()
 
 
 def read_titles(path: Path, dataset: Dataset) -> pl.DataFrame:
@@ -48,7 +48,7 @@ def _titles_in(path: Path, dataset: Dataset) -> pl.DataFrame:
         require(others, f"{path} has one column. It needs the items' ids, and then their titles.")
         named = place_of(_TITLES, [first.cells[column] for column in others]) if header else None
         cells = delimited.grid(text, first, bool(header), {"id": place, "title": others[named or 0]}, str(path))
-    return _trimmed(cells).select("id", "title")
+    return cells.select("id", "title").drop_nulls("id")
 
 
 def _header(text: str, separator: str | None, role: Role, dataset: Dataset) -> tuple[Line, int] | None:
@@ -72,7 +72,3 @@ def _bare_first_line(text: str, separator: str | None) -> Line:
     """Titles may hold any separator, so the one that comes first counts."""
     lines = delimited.first_lines(text, separator, otherwise=UNIT_SEPARATOR)
     return min(lines, key=lambda line: (line.place, len(line.cells[0])))
-
-
-def _trimmed(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.with_columns(pl.exclude("line").str.strip_chars().replace("", None)).drop_nulls("id")

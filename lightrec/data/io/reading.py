@@ -9,7 +9,7 @@ from typing import Any, Literal
 from lightrec.data.events import Part
 from lightrec.data.io.columns import Columns
 from lightrec.data.io.conditions import columns_in
-from lightrec.data.io.events import PAIR, Frames, read_events
+from lightrec.data.io.events import Frames, count_pairs, read_events
 from lightrec.data.io.folders import files_of, joined
 from lightrec.data.io.tables import Table, from_frame, read_file
 from lightrec.data.named import sets
@@ -55,7 +55,7 @@ class Reading:
         parts, layout = reading.read(paths)
         for part, file in known.files.items():
             if self.where is None and self.columns == Columns():  # or other rows and columns count
-                file.check_edges(parts[part].n_unique(PAIR), paths[part])
+                file.check_edges(count_pairs(parts[part]), paths[part])
         return parts, layout
 
     def table(self, source: Any) -> Table:

@@ -13,6 +13,7 @@ import charset_normalizer
 import fastexcel
 import polars as pl
 
+from lightrec.data.io.cells import require_room_for_rows
 from lightrec.errors import LightrecError, require
 from lightrec.support.limits import free_memory
 
@@ -20,9 +21,7 @@ log = logging.getLogger(__name__)
 
 _PARQUET, _SHEETS = (".parquet", ".pq"), (".xlsx", ".xls", ".ods")
 _ARCHIVES, _JSON = (".zip", ".7z", ".rar", ".tar", ".tgz", ".bz2", ".xz", ".zst"), (".json", ".jsonl", ".ndjson")
-_LONGEST_LINE = 10_000_000
-_MEMORY_PER_BYTE = 8  # of text, while it is decoded and split
-_BYTES_PER_CELL = 8  # that a short cell would have as text
+_MEMORY_PER_BYTE = 6  # while it is decoded: one emoji makes every character take four
 _READ_ERRORS = (
     OSError,
     EOFError,
@@ -62,9 +61,7 @@ def read_text(path: Path, encoding: str | None) -> str:
     suffix = path.suffix.lower()
     require(suffix not in _ARCHIVES, f"{path} is packed in a way that lightrec does not read. Unpack it, or use gzip.")
     require(suffix not in _JSON, f"{path} is JSON, which lightrec does not read. Save it as CSV or Parquet.")
-    text = decoded(_unpacked(path), str(path), encoding).replace("\r\n", "\n").replace("\r", "\n")
-    _require_short_lines(text, path)
-    return text
+    return decoded(_unpacked(path), str(path), encoding)
 
 
 def read_delimited(path: Path, encoding: str | None, separator: str | None = None) -> tuple[str, str | None]:
@@ -76,7 +73,7 @@ def read_delimited(path: Path, encoding: str | None, separator: str | None = Non
         text, separator = _sheet_as_csv(path), ","
     else:
         text = read_text(path, encoding)
-    require(text.strip(), f"{path} is empty.")
+    require(text and not text.isspace(), f"{path} is empty.")
     return text, separator
 
 
@@ -90,7 +87,7 @@ def parquet_schema(path: Path) -> pl.Schema:
 
 def read_parquet(path: Path, columns: list[str]) -> pl.DataFrame:
     table = pl.scan_parquet(path, glob=False)
-    _require_room(_BYTES_PER_CELL * len(columns) * table.select(pl.len()).collect().item(), free_memory(), path)
+    require_room_for_rows(table.select(pl.len()).collect().item(), columns, path)
     return table.select(pl.selectors.by_name(columns)).collect()
 
 
@@ -126,12 +123,3 @@ def _require_room(size: int, free: int, path: Path) -> None:
         f"{path} unpacks to more than the {most / 1e9:.2f} GB that can be read with {free / 1e9:.1f} GB of memory "
         "free. Keep only the rows and columns that are needed, or free more memory.",
     )
-
-
-def _require_short_lines(text: str, path: Path) -> None:
-    start = 0
-    while start + _LONGEST_LINE < len(text):
-        if (end := text.rfind("\n", start, start + _LONGEST_LINE + 1)) < 0:
-            line = text.count("\n", 0, start) + 1
-            raise LightrecError(f"{path}, line {line}: more than {_LONGEST_LINE:,} characters. Put each row on a line.")
-        start = end + 1

@@ -1,5 +1,6 @@
 """A log's file or frame as a table of the wanted columns."""
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from lightrec.data.io import delimited, sources
+from lightrec.data.io.cells import PAIR, require_room_for_rows, trimmed
 from lightrec.data.io.columns import OTHER, Columns
 from lightrec.data.io.delimited import Line
 from lightrec.errors import LightrecError, require
@@ -18,7 +20,7 @@ class Table:
 
     Attributes:
         source: What to call the table in messages.
-        cells: The text columns `user` and `item`, any others asked for, and each row's `line` and perhaps `file`.
+        cells: The categories `user` and `item`, any other columns asked for, and each row's `line` and perhaps `file`.
         names: What the table itself calls those columns.
     """
 
@@ -63,7 +65,9 @@ def _from_parquet(path: Path, columns: Columns) -> Table:
 
 def _from_columns(chosen: dict[str, pl.Series], source: str) -> Table:
     cells = pl.DataFrame({role: _typed(role, column) for role, column in chosen.items()})
-    table = Table(source, cells.with_row_index("line", offset=1), {role: of.name for role, of in chosen.items()})
+    table = Table(
+        source, trimmed(cells).with_row_index("line", offset=1), {role: of.name for role, of in chosen.items()}
+    )
     for ids in (chosen["user"], chosen["item"]):
         if ids.dtype.is_float():
             exact_below = 2.0 ** (53 if ids.dtype == pl.Float64 else 24)
@@ -87,9 +91,10 @@ def _typed(role: str, column: pl.Series) -> pl.Series:
 
 def _from_lists(text: str, source: str) -> Table:
     words = pl.col("text").str.extract_all(r"\S+")
-    lines = pl.DataFrame({"text": text.split("\n")}).with_row_index("line", offset=1)
+    lines = pl.DataFrame({"text": io.StringIO(text, newline=None).readlines()}).with_row_index("line", offset=1)
     lists = lines.select("line", user=words.list.first(), item=words.list.slice(1))
-    return Table(source, lists.explode("item", empty_as_null=False), {})
+    require_room_for_rows(lists.select(pl.col("item").list.len().sum()).item(), PAIR, source)
+    return Table(source, trimmed(lists.explode("item", empty_as_null=False)), {})
 
 
 def _from_text(text: str, separator: str | None, columns: Columns, source: str) -> Table:

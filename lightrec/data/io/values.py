@@ -9,6 +9,7 @@ from lightrec.errors import LightrecError
 Fault = Callable[[int, str], LightrecError]
 
 _BLANK_MARKS = " '\u00a0\u202f\u2019"  # between thousands, in French and Swiss spelling
+_TIMES_PER_PIECE = 2**19
 _ISO_DATE = "%Y-%m-%d"
 _DATES = (
     *(_ISO_DATE, "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
@@ -72,9 +73,11 @@ def _epoch_microseconds(text: pl.Series, fault: Fault) -> pl.Series:
 
 
 def _calendar_microseconds(text: pl.Series, fault: Fault) -> pl.Series:
-    tidy = text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" UTC$", "Z")
+    pieces = [text.slice(start, _TIMES_PER_PIECE) for start in range(0, len(text), _TIMES_PER_PIECE)]
     readings = {
-        date: _with_any_clock(tidy, date) for date in _DATES if not _with_any_clock(tidy.head(1), date).has_nulls()
+        date: pl.concat([_with_any_clock(piece, date) for piece in pieces])
+        for date in _DATES
+        if not _with_any_clock(text.head(1), date).has_nulls()
     }
     ranked = sorted(readings, key=lambda date: readings[date].null_count())
     best = readings[ranked[0]] if ranked else text.clear(len(text))
@@ -87,6 +90,7 @@ def _calendar_microseconds(text: pl.Series, fault: Fault) -> pl.Series:
 
 
 def _with_any_clock(text: pl.Series, date: str) -> pl.Series:
+    text = text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" UTC$", "Z")
     times = _microseconds(text, date)
     for clock in _CLOCKS[1:]:
         if times.has_nulls():

@@ -1,6 +1,7 @@
 """The interface of models that are solved once."""
 
 from abc import abstractmethod
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -8,11 +9,14 @@ from torch import Tensor
 from lightrec.data.graph import Graph
 from lightrec.encoders.base import Encoder
 from lightrec.errors import require
+from lightrec.ops import SparseMatrix
 from lightrec.plugin import Progress
 from lightrec.support.limits import require_memory
 
 Solution = dict[str, Tensor]
+Pruning = int | Literal["auto"] | None  # how many weights to keep for each item
 
+_AUTO_NEIGHBOURS = 200
 _OPERATIONS_PER_USER_AND_EDGE = 32
 
 
@@ -57,6 +61,21 @@ class ClosedForm(Encoder):
     def set_extra_state(self, state: Solution | None) -> None:
         self._solution = state
 
+    def _sparse_solution(self) -> SparseMatrix:
+        """The square matrix whose buffers `solve` returned."""
+        saved = self.solution
+        return SparseMatrix(saved["offsets"], saved["columns"], saved["values"], len(saved["offsets"]) - 1)
+
     def _require_memory(self, needed: int, remedy: str) -> None:
         what = f"{type(self).__name__}, for {self.graph.num_items:,} items,"
         require_memory(needed, what, remedy, self.graph.edges.device)
+
+
+def check_pruning(neighbours: Pruning) -> None:
+    is_valid = neighbours in ("auto", None) or (isinstance(neighbours, int) and neighbours > 0)
+    require(is_valid, f"neighbours must be 1 or more, auto or null, not {neighbours}.")
+
+
+def kept_weights(neighbours: Pruning, is_large: bool) -> int | None:
+    """For each item, or None for the exact model."""
+    return (_AUTO_NEIGHBOURS if is_large else None) if neighbours == "auto" else neighbours

@@ -50,7 +50,7 @@ class UserKNN(_KNN):
         return self._nearest(self.graph.matrix)
 
     def ranker(self) -> Ranker:
-        return _ByUsers(self._weights(), self.graph.matrix, self.neighbours)
+        return _ByUsers(self._sparse_solution(), self.graph.matrix, self.neighbours)
 
 
 class _ByUsers(Ranker):

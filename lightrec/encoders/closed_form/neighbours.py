@@ -5,7 +5,7 @@ from functools import partial
 from lightrec.encoders.closed_form.base import ClosedForm, Solution
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix
-from lightrec.ops.similarity import sparse_product
+from lightrec.ops.similarity import history_product
 from lightrec.ranking.rankers import HistoryRanker, Ranker
 
 
@@ -21,9 +21,5 @@ class Neighbours(ClosedForm):
         """The solution, from the matrix that has the weights' columns as its rows."""
         return dict(columns.transposed().named_buffers())
 
-    def _weights(self) -> SparseMatrix:
-        saved = self.solution
-        return SparseMatrix(saved["offsets"], saved["columns"], saved["values"], len(saved["offsets"]) - 1)
-
     def ranker(self) -> Ranker:
-        return HistoryRanker(partial(sparse_product, right=self._weights()))
+        return HistoryRanker(partial(history_product, weights=self._sparse_solution()))

@@ -1,6 +1,7 @@
 """Linear item-to-item models that read a history's times or order."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -12,14 +13,23 @@ from lightrec.encoders.closed_form.base import Solution
 from lightrec.encoders.closed_form.tuned import Tuned
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix
-from lightrec.ops.ridge import EXACT_COLUMNS, GramInverse
-from lightrec.ops.similarity import chained_product, sparse_product
+from lightrec.ops.ridge import (
+    EXACT_COLUMNS,
+    GramInverse,
+    from_columns,
+    kernel_inverse,
+    local_inverse,
+    local_operations,
+    through_kernel,
+)
+from lightrec.ops.similarity import chained_product, history_product
 from lightrec.ranking import Query
 
 _FLOOR = 0.2  # the least that an earlier event weighs in the regression
 _REVERSED_WEIGHT = 0.5
 _MOST_ENTRIES = 2**25  # of the regression's inputs
 _BYTES_PER_ENTRY = 80
+_MOST_USERS_TIMES_EDGES, _NEIGHBOURS = 1e11, 200
 
 
 class RecencyRidge(Tuned):
@@ -35,21 +45,44 @@ class RecencyRidge(Tuned):
 
     def candidates(self) -> dict[str, Sequence[float]]:
         for_ever, *falling = half_lives(self.graph.histories)
+        if self._is_large:  # and so each solve is slow
+            return {"half_life": [*falling[2:3], for_ever], "ridge": [300.0]}
         return {"half_life": [*falling[1:5], for_ever], "ridge": [300.0, 100.0, 1000.0]}
 
     def operations(self) -> float:
-        return min(self.graph.num_items, EXACT_COLUMNS) ** 3 + 4 * self.graph.num_users * self.graph.num_edges
+        if self._is_large:
+            return local_operations(self.graph.matrix)
+        return min(*self.graph.matrix.shape, EXACT_COLUMNS) ** 3 + 4 * self.graph.num_users * self.graph.num_edges
 
     def solve(self) -> Solution:
-        inputs = _decayed_roots(Query.of_graph(self.graph), self.setting("half_life"))
-        return GramInverse.of(inputs, self.setting("ridge"))._asdict()
+        inputs, ridge = _decayed_roots(Query.of_graph(self.graph), self.setting("half_life")), self.setting("ridge")
+        if self._is_large:
+            rows, values = local_inverse(inputs, ridge, _NEIGHBOURS)
+            values.mul_(-ridge)[:, 0] += 1
+            return dict(from_columns(rows, values).named_buffers())
+        if 2 * self.graph.num_users <= min(self.graph.num_items, 2 * EXACT_COLUMNS):
+            return {"kernel": kernel_inverse(inputs, ridge)}
+        return GramInverse.of(inputs, ridge)._asdict()
 
     def scorer(self) -> Callable[[Query], Tensor]:
-        """The weights, (X'X + ridge I)^-1 X'X, are dense, so a history goes through their factors instead."""
-        inverse, half_life = GramInverse(**self.solution), self.setting("half_life")
-        inputs = _decayed_roots(Query.of_graph(self.graph), half_life)
+        times_weights, half_life = self._weights(), self.setting("half_life")
+        return lambda query: times_weights(_decayed_roots(query, half_life))
+
+    def _weights(self) -> Callable[[SparseMatrix], Tensor]:
+        """Unless pruned, (X'X + ridge I)^-1 X'X is dense, so a history goes through its factors instead."""
+        solution = self.solution
+        if "offsets" in solution:
+            return partial(history_product, weights=self._sparse_solution())
+        inputs = _decayed_roots(Query.of_graph(self.graph), self.setting("half_life"))
         by_item = inputs.transposed()
-        return lambda query: chained_product(by_item, inputs, inverse.times(_decayed_roots(query, half_life))).T
+        if "kernel" in solution:
+            return lambda history: through_kernel(history, inputs, by_item, solution["kernel"])
+        return lambda history: chained_product(by_item, inputs, GramInverse(**solution).times(history)).T
+
+    @property
+    def _is_large(self) -> bool:
+        """Whether ranking for all users through the factors would take too long."""
+        return self.graph.num_users * self.graph.num_edges > _MOST_USERS_TIMES_EDGES
 
 
 class SequentialRidge(Tuned):
@@ -95,13 +128,12 @@ class SequentialRidge(Tuned):
         return dict(weights.named_buffers())
 
     def scorer(self) -> Callable[[Query], Tensor]:
-        saved, steps, floor = self.solution, self.setting("scoring_steps"), self.setting("scoring_floor")
-        weights = SparseMatrix(saved["offsets"], saved["columns"], saved["values"], self.graph.num_items)
+        weights, steps, floor = self._sparse_solution(), self.setting("scoring_steps"), self.setting("scoring_floor")
 
         def scores(query: Query) -> Tensor:
             latest = query.histories.latest(self.window)
             worth = _weights(latest.steps_back, steps, floor)
-            return sparse_product(_sums(self.graph, latest.users, latest.items, worth, len(query)), weights)
+            return history_product(_sums(self.graph, latest.users, latest.items, worth, len(query)), weights)
 
         return scores
 
@@ -115,7 +147,7 @@ class SequentialRidge(Tuned):
         before = histories.lengths[histories.users] - 1 - after
         scales = self.graph.matrix.values.new_tensor([1.0, _REVERSED_WEIGHT**0.5]).repeat_interleave(count)
         lengths = torch.cat([before, after]).clamp(max=self.window)
-        depth = (torch.bincount(after.repeat(2), lengths.double()).cumsum(0) <= _MOST_ENTRIES).sum()
+        depth = (lengths.new_zeros(count).index_add_(0, after.repeat(2), lengths).cumsum(0) <= _MOST_ENTRIES).sum()
         lengths *= after.repeat(2) < depth.clamp(min=1)
         self._require_memory(_BYTES_PER_ENTRY * int(lengths.sum()), "Lower its history_length.")
         rows, offsets = torch.repeat_interleave(lengths), F.pad(lengths.cumsum(0), (1, 0))

@@ -1,8 +1,9 @@
 """Closed-form models that choose their own settings on validation edges."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -27,7 +28,9 @@ class Tuned(ClosedForm):
         super().__init__()
         for name, value in settings.items():
             require(value is None or value > 0, f"{name} must be above 0, not {value}.")
-            self.register_buffer(name, torch.tensor(value or torch.nan, dtype=torch.float64))
+        self.chosen = {name: value or math.nan for name, value in settings.items()}
+        self.register_state_dict_post_hook(_save_settings)
+        self.register_load_state_dict_pre_hook(_load_settings)
         self.open_settings = [name for name, value in settings.items() if value is None]
 
     @abstractmethod
@@ -39,8 +42,7 @@ class Tuned(ClosedForm):
         """What answers a query, with the present settings."""
 
     def setting(self, name: str) -> float:
-        value = self.get_buffer(name)
-        return self.candidates()[name][0] if value.isnan() else float(value)
+        return self.candidates()[name][0] if math.isnan(self.chosen[name]) else self.chosen[name]
 
     def ranker(self) -> Ranker:
         return QueryRanker(self.graph, self.scorer())
@@ -75,4 +77,13 @@ class Tuned(ClosedForm):
         for name, value in settings.items():
             if value != self.setting(name) and name not in self.unsolved:
                 self._solution = None
-            self.get_buffer(name).fill_(value)
+            self.chosen[name] = value
+
+
+def _save_settings(tuned: Tuned, state: dict[str, Any], prefix: str, metadata: Any) -> None:
+    """As plain numbers, since a buffer would be rounded to the model's precision."""
+    state.update({prefix + name: value for name, value in tuned.chosen.items()})
+
+
+def _load_settings(tuned: Tuned, state: dict[str, Any], prefix: str, *_: Any) -> None:
+    tuned.chosen = {name: float(state.pop(prefix + name, value)) for name, value in tuned.chosen.items()}

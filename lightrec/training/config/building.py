@@ -16,6 +16,7 @@ from jsonargparse.typing import PositiveFloat, register_type
 from lightning.pytorch import Trainer, seed_everything
 from lightning.pytorch.callbacks import DeviceStatsMonitor, EarlyStopping, LearningRateMonitor, ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.strategies import StrategyRegistry
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from lightrec.data.datamodule import InteractionData
@@ -34,8 +35,10 @@ from lightrec.training.fitting import Fit
 from lightrec.training.optimizer_monitor import OptimizerMonitor
 from lightrec.training.progress_bar import EpochProgress
 from lightrec.training.recorder import Recorder, Stopping
+from lightrec.training.sharding.strategy import ShardedStrategy
 
 register_type(torch.device, fail_already_registered=False)  # or a saved config would lose a callback's device
+StrategyRegistry.register("sharded", ShardedStrategy, override=True)
 
 # As the parser's own defaults, these would hand theirs on: any sampler that replaced Uniform would get its count.
 _DEFAULT_PARTS = (

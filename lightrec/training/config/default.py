@@ -1,4 +1,4 @@
-"""What `default` adds once it has seen that the log has times or an order."""
+"""What `default` adds once it has seen that the log is large, or has times or an order."""
 
 import logging
 import math
@@ -23,6 +23,8 @@ _CLEAR_LEAD = 1.15
 _DENSE = 50  # events per item
 _EVENTS_PER_SECOND = 18_000  # of the whole budget, that two cores train a sequence encoder on
 _LEAST_EPOCHS, _MOST_EPOCHS = 5, 50
+_LARGE = 500_000  # training edges
+_STEPS_PER_EPOCH, _LARGEST_BATCH = 45, 2**17
 
 
 def suited_to_data(cli: FitCLI) -> FitCLI:
@@ -32,23 +34,36 @@ def suited_to_data(cli: FitCLI) -> FitCLI:
         return cli
     data = cli.datamodule
     dataset = data.dataset
-    if dataset.protocol == 1 or (dataset.graph.histories.times is None and data.splitting.split != "leave_one_out"):
+    overlays, sized = _overlays(cli, keys, dataset) if dataset.protocol > 1 else ([], [])
+    if not overlays:
         return cli
-    events = len(dataset.graph.histories.items)
-    seconds = max(120, round(1.2 * math.sqrt(events)))
-    overlays, sized = ["default/repeats" if dataset.repeats else "default/times"], []
-    if not keys.intersection(_OF_DURATION):
-        sized.append(f"--time_budget={seconds}")
-    if not any(key.startswith(_OF_TRAINING) for key in keys.difference(_SUIT_ANY_MAIN)) and _wants_order(cli, dataset):
-        log.info("Order matters in this log, so a sequence encoder is trained.")
-        overlays += ["default/order", *(["default/dense"] if events >= _DENSE * len(dataset.items) else [])]
-        sized.append(f"--trainer.max_epochs={_epochs(cli, seconds, events)}")
     configs = ["default", *overlays, *(name for name in cli.configs if name != "default")]
     suited = FitCLI([*sized, *config_arguments(configs, cli.flags)], cli.fit.recorder.folder, None)
     suited.datamodule.sources, suited.datamodule.dataset = data.sources, dataset
     suited.fit.keeps_stored_split = cli.fit.keeps_stored_split
     suited.fit.recorder.clock.load_state_dict(cli.fit.recorder.clock.state_dict())
     return suited
+
+
+def _overlays(cli: FitCLI, keys: set[str], dataset: Dataset) -> tuple[list[str], list[str]]:
+    """Their names, and the flags that suit them to the log's size. `keys` are those that the user set."""
+    overlays: list[str] = []
+    sized: list[str] = []
+    may_choose_main = not any(key.startswith(_OF_TRAINING) for key in keys.difference(_SUIT_ANY_MAIN))
+    if dataset.graph.histories.times is not None or cli.datamodule.splitting.split == "leave_one_out":
+        events = len(dataset.graph.histories.items)
+        seconds = max(120, round(1.2 * math.sqrt(events)))
+        overlays.append("default/repeats" if dataset.repeats else "default/times")
+        if not keys.intersection(_OF_DURATION):
+            sized.append(f"--time_budget={seconds}")
+        if may_choose_main and _wants_order(cli, dataset):
+            log.info("Order matters in this log, so a sequence encoder is trained.")
+            overlays += ["default/order", *(["default/dense"] if events >= _DENSE * len(dataset.items) else [])]
+            return overlays, [*sized, f"--trainer.max_epochs={_epochs(cli, seconds, events)}"]
+    if may_choose_main and (edges := dataset.graph.num_edges) >= _LARGE:
+        overlays.append("default/large")
+        sized.append(f"--data.batch_size={min(math.ceil(edges / _STEPS_PER_EPOCH), _LARGEST_BATCH)}")
+    return overlays, sized
 
 
 def _epochs(cli: FitCLI, seconds: float, events: int) -> int:

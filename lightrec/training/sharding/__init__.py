@@ -1,0 +1,1 @@
+"""Training one table in several processes, each of which owns some of its columns."""
