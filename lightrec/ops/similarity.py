@@ -18,9 +18,10 @@ def sparse_product(left: SparseMatrix, right: SparseMatrix, onto: Tensor | None 
     product = right.values.new_zeros(left.shape[0], right.shape[1]) if onto is None else onto
     flat, (row_stride, column_stride) = product.as_strided([product.numel()], [1]), product.stride()
     rows, inner = left.entries()
-    lengths = (right.offsets[inner + 1] - right.offsets[inner]).long()
-    # Each entry on the left brings in a whole row on the right, so take a bounded number of those at a time.
-    sizes = (lengths.cumsum(0) // _ENTRIES_PER_CHUNK).unique_consecutive(return_counts=True)[1].tolist()
+    sizes = [len(inner)]
+    if left.shape[0] > 1:  # each entry on the left brings in a whole row on the right, so bound how many at a time
+        lengths = (right.offsets[inner + 1] - right.offsets[inner]).long()
+        sizes = (lengths.cumsum(0) // _ENTRIES_PER_CHUNK).unique_consecutive(return_counts=True)[1].tolist()
     pieces = (part.split(sizes) for part in (rows * row_stride, inner, left.values.to(product.dtype)))
     for starts, picked, weights in zip(*pieces, strict=True) if sizes else ():
         owners, entries = owned_entries(right.offsets, picked)

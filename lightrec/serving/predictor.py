@@ -17,7 +17,7 @@ from lightrec.serving.history import history_query
 from lightrec.serving.lookup import IdValues, Lookup
 
 _ROWS_PER_FRAME = 2**18
-_SOURCES = pl.Series(["model", "history", "popular"])
+_SOURCES = pl.Series("source", ["model", "history", "popular"])
 
 
 class Predictor:
@@ -26,6 +26,7 @@ class Predictor:
     def __init__(self, ranker: Ranker, dataset: Dataset) -> None:
         self.ranker, self.dataset = ranker, dataset
         self._everyone = Query.of_dataset(dataset, None)
+        self._item_ids = dataset.items.spell(dataset.items)
 
     def recommend(
         self,
@@ -36,7 +37,7 @@ class Predictor:
         only_items: IdValues | None = None,
         exclude_items: IdValues | None = None,
         include_seen: bool = False,
-        titles: pl.DataFrame | None = None,
+        titles: pl.Series | None = None,
     ) -> Iterator[pl.DataFrame]:
         """The lists of these users, or of all, or of those in the events of `history`: a few users at a time."""
         require(users is None or history is None, "Give users or a history, not both.")
@@ -53,9 +54,10 @@ class Predictor:
         size = max(_ROWS_PER_FRAME // k, 1)
         for start in range(0, max(len(ids), 1), size):
             chunk = query[rows[start : start + size].to(query.users.device)]
-            items, scores, is_fallback = top_items(self.ranker, chunk, k)
+            with torch.inference_mode():
+                items, scores, is_fallback = top_items(self.ranker, chunk, k)
             sources = np.where(is_fallback.cpu().numpy(), 2, chunk.users.cpu().numpy() < 0)
-            yield self._frame(("user", "item"), ids[start : start + size], items, scores, titles, sources)
+            yield self._frame(("user", "item"), ids.slice(start, size), items, scores, titles, sources)
 
     def similar(
         self,
@@ -64,7 +66,7 @@ class Predictor:
         *,
         only_items: IdValues | None = None,
         exclude_items: IdValues | None = None,
-        titles: pl.DataFrame | None = None,
+        titles: pl.Series | None = None,
     ) -> pl.DataFrame:
         k, lookup = self._length(k), Lookup(self.dataset)
         allowed = lookup.allowed(only_items, exclude_items)
@@ -83,21 +85,19 @@ class Predictor:
         owners: pl.Series,
         items: Tensor,
         scores: Tensor,
-        titles: pl.DataFrame | None,
+        titles: pl.Series | None,
         sources: np.ndarray | None = None,
     ) -> pl.DataFrame:
         """A row for each filled place of the lists (m, k) of `owners` (m). `names` head the owners and the items."""
         rows = items.cpu().numpy()
         owner, place = filled = np.nonzero(rows >= 0)
-        frame = pl.DataFrame(
-            {
-                names[0]: owners[as_index(owner)],
-                names[1]: self.dataset.items.at(torch.from_numpy(rows[filled])),
-                "rank": pl.Series(place + 1),
-                "score": pl.Series(scores.cpu().numpy()[filled]),
-                **({} if sources is None else {"source": _SOURCES[as_index(sources[owner])]}),
-            }
-        )
-        if titles is None:
-            return frame
-        return frame.join(titles, left_on=names[1], right_on="item", how="left", maintain_order="left")
+        of_owners, of_items = as_index(owner), as_index(rows[filled])
+        columns = [
+            owners[of_owners].alias(names[0]),
+            self._item_ids[of_items].alias(names[1]),
+            pl.Series("rank", place + 1),
+            pl.Series("score", scores.cpu().numpy()[filled]),
+        ]
+        if sources is not None:
+            columns.append(_SOURCES[as_index(sources[owner])])
+        return pl.DataFrame(columns if titles is None else [*columns, titles[of_items]])

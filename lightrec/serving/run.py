@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from lightrec.data.events import HeldOutPart
+from lightrec.data.io.folders import versions_of
 from lightrec.data.io.history import read_history
 from lightrec.data.io.lookups import Role, read_ids, read_titles
 from lightrec.errors import require
@@ -32,6 +33,7 @@ class Run:
         self.path, self._file = Path(path), checkpoint.serving_file(Path(path))
         self._saved = checkpoint.restore(self._file)
         self._predictor = Predictor(self._saved.parts.ranker(), self._saved.dataset)
+        self._known_titles: tuple[Any, pl.Series] | None = None
 
     def recommend(
         self,
@@ -65,7 +67,8 @@ class Run:
             include_seen=include_seen,
             item_names=item_names,
         )
-        return pl.concat(list(frames))
+        first, *others = frames
+        return pl.concat([first, *others]) if others else first
 
     def stream(
         self,
@@ -115,14 +118,26 @@ class Run:
         only, exclude = self._ids(only_items, "item"), self._ids(exclude_items, "item")
         return {"only_items": only, "exclude_items": exclude, "titles": self._titles(item_names)}
 
-    def _titles(self, given: Any) -> pl.DataFrame | None:
-        if isinstance(given, str | Path):
-            return read_titles(Path(given).expanduser(), self._saved.dataset)
+    def _titles(self, given: Any) -> pl.Series | None:
+        """For each item row. A service gives the same ones with every request, so they are read only if they change."""
         if given is None:
             return None
-        require(isinstance(given, Mapping), "item_names must be the path of a file of ids and titles, or a dict.")
-        titles = pl.Series(list(given.values()), dtype=pl.String, strict=False)
-        return pl.DataFrame({"item": self._saved.dataset.items.spell(given), "title": titles}).unique("item")
+        is_file = isinstance(given, str | Path)
+        require(
+            is_file or isinstance(given, Mapping), "item_names must be the path of a file of ids and titles, or a dict."
+        )
+        version = versions_of(Path(given).expanduser()) if is_file else dict(given)
+        known = self._known_titles
+        if known is None or known[0] != version:
+            dataset = self._saved.dataset
+            if is_file:
+                table = read_titles(Path(given).expanduser(), dataset)
+            else:
+                titles = pl.Series(list(given.values()), dtype=pl.String, strict=False)
+                table = pl.DataFrame({"item": dataset.items.spell(given), "title": titles}).unique("item")
+            items = dataset.items.spell(dataset.items).to_frame("item")
+            known = self._known_titles = version, items.join(table, "item", "left", maintain_order="left")["title"]
+        return known[1]
 
     def _ids(self, given: IdList | None, role: Role) -> Any:
         return read_ids(given.expanduser(), role, self._saved.dataset) if isinstance(given, Path) else given

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -30,6 +31,12 @@ def files_of(path: Path) -> list[Path]:
     ]
     require(files, f"{path} holds no files." if path.is_dir() else f"No file matches {path}.")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), str(file)))
+
+
+def versions_of(path: Path) -> list[tuple[Any, ...]]:
+    """What differs once any of its files has been changed or replaced."""
+    facts = {file: file.stat() for file in files_of(path) if file.exists()}
+    return [(file, of.st_ino, of.st_size, of.st_mtime_ns, of.st_ctime_ns) for file, of in facts.items()]
 
 
 def joined(tables: list[Table], name: str) -> Table:
