@@ -19,6 +19,7 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.events import HeldOutPart
 from lightrec.encoders.base import Choice, Encoder
 from lightrec.errors import LightrecError, require
+from lightrec.feature_encoders.base import FeatureEncoder
 from lightrec.losses.base import Loss
 from lightrec.losses.l2 import L2Kind, l2_penalty
 from lightrec.metrics.base import Metric
@@ -54,6 +55,7 @@ class Recommender(RecordsSettings, LightningModule):
         *,
         ranking_scorer: Scorer | None = None,
         selector: Selector | None = None,
+        feature_encoder: FeatureEncoder | None = None,
         l2: float = 1e-4,
         l2_kind: L2Kind = "table",
         optimizer: ShortName | OptimizerCallable = "adam",
@@ -73,6 +75,7 @@ class Recommender(RecordsSettings, LightningModule):
             sampler: Gives each training edge its negatives. It is left out if the loss uses none.
             ranking_scorer: Scores pairs for evaluation and recommendations, if not the training scorer.
             selector: A curriculum over the positives: it chooses which of a batch's edges are trained on.
+            feature_encoder: Makes the features of data.items_path and data.users_path an input of the encoder.
             l2: The strength of the penalty on the batch's rows.
             l2_kind: table (squared norms of the learnt rows), output (of the encoder's output) or unsquared.
             optimizer: adam, adamw, adagrad, sgd, or any torch optimiser's class. Its own lr and weight_decay, if
@@ -101,6 +104,7 @@ class Recommender(RecordsSettings, LightningModule):
         self.encoder, self.scorer, self.loss = encoder, scorer, loss
         self.sampler = sampler if loss is None or loss.uses_negatives else None
         self.ranking_scorer, self.selector, self.extra_metrics = ranking_scorer, selector, list(extra_metrics)
+        self.feature_encoder = feature_encoder
         self.l2, self.l2_kind, self.k = l2, l2_kind, sorted(set(k))
         self.optimizer, self.lr, self.lr_schedule = optimizer, lr, lr_schedule
         self.lr_scheduler, self.weight_decay, self.beta2 = lr_scheduler, weight_decay, beta2
@@ -114,7 +118,9 @@ class Recommender(RecordsSettings, LightningModule):
 
     @property
     def parts(self) -> Parts:
-        return Parts(self.encoder, self.scorer, self.loss, self.sampler, self.ranking_scorer, self.selector)
+        return Parts(
+            self.encoder, self.scorer, self.loss, self.sampler, self.ranking_scorer, self.selector, self.feature_encoder
+        )
 
     @property
     @eager
@@ -132,7 +138,7 @@ class Recommender(RecordsSettings, LightningModule):
         """Build the model for this data. A model that is already built accepts only the same data."""
         require(
             self.dataset is None or self.dataset is dataset or self.dataset.matches(dataset),
-            "This model was trained on other data: the ids, the split or the weights differ. Start a new run.",
+            "This model was trained on other data: the ids, split, weights or features differ. Start a new run.",
         )
         if self.dataset is None or not all(hasattr(plugin, "graph") for plugin in self.parts.plugins()):
             registry.describe([vars(self.parts), self.extra_metrics])  # what cannot be saved should fail early
@@ -277,7 +283,7 @@ class Recommender(RecordsSettings, LightningModule):
 
     def on_predict_epoch_start(self) -> None:
         assert self.dataset is not None
-        self._predictor = Predictor(self.parts.ranker(), self.dataset)
+        self._predictor = Predictor.of(self.parts, self.dataset)
 
     @eager
     def predict_step(self, users: Tensor, batch_index: int) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from torch import nn
 from lightrec.data.batches import Batch, SequenceBatch
 from lightrec.data.graph import Graph
 from lightrec.errors import require
+from lightrec.ops import SparseMatrix
 from lightrec.ops.eager import eager
 from lightrec.plugin import Plugin, Progress
 from lightrec.plugin.base import plugins_in
@@ -19,6 +20,7 @@ from lightrec.step import Negatives, Request, Step
 
 if TYPE_CHECKING:
     from lightrec.encoders import Encoder
+    from lightrec.feature_encoders import FeatureEncoder
     from lightrec.losses import Loss
     from lightrec.samplers import Sampler
     from lightrec.scorers import Scorer
@@ -35,6 +37,7 @@ class Parts:
     sampler: Sampler | None = None
     ranking_scorer: Scorer | None = None
     selector: Selector | None = None
+    feature_encoder: FeatureEncoder | None = None
 
     def modules(self) -> nn.ModuleDict:
         """The parts that are present, under the names that their weights have in a checkpoint."""
@@ -78,6 +81,8 @@ class Parts:
     def request(self, batch: Batch | SequenceBatch, progress: Progress) -> Request:
         """Encode a batch, for the selector and the sampler."""
         assert self.scorer is not None
+        if self.feature_encoder is not None:
+            self.feature_encoder._feed()
         embeddings = self.encoder.for_batch(batch)
         return Request(batch.users, batch.items, batch.item_shares, embeddings, self.scorer, progress)
 
@@ -99,10 +104,24 @@ class Parts:
         return self.ranker_of(self.encoder)
 
     @torch.no_grad()
-    def ranker_of(self, encoder: Encoder) -> Ranker:
-        """The same for another encoder, such as a member of an ensemble."""
-        if (own := encoder.ranker()) is not None:
+    def ranker_of(self, encoder: Encoder, extra: SparseMatrix | None = None) -> Ranker:
+        """The same for another encoder, such as a member of an ensemble.
+
+        Args:
+            extra: If it `reads_item_features`, those of further items (n, features), to be scored after the graph's.
+        """
+        features = self.feature_encoder if list(encoder.parameters()) else None
+        if features is not None:
+            features._feed()
+        if (own := encoder.ranker() if extra is None else encoder._ranker_with(extra)) is not None:
             return own
         scorer = self.ranking_scorer or self.scorer
         assert scorer is not None, "an encoder without a ranker of its own needs a scorer"
-        return scorer.ranker(encoder())
+        return scorer.ranker(encoder() if features is None else features._with_new_items(encoder(), extra))
+
+    def reads_item_features(self, encoder: Encoder) -> bool:
+        """Whether it can rank an item from its features alone."""
+        is_fed = self.feature_encoder is not None and "item" in self.feature_encoder.sides
+        return any(getattr(of, "_reads_features", False) for of in encoder.modules()) or (
+            is_fed and bool(list(encoder.parameters()))
+        )

@@ -14,7 +14,11 @@ from lightrec.selectors import Selector
 
 
 def suite_for(plugin):
-    return type(f"Test{plugin.__name__}", (getattr(testing, f"{plugin.kind.title()}Suite"),), {"plugin": plugin})
+    return type(
+        f"Test{plugin.__name__}",
+        (getattr(testing, f"{plugin.kind.title().replace('_', '')}Suite"),),
+        {"plugin": plugin},
+    )
 
 
 for entry in registry.installed():

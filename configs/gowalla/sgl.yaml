@@ -10,7 +10,7 @@ model:
       drop: 0.1
       temperature: 0.2
       weight: 0.005
-      anchors: 512
+      group_size: 128
       init_std: 0.1
       float16: true
   scorer: Dot

@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 
 from lightrec.cli.stopping import Stopped, stoppable
 from lightrec.errors import LightrecError
@@ -15,10 +14,11 @@ from lightrec.support.messages import error, plain_messages
 _COMMANDS = {
     "fit": "train a model on an interaction log, and save the run",
     "validate": "score a saved run on its validation edges",
-    "test": "score a saved run on its test edges",
+    "test": "score a saved run on its test edges, or on later events",
     "recommend": "write each user's top items from a saved run",
     "similar": "write the items most like a given one",
-    "export": "write a run's ids and vectors, for an inner-product search",
+    "serve": "answer requests for lists over HTTP",
+    "export": "write a run's vectors, or else its lists, for another system",
     "compare": "test whether runs on one split really differ",
     "table": "fit models by data sets by seeds, and write a paper's table",
     "tune": "search for the best settings, on validation edges",
@@ -31,9 +31,9 @@ _COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    command = _parser().parse_args(arguments[:1] or ["--help"]).command
     try:
-        with plain_messages(), stoppable():
+        with stoppable(), plain_messages():
+            command = _parser().parse_args(arguments[:1] or ["--help"]).command
             importlib.import_module(f"lightrec.cli.{command}").main(arguments[1:])
             sys.stdout.flush()
     except BrokenPipeError:  # as in `lightrec recommend RUN | head`
@@ -52,6 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
+    from importlib.metadata import version  # slow enough for a Ctrl-C to fall within
+
     parser = argparse.ArgumentParser(
         prog="lightrec",
         description="Learn from a user-item log which items each user will want next.",

@@ -13,6 +13,8 @@ from lightrec.serving.comparison import compare, named_metrics
 from lightrec.serving.output import without_formulas
 from lightrec.support.text import markdown_text, printable
 
+WORSE = 3  # 1 and 2 are errors
+
 _STYLES = {"table": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
 _HEADER = ("Metric", "Run", "Model", "Value", "Difference", "95% interval", "p (Holm)", "Verdict")
 
@@ -24,17 +26,30 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--metric", action="append", metavar="NAME@K", help="repeatable (default: recall@20, ndcg@20)")
     parser.add_argument("--part", choices=HELD_OUT, default="test", help="the edges to score on (default: test)")
     parser.add_argument("--format", choices=[*_STYLES, "csv"], default="table", help="(default: table)")
+    parser.add_argument(
+        "--data.test_path", dest="later", metavar="FILE", help="later events, on which any runs compare"
+    )
+    parser.add_argument(
+        "--fail-if-worse", action="store_true", help=f"exit with {WORSE} if a run is clearly worse than the first"
+    )
     options = parser.parse_intermixed_args(arguments)
-    table = compare(options.runs, part=options.part, **({"metrics": options.metric} if options.metric else {}))
+    named = {"metrics": options.metric} if options.metric else {}
+    table = compare(options.runs, part=options.part, test_path=options.later, **named)
+    metrics = named_metrics(table["metric"].to_list(), options.runs)
+    shown = (
+        table.with_columns(pl.Series("run", map(markdown_text, table["run"])))
+        if options.format == "markdown"
+        else table
+    )
+    rows = [_cells(row, metrics[row["metric"]][0].higher_is_better) for row in shown.iter_rows(named=True)]
     if options.format == "csv":
         sys.stdout.buffer.write(without_formulas(table).write_csv().encode())
-        return
-    if options.format == "markdown":
-        table = table.with_columns(pl.Series("run", map(markdown_text, table["run"])))
-    metrics = named_metrics(table["metric"].to_list(), options.runs)
-    rows = [_cells(row, metrics[row["metric"]][0].higher_is_better) for row in table.iter_rows(named=True)]
-    print(tabulate(rows, _HEADER, _STYLES[options.format], disable_numparse=True))
-    print(f"Paired t-tests over {table['users'][0]:,} users, on the {options.part} edges.", file=sys.stderr)
+    else:
+        print(tabulate(rows, _HEADER, _STYLES[options.format], disable_numparse=True))
+        edges = options.later or f"the {options.part} edges"
+        print(f"Paired t-tests over {table['users'][0]:,} users, on {edges}.", file=sys.stderr)
+    if options.fail_if_worse and any(row[-1] == "worse" for row in rows):
+        sys.exit(WORSE)
 
 
 def _cells(row: dict[str, Any], higher_is_better: bool) -> list[str]:

@@ -2,13 +2,16 @@
 
 import argparse
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from lightrec.errors import require
+from lightrec.data.io.folders import files_of
+from lightrec.errors import LightrecError, require
 from lightrec.serving.output import write
+from lightrec.storage.folder import files_read_by
 
 
 def list_parser(command: str, description: str) -> argparse.ArgumentParser:
@@ -20,18 +23,46 @@ def list_parser(command: str, description: str) -> argparse.ArgumentParser:
         "--only-items": "list only the items in this file: an id on each line, or a table with an item column",
         "--exclude-items": "never list the items in this file",
         "--item-names": "a table of item ids and titles, for a title column",
+        "--catalog": "today's item table: titles, the columns for --where and --max-per, and new items",
     }.items():
         parser.add_argument(flag, type=Path, metavar="FILE", help=meaning)
+    parser.add_argument(
+        "--where", action="append", metavar="SQL", help='list only items for which, say, "in_stock > 0"'
+    )
+    parser.add_argument(
+        "--max-per", action="append", type=_cap, default=[], metavar="COLUMN=N", help="at most N items with one value"
+    )
     parser.add_argument("--exact-ids", action="store_true", help="in CSV, keep even what a spreadsheet would run")
     return parser
 
 
 def list_settings(options: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in ("k", "only_items", "exclude_items", "item_names")}
+    """Also refuses an output that would replace an input, before any work is done."""
+    _require_new_output(options)
+    settings = {name: getattr(options, name) for name in ("k", "only_items", "exclude_items", "item_names", "catalog")}
+    where = options.where and " AND ".join(f"({condition})" for condition in options.where)
+    return {**settings, "where": where, "max_per": dict(options.max_per)}
 
 
 def write_lists(frames: Iterable[pl.DataFrame], options: argparse.Namespace) -> None:
-    files = {name: path.expanduser().resolve() for name, path in vars(options).items() if isinstance(path, Path)}
-    target = files.pop("output", None)
-    require(target not in files.values(), f"{options.output} is an input too. Choose another --output.")
     write(frames, options.output, options.exact_ids)
+
+
+def _cap(text: str) -> tuple[str, int]:
+    column, _, most = text.rpartition("=")
+    if not column or not most.strip().isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not like category=2")
+    return column.strip(), int(most)
+
+
+def _require_new_output(options: argparse.Namespace) -> None:
+    if options.output is None or not (target := options.output.expanduser()).exists():
+        return
+    named = [path for name, path in vars(options).items() if isinstance(path, Path) and name != "output"]
+    for path in (*named, *files_read_by(Path(options.run))):
+        is_input = False
+        with suppress(LightrecError):  # the log may be gone
+            is_input = any(file.exists() and file.samefile(target) for file in files_of(path.expanduser()))
+        require(
+            not is_input, f"{options.output} is an input too, of this command or of the run. Choose another --output."
+        )

@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> None:
     parser.parse_args(arguments)
     console = Console(markup=False, highlight=False)
     for kind, group in registry.GROUPS.items():
-        console.print(group.removeprefix("lightrec.").title(), style="bold underline")
+        console.print(group.removeprefix("lightrec.").replace("_", " ").capitalize(), style="bold underline")
         for entry in sorted(registry.installed(), key=lambda entry: entry.name):
             if entry.plugin.kind == kind:
                 console.print(Text.assemble("  ", (entry.name, "bold"), f" ({entry.package})"))

@@ -19,7 +19,8 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     run, saved = options.run, checkpoint.restore(options.run)
     require((run / RESULTS).is_file(), f"{run} is no finished run. If it was cut off, finish it with `fit --resume`.")
-    titles = dict(read_titles(options.item_names, saved.dataset).drop_nulls().rows()) if options.item_names else {}
+    dataset, names = saved.dataset, options.item_names
+    titles = dict(read_titles(names, dataset.items, dataset.layout).drop_nulls().rows()) if names else {}
     held_out = HeldOutResults(
         saved.parts.ranker(), saved.dataset, saved.settings["k"], checkpoint.extra_metrics(saved.settings)
     )

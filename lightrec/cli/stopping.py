@@ -17,13 +17,20 @@ class Stopped(BaseException):
 
 @contextmanager
 def stoppable() -> Iterator[None]:
+    received: list[int] = []
+
     def stop(number: int, frame: object) -> None:
+        received.append(number)
         raise Stopped(number)
 
     heeded = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
     earlier = {number: signal.signal(number, stop) for number in heeded}
     try:
         yield
+    except Exception:
+        if not received:
+            raise
+        raise Stopped(received[0]) from None  # an import that is cut off may fail in a way of its own
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)

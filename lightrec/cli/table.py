@@ -15,6 +15,7 @@ from lightrec.data.events import HELD_OUT, HeldOutPart
 from lightrec.data.named.sets import DEMO, SETS
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import require
+from lightrec.metrics.base import Metric
 from lightrec.ops.allocator import keep_freed_memory
 from lightrec.report import table
 from lightrec.serving.comparison import named_metrics, split_difference
@@ -22,7 +23,6 @@ from lightrec.serving.output import without_formulas
 from lightrec.storage import checkpoint, folder
 from lightrec.support.files import is_free, locked, write_text
 from lightrec.training.config.building import build
-from lightrec.training.config.yaml_files import read_yaml
 from lightrec.training.pipeline import run_fit
 
 log = logging.getLogger(__name__)
@@ -38,9 +38,9 @@ def main(arguments: list[str]) -> None:
     require(not {"--resume", "--seed_everything"} & {flag.split("=")[0] for flag in flags}, _SET_BY_TABLE)
     out, metrics = options.out, options.metric or ["recall@20", "ndcg@20"]
     models, sets = _labelled(options.models), _labelled(options.sets) or {"": ""}
-    named_metrics(metrics, [])  # like the settings below, these should fail before hours are spent
     fits = {(data, model): _arguments(models[model], data, sets[data], flags) for data in sets for model in models}
-    folders = _folders(fits, options.part)
+    folders, own_metrics = _folders(fits, options.part)
+    named_metrics(metrics, [], own_metrics)  # like the settings, these should fail before hours are spent
     require(
         is_free(out) or (out / _MARKER).is_file(), f"{out} holds something other than a table. Choose another --out."
     )
@@ -57,7 +57,7 @@ def main(arguments: list[str]) -> None:
         write_text(out / "table.tex", table.as_latex(summary))
         write_text(out / "table.md", table.as_markdown(summary))
     sys.stdout.buffer.write((out / "table.md").read_bytes())
-    print(f"On the {options.part} edges. A dagger: significantly worse than the best. Saved in {out}.", file=sys.stderr)
+    print(f"On the {options.part} edges. Saved in {out}.", file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -96,13 +96,16 @@ def _arguments(model: str, label: str, data: str, flags: list[str]) -> list[str]
     return [*configs, "--report=false", *flags]
 
 
-def _folders(fits: dict[tuple[str, str], list[str]], part: HeldOutPart) -> dict[tuple[str, str], Path]:
-    """Named by a digest of the settings and the events, so that an edited config or log is fitted anew."""
-    folders = {}
+def _folders(
+    fits: dict[tuple[str, str], list[str]], part: HeldOutPart
+) -> tuple[dict[tuple[str, str], Path], list[Metric]]:
+    """Each fit's, named by a digest so that an edited config or log is fitted anew, and all their extra metrics."""
+    folders, metrics = {}, []
     for data, cells in itertools.groupby(fits, key=lambda cell: cell[0]):
         datasets: dict[str, Dataset] = {}
         for _, model in cells:
             cli = build(fits[data, model])
+            metrics += cli.model.extra_metrics
             require(cli.trainer.world_size == 1, "A table is fitted in one process. Set --trainer.devices 1.")
             if (key := str(cli.config.data)) not in datasets:
                 datasets[key] = cli.datamodule.dataset
@@ -113,7 +116,7 @@ def _folders(fits: dict[tuple[str, str], list[str]], part: HeldOutPart) -> dict[
             events = b"".join(of.numpy().tobytes() for of in dataset.events.to_state().values() if of is not None)
             digest = hashlib.sha256(events + json.dumps(cli.arguments).encode()).hexdigest()[:8]
             folders[data, model] = Path(_file_name(data), f"{_file_name(model)}-{digest}")
-    return folders
+    return folders, metrics
 
 
 def _file_name(label: str) -> str:
@@ -122,7 +125,7 @@ def _file_name(label: str) -> str:
 
 def _finish(run: Path, arguments: list[str]) -> None:
     if (run / folder.RESULTS).is_file():  # which is also written before a refit
-        wants_refit = read_yaml(run / folder.CONFIG, str(run))["refit"]
+        wants_refit = folder.read_config(run)["refit"]
         if not wants_refit or "refit" in folder.read_results(run):
             return
     log.info("Fitting %s", run)

@@ -1,5 +1,7 @@
 """The LightningDataModule: a log's settings, and its batches."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +13,7 @@ from lightning.pytorch import LightningDataModule
 from lightrec.data.batches import EdgeBatches, Sampling, SequenceBatches, Shard, UserBatches, default_batch_size
 from lightrec.data.dataset import PROTOCOL, Dataset
 from lightrec.data.events import Part
+from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.filters import Filters
 from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
 from lightrec.data.io.columns import Columns
@@ -58,15 +61,21 @@ class InteractionData(LightningDataModule):
         sampling: Sampling | None = None,
         validation_users: int | None = None,
         protocol: int | None = None,
+        items_path: str | Path | None = None,
+        users_path: str | Path | None = None,
+        item_features: list[str] | None = None,
+        user_features: list[str] | None = None,
+        text_model: str | None = None,
+        test_items: str | Path | None = None,
     ) -> None:
         """
         Args:
             path: The log: a file, a folder or a glob. With test_path or validation_path, a given training part.
-            name: Instead of a path: demo, gowalla, yelp2018, amazon-book, amazon-beauty, movielens-small, lastfm or
-                online-retail.
+            name: Instead of a path: demo, gowalla, yelp2018, amazon-book, amazon-beauty, movielens-small, lastfm,
+                online-retail or citeulike-t.
             validation_path: Given validation edges.
             test_path: Given test edges.
-            format: table (CSV, TSV, Parquet, xlsx, gzipped text) or lists (lines of "user item item ...").
+            format: table (CSV, TSV, JSON lines, Parquet or xlsx) or lists (lines of "user item item ...").
             encoding: The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
             separator: What stands between the cells, if it is unusual or the first row leaves a doubt.
             user_column: A header name, or a 0-based position if there is no header. Usual names are found.
@@ -74,7 +83,7 @@ class InteractionData(LightningDataModule):
             time_column: As user_column, for the times.
             weight_column: As user_column, for the weights. A weight is used only when named.
             session_column: A row without a user counts for a one-off user named by this column, such as an invoice.
-            time_format: A strftime pattern, for times whose spelling is unusual or ambiguous.
+            time_format: A strftime pattern, for times that are unusual or ambiguous, or spreadsheet for day numbers.
             where: An SQL condition on the log's columns, such as "Quantity > 0". Other rows are left out.
             repeats: Whether having an item again counts as a hit, so that lists may hold a user's own items.
             half_life: In so many days, an edge's weight in the graph halves. By default all edges weigh the same.
@@ -95,6 +104,12 @@ class InteractionData(LightningDataModule):
             validation_users: Validate each epoch on a fixed sample of so many users. The results cover them all.
             protocol: The version of the rules for filtering and splitting. The default is the latest; runs and configs
                 of the first release have 1.
+            items_path: A table with a column of item ids, and any others: categories, tags, numbers, text or vectors.
+            users_path: The same for the users.
+            item_features: Which columns of the item table to learn from. The default is all that are usable.
+            user_features: The same for the user table.
+            text_model: A sentence model for text, such as sentence-transformers/all-MiniLM-L6-v2, in place of TF-IDF.
+            test_items: With the split new_items, a file of the items to hold out, in place of test_share.
         """
         super().__init__()
         require(
@@ -109,14 +124,19 @@ class InteractionData(LightningDataModule):
         self._protocol_in_use, self.half_life = protocol or PROTOCOL, half_life
         self.sources: dict[Part, Any] = {"train": path, "validation": validation_path, "test": test_path}
         columns = Columns(user_column, item_column, time_column, weight_column, session_column)
-        self.reading = Reading(format, columns, time_format, encoding, separator, where)
         self.filters = Filters(min_weight, min_user_edges, min_item_edges)
         if split is None and (validation_days is not None or test_days is not None):
             split = "date"
         elif split is None and name in SETS:
             split = SETS[name].split
         dates, days = (validation_from, test_from), (validation_days, test_days)
-        self.splitting = Splitting(split, validation_share, test_share, *dates, split_seed, *days)
+        self.splitting = Splitting(split, validation_share, test_share, *dates, split_seed, *days, test_items)
+        needs_times = split not in ("random", "none", "new_items")
+        self.reading = Reading(format, columns, time_format, encoding, separator, where, needs_times)
+        self.tables = {
+            "item": FeatureTable("item", items_path, item_features, text_model),
+            "user": FeatureTable("user", users_path, user_features, text_model),
+        }
         self.batch_size = batch_size
         self.sampling: Sampling = sampling or ("edge" if weight_column is None else "weight")
         self.seed = torch.initial_seed()
@@ -146,8 +166,18 @@ class InteractionData(LightningDataModule):
             self.name is not None or self.sources["train"] is not None,
             "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
         )
-        given, layout = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
-        return prepare(given, layout, self.filters, self.splitting, self._protocol_in_use, self.repeats, self.half_life)
+        protocol, tables = self._protocol_in_use, list(self._given_tables())
+        reading = replace(self.reading, columns=replace(self.reading.columns, may_guess=protocol > 1))
+        given, layout = reading.read(self.sources) if self.name is None else reading.read_named(self.name)
+        return prepare(given, layout, self.filters, self.splitting, protocol, self.repeats, self.half_life, tables)
+
+    def _given_tables(self) -> Iterator[FeatureTable]:
+        for role, table in self.tables.items():
+            if table.source is None and role == "item" and self.name in SETS and table.names != []:
+                table = replace(table, source=SETS[self.name].item_table())
+            require(table.source is not None or not table.names, f"data.{role}_features needs --data.{role}s_path.")
+            if table.source is not None and table.names != []:
+                yield table
 
     def setup(self, stage: str) -> None:
         if stage == "fit":  # `seed_everything` may come after the constructor
@@ -178,7 +208,9 @@ class InteractionData(LightningDataModule):
     def train_dataloader(self) -> EdgeBatches | SequenceBatches:
         batch_size = self.resolved_settings()["batch_size"]
         if self._history_length is None:
-            return EdgeBatches(self.dataset, batch_size, self.sampling, self._batch_seed, self._batch_shard)
+            parts = getattr(self.trainer and self.trainer.lightning_module, "parts", None)
+            sampling = self.sampling if parts is None or parts.learns else "edge"  # a solved model reads no batch
+            return EdgeBatches(self.dataset, batch_size, sampling, self._batch_seed, self._batch_shard)
         require(self._given_sampling in (None, "edge"), "A sequence encoder reads every event. Unset data.sampling.")
         return SequenceBatches(self.dataset, batch_size, self._history_length, self._batch_seed, self._batch_shard)
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from lightrec.data.events import PARTS, Events, HeldOutPart, Label, Part
+from lightrec.data.features.side import Features
 from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
@@ -18,7 +19,7 @@ from lightrec.ops.membership import EntrySet
 
 # The rules by which a log is filtered, split and scored. docs/data.md lists how they differ.
 PROTOCOL = 2
-_RULES = ("test_is_given", "layout", "protocol", "repeats", "half_life", "trend_half_life")
+_RULES = ("test_is_given", "layout", "protocol", "repeats", "half_life", "trend_half_life", "attribute_ridge")
 
 
 @dataclass(eq=False)
@@ -37,6 +38,9 @@ class Dataset:
         repeats: Whether having an item again counts. Only then can a pair be in several parts.
         half_life: In days, of an edge's weight in the graph, or None if all weigh 1.
         trend_half_life: In days, of the trend that users without a history get, or None for all-time popularity.
+        features: By role, `item` and `user`, for those that had a table.
+        attribute_ridge: Of the regression that ranks for a user with features and no history, or None if none helps.
+        dropped: The users whom the filters dropped whole, and each one's items, which no list of theirs may hold.
     """
 
     users: Ids
@@ -50,6 +54,9 @@ class Dataset:
     repeats: bool = field(default=False, kw_only=True)
     half_life: float | None = field(default=None, kw_only=True)
     trend_half_life: float | None = field(default=None, kw_only=True)
+    features: dict[str, Features] = field(default_factory=dict, kw_only=True)
+    attribute_ridge: float | None = field(default=None, kw_only=True)
+    dropped: tuple[Ids, Histories] | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_events(cls, users: Ids, items: Ids, events: Events, test_is_given: bool, **rules: Any) -> Dataset:
@@ -76,7 +83,14 @@ class Dataset:
     @cached_property
     def graph(self) -> Graph:
         rules = {name: getattr(self, name) for name in ("repeats", "half_life", "trend_half_life")}
-        return Graph(self.edges["train"], self.users, self.items, self.events.select("train"), **rules)
+        graph = Graph(self.edges["train"], self.users, self.items, self.events.select("train"), **rules)
+        # Copies, since a graph's modules follow it to a device.
+        of_log = {role: features.of_log.with_values(features.of_log.values) for role, features in self.features.items()}
+        graph.item_features, graph.user_features = of_log.get("item"), of_log.get("user")
+        if items := self.features.get("item"):
+            graph.new_items = (graph.item_degrees == 0) & (items.of_log.row_lengths() > 0) & ~items.is_rare
+        graph.attribute_ridge = self.attribute_ridge
+        return graph
 
     @cached_property
     def logged_histories(self) -> Histories:
@@ -158,6 +172,8 @@ class Dataset:
             same_edges
             and (self.repeats, self.half_life) == (other.repeats, other.half_life)
             and same_weights
+            and self.features.keys() == other.features.keys()
+            and all(features.matches(other.features[role]) for role, features in self.features.items())
             and self.users == other.users
             and self.items == other.items
         )
@@ -168,16 +184,26 @@ class Dataset:
             "users": self.users.to_list(),
             "items": self.items.to_list(),
             "events": self.events.to_state(),
+            "features": {role: features.to_state() for role, features in self.features.items()},
+            "dropped": self.dropped and (self.dropped[0].to_list(), self.dropped[1].offsets, self.dropped[1].items),
             **{name: getattr(self, name) for name in _RULES},
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Dataset:
         users, items, events = Ids(state["users"]), Ids(state["items"]), Events.from_state(state["events"])
-        return cls.from_events(users, items, events, **{name: state[name] for name in _RULES})
+        features = {role: Features.from_state(of) for role, of in state.get("features", {}).items()}
+        dropped = (saved := state.get("dropped")) and (
+            Ids(saved[0]),
+            Histories(*(of.to("cpu", copy=True) for of in saved[1:])),
+        )
+        rules: dict[str, Any] = {name: state.get(name) for name in _RULES}
+        return cls.from_events(users, items, events, **rules, features=features, dropped=dropped)
 
     def _with(self, events: Events) -> Dataset:
-        return self.from_events(self.users, self.items, events, **{name: getattr(self, name) for name in _RULES})
+        return self.from_events(
+            self.users, self.items, events, **{name: getattr(self, name) for name in (*_RULES, "features", "dropped")}
+        )
 
 
 def _is_new(pairs: Tensor, earlier: list[Tensor]) -> Tensor | slice:

@@ -1,10 +1,14 @@
 """Dropping edges of low weight, and users and items with few edges."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from lightrec.errors import require
+from lightrec.data.io.events import merge_repeats
+from lightrec.errors import counted, require
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,15 @@ class Filters:
     min_weight: float | None
     min_user_edges: int
     min_item_edges: int
+
+    def without_dislikes(self, events: pl.DataFrame) -> "Filters":
+        """The same, but so that an edge of negative weight is dropped, unless `min_weight` says otherwise."""
+        has_some = self.min_weight is None and "weight" in events and (events["weight"] < 0).any()
+        if not has_some:
+            return self
+        count = int((merge_repeats(events)["weight"] < 0).sum())
+        log.info("%s with a negative weight: hidden from lists, and not learnt from.", counted(count, "edge"))
+        return replace(self, min_weight=0.0)
 
     def by_weight(self, edges: pl.DataFrame) -> pl.DataFrame:
         if self.min_weight is None:

@@ -22,11 +22,16 @@ class Graph(nn.Module):
         repeats: Whether having an item again counts, so that lists may hold a user's own items.
         half_life: In days, of an edge's weight in `weighted_matrix`, or None if all weigh 1.
         trend_half_life: In days, of the trend that users without a history get, or None for all-time popularity.
+        item_features: (items, features), or None. An item without features has an empty row.
+        user_features: The same for the users.
+        new_items: True for an item that is to be ranked by its features, since it has no training edges yet, (items).
+        attribute_ridge: Of the regression that ranks for a user with features and no history, or None if none helps.
     """
 
     edges: Tensor
     user_degrees: Tensor
     item_degrees: Tensor
+    new_items: Tensor
 
     def __init__(
         self,
@@ -50,6 +55,10 @@ class Graph(nn.Module):
         self.register_buffer("user_degrees", self.matrix.row_lengths(), persistent=False)
         self.register_buffer("item_degrees", torch.bincount(edges[1], minlength=len(items)), persistent=False)
         self._histories = histories
+        self.item_features: SparseMatrix | None = None
+        self.user_features: SparseMatrix | None = None
+        self.attribute_ridge: float | None = None
+        self.register_buffer("new_items", torch.zeros_like(self.item_degrees, dtype=torch.bool), persistent=False)
 
     @property
     def histories(self) -> Histories:

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,10 @@ from torch import Tensor
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, LABELS, PARTS, Events
+from lightrec.data.features.attributes import best_ridge
+from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.filters import Filters
+from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.events import PAIR, Frames, count_pairs, merge_repeats
 from lightrec.data.splits import Splitting
@@ -32,9 +35,12 @@ def prepare(
     protocol: int,
     repeats: bool,
     half_life: float | None,
+    tables: Sequence[FeatureTable] = (),
 ) -> Dataset:
     """`given` has the log as its training part, and any held-out files. It is used up, to spare memory."""
     names = {role: _code(given, role) for role in PAIR}
+    splitting = splitting.with_listed_items(Ids(names["item"]), layout)
+    filters = filters.without_dislikes(given["train"]) if protocol > 1 else filters
 
     # A date cuts the events themselves, before anything is summed or counted, so that no later event bears on training.
     cuts_events = splitting.split == "date" and (protocol > 1 or repeats)
@@ -55,7 +61,8 @@ def prepare(
     events, test_is_given = _labelled(sources, edges, given), "test" in given
     given.clear()
     del sources, edges, core
-    numbered = _numbered(events, {role: ids[role].rows(names[role]) for role in PAIR}, len(ids["user"]))
+    rows = {role: ids[role].rows(names[role]) for role in PAIR}
+    numbered, dropped = _numbered(events, rows, len(ids["user"])), _dropped(events, rows, names["user"])
     del events
     times = numbered.histories.times
     layout = {**layout, "min_weight": filters.min_weight}
@@ -65,12 +72,44 @@ def prepare(
         "protocol": protocol,
         "repeats": repeats,
         "half_life": half_life,
+        "dropped": dropped,
     }
     require(times is not None or half_life is None, "data.half_life needs times. Name them with --data.time_column.")
     if protocol > 1 and times is not None:
         validation, _ = numbered.edges("validation")
         rules["trend_half_life"] = best_half_life(numbered.select("train"), len(ids["item"]), validation)
-    return _described(Dataset.from_events(ids["user"], ids["item"], numbered, **rules))
+    dataset = _described(Dataset.from_events(ids["user"], ids["item"], numbered, **rules))
+    return _with_features(dataset, tables, names, splitting) if tables else dataset
+
+
+def _with_features(
+    dataset: Dataset, tables: Sequence[FeatureTable], names: dict[str, pl.Series], splitting: Splitting
+) -> Dataset:
+    """`names` has all ids of the log, also those that the filters dropped."""
+    graph = vars(dataset).pop("graph")
+    for table in tables:
+        ids, degrees = (graph.items, graph.item_degrees) if table.role == "item" else (graph.users, graph.user_degrees)
+        is_rare = torch.zeros_like(degrees, dtype=torch.bool)
+        if table.role == "item" and splitting.split not in ("date", "new_items", "none"):
+            is_rare[dataset.logged_histories.items] = True
+        if features := table.features(
+            ids, Ids(names[table.role]), degrees > 0, is_rare & (degrees == 0), dataset.layout
+        ):
+            dataset.features[table.role] = features
+    if "user" in dataset.features:
+        dataset.attribute_ridge = dataset.graph.attribute_ridge = best_ridge(dataset.graph)
+        outcome = "beat" if dataset.attribute_ridge else "do not beat"
+        log.info("For users without a history, the user table's features %s one list for all.", outcome)
+    return dataset
+
+
+def _dropped(events: pl.DataFrame, rows: dict[str, Tensor], names: pl.Series) -> tuple[Ids, Histories] | None:
+    if rows["user"].min() >= 0:
+        return None
+    users, items = (_tensor(events[role].cast(pl.Int64)) for role in PAIR)
+    is_theirs = (rows["user"][users] < 0) & (rows["item"][items] >= 0)
+    codes, owners = users[is_theirs].unique(return_inverse=True)
+    return Ids(names.gather(codes.numpy())), Histories.of_events(len(codes), owners, rows["item"][items[is_theirs]])
 
 
 def _code(given: Frames, role: str) -> pl.Series:

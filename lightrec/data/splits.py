@@ -1,22 +1,25 @@
 """Ways to split a log into training, validation and test parts."""
 
 import logging
+import math
 import warnings
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from lightrec.data.events import HELD_OUT, PARTS, Part
+from lightrec.data.ids import Ids
 from lightrec.data.io.events import PAIR, Frames
+from lightrec.data.io.lookups import ID, read_lookup
 from lightrec.data.io.values import parse_times
 from lightrec.data.trends import DAY
 from lightrec.errors import LightrecError, LightrecWarning, counted, require
 
 log = logging.getLogger(__name__)
 
-Split = Literal["latest", "random", "date", "none", "leave_one_out"]
+Split = Literal["latest", "random", "date", "none", "leave_one_out", "new_items"]
 
 _NEARLY_NOTHING = 0.001  # of the log's events
 
@@ -33,8 +36,10 @@ class Splitting:
     seed: int
     validation_days: float | None = None
     test_days: float | None = None
+    test_items: Any = None  # a file of ids, and then their numbers
 
     def __post_init__(self) -> None:
+        require(self.test_items is None or self.split == "new_items", "data.test_items needs --data.split new_items.")
         shares = (self.validation_share, self.test_share)
         require(
             min(shares) >= 0 and sum(shares) < 1,
@@ -56,6 +61,16 @@ class Splitting:
             "--data.split date goes with --data.validation_from or --data.test_from, or else with their _days.",
         )
 
+    def with_listed_items(self, items: Ids, layout: dict[str, Any]) -> "Splitting":
+        if self.test_items is None:
+            return self
+        listed = read_lookup(self.test_items, "item", items, layout)[ID].unique()
+        rows = items.rows(listed)
+        require((rows >= 0).any(), f"{self.test_items} lists none of the log's items.")
+        if unknown := int((rows < 0).sum()):
+            log.info("%s: %s not in the log.", self.test_items, counted(unknown, "item"))
+        return replace(self, test_items=rows[rows >= 0].numpy())
+
     def apply(self, given: Frames) -> Frames:
         """Cut the log's rows, be they events or edges."""
         edges, split = given["train"], self._method(given)
@@ -69,6 +84,12 @@ class Splitting:
             cut = leave_one_out(edges, validation_share > 0, test_share > 0)
         elif split == "random":
             cut = split_random(edges, validation_share, test_share, self.seed)
+        elif split == "new_items":
+            require(
+                self.test_items is None or "test" not in given,
+                "The test edges are given, so data.test_items has no use.",
+            )
+            cut = split_new_items(edges, validation_share, test_share, self.test_items, self.seed)
         else:
             cut = split_date(edges, None, None)
         return {**cut, **given, "train": cut["train"]}
@@ -79,6 +100,8 @@ class Splitting:
         cut = split_date(given["train"], *(starts[part][0] if part in starts else None for part in HELD_OUT))
         first, last = given["train"]["time"].min(), given["train"]["time"].max()
         span = "The log runs from {} to {}.".format(*pl.Series([first, last]).cast(pl.Datetime("us")).dt.date())
+        if span.count("1970-01-01") == 2:
+            span += " If its times are a spreadsheet's day numbers, add --data.time_format spreadsheet."
         require(
             len(cut["train"]),
             f"No edge is earlier than the date split's start: nothing is left to train on. {span} "
@@ -136,7 +159,7 @@ class Splitting:
         has_times = "time" in given["train"]
         split = self.method(has_times)
         require(
-            has_times or split in ("random", "none", "leave_one_out"),
+            has_times or split in ("random", "none", "leave_one_out", "new_items"),
             f"The {split} split needs times. Name them with --data.time_column, or use --data.split random.",
         )
         return split
@@ -159,6 +182,19 @@ def split_random(edges: pl.DataFrame, validation_share: float, test_share: float
     """Hold out a random share of each user's edges. The order of the rows does not matter."""
     shuffled = edges.sort(*PAIR, pl.exclude(PAIR))[np.random.default_rng(seed).permutation(len(edges))]
     return _hold_out_last(shuffled, _count(validation_share), _count(test_share))
+
+
+def split_new_items(
+    edges: pl.DataFrame, validation_share: float, test_share: float, listed: np.ndarray | None, seed: int
+) -> Frames:
+    """Hold out whole items: the `listed` ones, or a share. Validation is half other items, and half users' edges."""
+    items = np.random.default_rng(seed).permutation(edges["item"].unique().sort().to_numpy())
+    tested = items[: math.ceil(test_share * len(items))] if listed is None else listed
+    validated = items[~np.isin(items, tested)][: round(validation_share / 2 * len(items))]
+    parts = _parts(edges, *(pl.col("item").is_in(of.tolist()) for of in (validated, tested)))
+    require(len(parts["train"]), "All items are held out, so nothing is left to train on.")
+    old = split_random(parts["train"], validation_share / 2, 0, seed)
+    return {**parts, "train": old["train"], "validation": pl.concat([parts["validation"], old["validation"]])}
 
 
 def split_date(edges: pl.DataFrame, validation_from: int | None, test_from: int | None) -> Frames:

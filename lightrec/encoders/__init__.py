@@ -4,6 +4,7 @@ from lightrec.encoders.base import Encoder, TableEncoder
 from lightrec.encoders.blend import Blend
 from lightrec.encoders.closed_form.base import ClosedForm
 from lightrec.encoders.closed_form.baselines import BuyAgain, Trending
+from lightrec.encoders.closed_form.content import Content
 from lightrec.encoders.closed_form.ease import EASE
 from lightrec.encoders.closed_form.knn import ItemKNN, UserKNN
 from lightrec.encoders.closed_form.popular import Popular
@@ -31,6 +32,7 @@ __all__ = [
     "BuyAgain",
     "ChebyCF",
     "ClosedForm",
+    "Content",
     "Encoder",
     "ItemKNN",
     "LightGCN",

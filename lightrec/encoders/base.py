@@ -27,6 +27,7 @@ class Encoder(Plugin):
     kind = "encoder"
     _sequence_length: int | None = None  # if set, batches hold sequences of at most so many events
     _keeps_columns_apart = False  # so that it can be sharded. A subclass must say so again.
+    _reads_features = False  # by itself, with no feature encoder
 
     @property
     def _ranks_by_its_weights(self) -> bool:
@@ -47,6 +48,10 @@ class Encoder(Plugin):
     def ranker(self) -> Ranker | None:
         """A ranker of this encoder's own, in place of the one built from its vectors and the scorer."""
         return None
+
+    def _ranker_with(self, extra: SparseMatrix | None) -> Ranker | None:
+        """As `ranker`, but it also scores further items, after the graph's, from their features (n, features)."""
+        return self.ranker()
 
     def ensure_solved(self) -> None:
         """Work out now whatever `ranker` would on first use, so that checkpoints hold it."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightrec.data.batches import Batch, SequenceBatch
@@ -11,6 +12,7 @@ from lightrec.data.graph import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.encoders.base import Choice, Encoder
 from lightrec.encoders.closed_form.base import ClosedForm
+from lightrec.encoders.closed_form.content import Content
 from lightrec.encoders.lightgcn import LightGCN
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix
@@ -19,6 +21,7 @@ from lightrec.plugin import Default
 from lightrec.ranking.combiner import CombinedRanker, Combiner, fit_combiner
 from lightrec.ranking.ensemble import Candidates, EnsembleRanker
 from lightrec.ranking.lists import top_items
+from lightrec.ranking.new_items import NewItemRanker, best_stretch
 from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import Ranker
 from lightrec.step import Step
@@ -27,12 +30,25 @@ from lightrec.support.limits import TooLittleMemory
 log = logging.getLogger(__name__)
 
 _K = 20
+_NEW_ITEMS = "new items/placement"
 
 
 class _CombinedChoice(Choice):
     """Carries a combiner's weights to a refit, though they are no row for people to read."""
 
     combiner_state: dict[str, Tensor]
+
+
+class _Placement(nn.Module):
+    """Puts in checkpoints how far down new items go."""
+
+    stretch = 2.0
+
+    def get_extra_state(self) -> float:
+        return self.stretch
+
+    def set_extra_state(self, state: float) -> None:
+        self.stretch = state
 
 
 class Blend(Encoder):
@@ -63,6 +79,8 @@ class Blend(Encoder):
         )
         self.is_fixed, self.budget = weights is not None, budget
         self.combiner = Combiner() if combiner else None
+        self.content = [member for member in self.encoders if isinstance(member, Content)][:1]
+        self.placement = _Placement() if self.content else None
         self.set_extra_state(weights or [1.0, *[0.0] * len(others)])
         self.register_state_dict_post_hook(_omit_unused_solutions)
 
@@ -87,18 +105,37 @@ class Blend(Encoder):
         return self.main.penalties(step)
 
     def ranker(self) -> Ranker | None:
+        return self._ranker_with(None)
+
+    def _ranker_with(self, extra: SparseMatrix | None) -> Ranker | None:
+        parts, is_new = self._parts, F.pad(self.graph.new_items, (0, extra.shape[0] if extra else 0), value=True)
+        readers = list(filter(parts.reads_item_features, self.encoders)) if is_new.any() else []
+        if not readers or list(self._used()) == readers[:1]:
+            return parts.ranker_of(readers[0], extra) if readers else self._ranker_of_old_items()
+        rankers = [parts.ranker_of(reader, extra) for reader in readers]
+        by_features = rankers[0] if len(rankers) == 1 else EnsembleRanker(rankers, [1.0] * len(rankers))
+        return NewItemRanker(
+            self.graph, self._ranker_of_old_items(), by_features, is_new, (self.placement or _Placement).stretch
+        )
+
+    def _ranker_of_old_items(self) -> Ranker:
         used, state = self._used(), self.combiner and self.combiner.state
         if len(used) == 1 and not state:
-            return self.main.ranker() if self.main in used else self._parts.ranker_of(*used)
+            return self._parts.ranker_of(next(iter(used)))
         rankers, weights = list(map(self._parts.ranker_of, used)), list(used.values())
         return CombinedRanker(rankers, weights, state) if state else EnsembleRanker(rankers, weights)
 
     def ensure_solved(self) -> None:
-        for encoder in self._used():
+        for encoder in (*self._used(), *self.content):
             encoder.ensure_solved()
 
     def calibrate(self, users: Tensor, held_out: SparseMatrix) -> Choice:
         """A row for each member that was weighed. What a member itself chose is under `member/row`."""
+        if self.graph.new_items.any():  # which are placed afterwards, and would favour the parts that can rank them
+            rows, items = held_out.entries()
+            is_old = ~self.graph.new_items[items]
+            held_out = SparseMatrix.from_entries(rows[is_old], items[is_old], held_out.shape)
+            users = users[held_out.row_lengths()[users] > 0]
         is_weighing = bool(self.others) and not self.is_fixed
         if is_weighing and not len(users):
             log.info("There are no validation edges to weigh the blend's parts on, so the first ranks alone.")
@@ -106,7 +143,7 @@ class Blend(Encoder):
         own_choices: Choice = {}
         rankers = {}
         for name, member in self._members().items():
-            if not (self._is_affordable(name, member) if is_weighing else member in self._used()):
+            if not (self._is_affordable(name, member) if is_weighing else member in (*self._used(), *self.content)):
                 continue
             try:
                 if chosen := member.calibrate(users, held_out):
@@ -125,6 +162,8 @@ class Blend(Encoder):
 
     def adopt(self, choice: Choice) -> None:
         members = self._members()
+        if self.placement and _NEW_ITEMS in choice:
+            self.placement.stretch = choice[_NEW_ITEMS]["stretch"]
         for name, member in members.items():
             prefix = f"{name}/"
             if own := {row.removeprefix(prefix): values for row, values in choice.items() if row.startswith(prefix)}:
@@ -168,13 +207,18 @@ class Blend(Encoder):
         candidates = Candidates.of(list(rankers.values()), Query.of_graph(self.graph)[users], held_out)
         cold_share, of_cold = self._cold_users(next(iter(rankers.values())), held_out)
         alone = torch.eye(len(rankers), device=users.device)
-        return {
+        weights = candidates.best_weights()
+        choice = {
             name: {
                 "weight": round(float(weight), 4),
                 f"recall@{_K}": (1 - cold_share) * candidates.recall(only_it, _K) + of_cold,
             }
-            for name, weight, only_it in zip(rankers, candidates.best_weights(), alone, strict=True)
+            for name, weight, only_it in zip(rankers, weights, alone, strict=True)
         }
+        if self.content and (recalls := self.content[0].recalls_of_new) is not None:
+            worth = (candidates.recall(weights, _K + 5) - candidates.recall(weights, _K - 5)) / 10
+            choice[_NEW_ITEMS] = {"stretch": round(best_stretch(recalls, worth), 2)}
+        return choice
 
     def _with_combiner(
         self, choice: Choice, rankers: dict[str, Ranker], users: Tensor, held_out: SparseMatrix
@@ -200,6 +244,6 @@ class Blend(Encoder):
 
 def _omit_unused_solutions(blend: Blend, state: dict[str, Any], prefix: str, metadata: Any) -> None:
     """A member that was solved, weighed and given no weight would only make the checkpoint large."""
-    unused = (member for member in blend.encoders if member not in blend._used())
+    unused = (member for member in blend.encoders if member not in (*blend._used(), *blend.content))
     solutions = [member.get_extra_state() for member in unused if isinstance(member, ClosedForm)]
     state.update({key: None for key, value in state.items() if any(value is solution for solution in solutions)})

@@ -1,6 +1,8 @@
 """The evaluation protocol: rank every item, hide what was seen, and look for the held-out edges."""
 
-from collections.abc import Iterable, Sequence
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import torch
@@ -48,10 +50,18 @@ class Evaluation:
 
     @classmethod
     def of(
-        cls, ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int], extra: Sequence[Metric] = ()
+        cls,
+        ranker: Ranker,
+        dataset: Dataset,
+        part: HeldOutPart,
+        ks: Sequence[int],
+        extra: Sequence[Metric] = (),
+        is_baseline: bool = False,
     ) -> Self:
-        """A finished evaluation, of every user who has edges in the part."""
+        """A finished evaluation, of every user who has edges in the part. A baseline knows no user's attributes."""
         evaluation = cls(ranker, dataset, part, ks, extra)
+        if is_baseline:
+            evaluation.everyone = replace(evaluation.everyone, attributes=None)
         for users in UserBatches(dataset, part):
             evaluation.update(users.to(dataset.graph.edges.device))
         return evaluation
@@ -84,21 +94,35 @@ class Evaluation:
 
     def by_kind(self) -> dict[str, dict[str, float]]:
         """The same lists' means, on held-out items that their user had had (`repeat`) and on the rest (`explore`)."""
+        known = self.everyone.known
+        return self._apart(("repeat", "explore"), EntrySet(torch.stack([known.users, known.items])).contains)
+
+    def by_age(self) -> dict[str, dict[str, float]]:
+        """The same on held-out items that have no training edges (`new_items`), and on the rest (`old_items`)."""
+        return self._apart(("new_items", "old_items"), lambda users, items: self.graph.item_degrees[items] == 0)
+
+    def among_new_items(self) -> dict[str, float]:
+        """The means when only items without training edges are ranked, and looked for."""
+        twin, is_new = copy.copy(self), self.graph.item_degrees == 0
+        users, items = self.held_out.entries()
+        users = users[is_new[items]].unique_consecutive()
+        twin._batches = [(users, top_items(self.ranker, replace(self.everyone[users], allowed=is_new), self.k).items)]
+        return twin.by_age()["new_items"]
+
+    def _apart(
+        self, kinds: tuple[str, str], is_first: Callable[[Tensor, Tensor], Tensor]
+    ) -> dict[str, dict[str, float]]:
         if not self._batches:
-            return {"repeat": {}, "explore": {}}
+            return {kind: {} for kind in kinds}
         users, lists = self.lists()
         rows, items = held_out = self.held_out.take_rows(users).entries()
-        known = self.everyone.known
-        is_repeat = EntrySet(torch.stack([known.users, known.items])).contains(users[rows], items)
-        means = {}
-        for kind, pairs in {"repeat": held_out[:, is_repeat], "explore": held_out[:, ~is_repeat]}.items():
-            values = [
-                (metric.names, metric.by_user(lists, pairs))
-                for metric in self.metrics[: len(USER_MEANS)]
-                if pairs.numel()
-            ]
+        marked, means = is_first(users[rows], items), {}
+        for kind, pairs in zip(kinds, (held_out[:, marked], held_out[:, ~marked]), strict=True):
+            metrics = self.metrics[: len(USER_MEANS)] if pairs.numel() else []
             means[kind] = {
-                name: mean for names, of in values for name, mean in zip(names, of.mean(0).tolist(), strict=True)
+                name: mean
+                for metric in metrics
+                for name, mean in zip(metric.names, metric.by_user(lists, pairs).mean(0).tolist(), strict=True)
             }
         return means
 
@@ -106,7 +130,9 @@ class Evaluation:
     def is_impersonal(self) -> bool:
         """Whether there are held-out users, and none has a history. Every model then gives the same lists."""
         judged = self.held_out.row_lengths() > 0
-        return bool(judged.any() and not self.everyone.histories.lengths[judged].any())
+        return bool(
+            judged.any() and self.everyone.attributes is None and not self.everyone.histories.lengths[judged].any()
+        )
 
     def lists(self) -> tuple[Tensor, Tensor]:
         """The users so far (m), and their items (m, K)."""

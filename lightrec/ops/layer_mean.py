@@ -1,6 +1,5 @@
 """LightGCN's mean of layers, with no list of layers and nothing saved for the backward pass."""
 
-import torch
 from torch import Tensor, nn
 
 from lightrec.ops.propagation import linear
@@ -52,7 +51,7 @@ class OrderedLayerMean(LayerMean):
     def __init__(self, matrix: SparseMatrix, layers: int, order: Tensor, float16: bool = False) -> None:
         places, rows = order.argsort(), matrix.take_rows(order)
         super().__init__(SparseMatrix(rows.offsets, places[rows.columns], rows.values, len(order)), layers, float16)
-        self.first = _with_a_one_at(rows, order)
+        self.first = rows.with_one_more(order, len(order))
         self.first.values = self.first.values.div_(layers + 1).to(self.matrix.values.dtype)
         self.register_buffer("places", places, persistent=False)
 
@@ -63,15 +62,3 @@ class OrderedLayerMean(LayerMean):
         if self.layers % 2:
             return total.index_select(0, self.places)
         return self.matrix.multiply(total).index_select(0, self.places).add_(vectors, alpha=1 / (self.layers + 1))
-
-
-def _with_a_one_at(matrix: SparseMatrix, columns: Tensor) -> SparseMatrix:
-    """Each row gains a last entry: a 1 in its own one of `columns` (rows)."""
-    offsets = matrix.offsets.long() + torch.arange(len(matrix.offsets), device=columns.device)
-    is_old = columns.new_ones(len(matrix.columns) + len(columns), dtype=torch.bool).index_fill_(
-        0, offsets[1:] - 1, False
-    )
-    all_columns = matrix.columns.new_empty(len(is_old)).masked_scatter_(is_old, matrix.columns)
-    all_columns[offsets[1:] - 1] = columns.to(all_columns.dtype)
-    values = matrix.values.new_ones(len(is_old)).masked_scatter_(is_old, matrix.values)
-    return SparseMatrix(offsets, all_columns, values, matrix.shape[1])

@@ -12,6 +12,7 @@ from lightrec.ops.locality import local_columns
 from lightrec.ops.precision import precise
 from lightrec.ops.similarity import row_products
 from lightrec.ops.sparse import SparseMatrix
+from lightrec.ops.svd import truncated_svd
 
 EXACT_COLUMNS = 4096
 _ROWS_PER_CHUNK = 1024
@@ -77,6 +78,35 @@ def _cholesky(products: Tensor, ridge: float) -> Tensor:
     torch.linalg.cholesky_ex(factor, out=(factor, failed_at))
     require(not failed_at, f"A ridge of {ridge} is too small for this data in float32. Raise it.")
     return factor
+
+
+def with_constant(inputs: SparseMatrix) -> SparseMatrix:
+    """With a last column of ones."""
+    rows, columns = inputs.shape
+    return inputs.with_one_more(inputs.columns.new_full((rows,), columns), columns + 1)
+
+
+class LowRankInverse(NamedTuple):
+    """(X'X + ridge I)^-1 for any ridge, from X's leading singular vectors (n, r) and their squared values (r).
+
+    It is exact for up to a thousand columns. Beyond the leading directions, the ridge alone counts.
+    """
+
+    vectors: Tensor
+    squares: Tensor
+
+    @classmethod
+    def of(cls, inputs: SparseMatrix) -> "LowRankInverse":
+        size = min(inputs.shape)
+        values, vectors = truncated_svd(
+            inputs.with_values(inputs.values.float()), size if size <= 1000 else 256, tolerance=1e-4
+        )
+        return cls(vectors, values.square())
+
+    def times(self, dense: Tensor, ridge: float) -> Tensor:
+        """(n, m) to (n, m)."""
+        vectors, kept = self.vectors.to(dense), (self.squares / (self.squares + ridge)).to(dense)
+        return torch.addmm(dense, vectors, kept[:, None] * (vectors.T @ dense), beta=1 / ridge, alpha=-1 / ridge)
 
 
 class GramInverse(NamedTuple):

@@ -101,6 +101,25 @@ class SparseMatrix(nn.Module):
         scales = (lengths / counts).to(self.values.dtype)
         return SparseMatrix(offsets, self.columns[places], self.values[places] * scales[rows], self.shape[1])
 
+    def with_one_more(self, columns: Tensor, num_columns: int) -> SparseMatrix:
+        """Each row gains a last entry: a 1 in its own one of `columns` (rows)."""
+        offsets = self.offsets.long() + torch.arange(len(self.offsets), device=columns.device)
+        is_old = columns.new_ones(len(self.columns) + len(columns), dtype=torch.bool).index_fill_(
+            0, offsets[1:] - 1, False
+        )
+        all_columns = self.columns.new_empty(len(is_old)).masked_scatter_(is_old, self.columns)
+        all_columns[offsets[1:] - 1] = columns.to(all_columns.dtype)
+        return SparseMatrix(
+            offsets, all_columns, self.values.new_ones(len(is_old)).masked_scatter_(is_old, self.values), num_columns
+        )
+
+    def above(self, lower: SparseMatrix) -> SparseMatrix:
+        """These rows, and then those."""
+        offsets = torch.cat([self.offsets[:-1], lower.offsets.long() + len(self.columns)])
+        return SparseMatrix(
+            offsets, torch.cat([self.columns, lower.columns]), torch.cat([self.values, lower.values]), self.shape[1]
+        )
+
     def with_values(self, values: Tensor) -> SparseMatrix:
         """The same entries with other values, no longer taken to be symmetric."""
         return SparseMatrix(self.offsets, self.columns, values, self.shape[1])
@@ -119,10 +138,11 @@ class SparseMatrix(nn.Module):
 
     def bipartite(self) -> SparseMatrix:
         """The symmetric matrix that has this one above the diagonal: its rows are the first nodes."""
-        lower, (rows, columns) = self.transposed(), self.shape
-        offsets = torch.cat([self.offsets[:-1], lower.offsets.long() + len(self.columns)])
-        neighbours, values = torch.cat([self.columns + rows, lower.columns]), torch.cat([self.values, lower.values])
-        return SparseMatrix(offsets, neighbours, values, rows + columns, symmetric=True)
+        both = SparseMatrix(self.offsets, self.columns + self.shape[0], self.values, sum(self.shape)).above(
+            self.transposed()
+        )
+        both.symmetric = True
+        return both
 
     def dense(self) -> Tensor:
         """For a few rows only."""

@@ -18,6 +18,7 @@ from lightrec.plugin.factories import class_of, is_factory_class, keywords_of
 
 GROUPS = {
     "encoder": "lightrec.encoders",
+    "feature_encoder": "lightrec.feature_encoders",
     "scorer": "lightrec.scorers",
     "loss": "lightrec.losses",
     "sampler": "lightrec.samplers",
@@ -142,5 +143,5 @@ def _is_trusted(module: str) -> bool:
 
 def _checked(plugin: Any, kind: str, name: str) -> type[Plugin]:
     is_plugin = isinstance(plugin, type) and issubclass(plugin, Plugin) and getattr(plugin, "kind", "") == kind
-    require(is_plugin, f"{name} is not a subclass of lightrec.{kind.title()}.")
+    require(is_plugin, f"{name} is not a subclass of lightrec.{kind.title().replace('_', '')}.")
     return plugin

@@ -1,5 +1,7 @@
 """Fold-in: what training says about a user whom it never saw, from that user's items alone."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,9 +11,28 @@ from lightrec.ops import SparseMatrix
 from lightrec.ops.similarity import sparse_product
 from lightrec.ops.topk import top_k
 
-_MOST_USERS_FITTED = 50_000
+_MOST_ROWS_FITTED = 50_000
 _SIMILARITIES_AT_ONCE = 2**23
 _RIDGES = torch.logspace(-6, 0, 13, dtype=torch.float64)
+
+
+class LinearMap(NamedTuple):
+    """A ridge regression with an intercept."""
+
+    centre: Tensor
+    weights: Tensor
+    mean: Tensor
+
+    @classmethod
+    def fitted(cls, inputs: Tensor, targets: Tensor) -> "LinearMap":
+        """From (n, p) to (n, d)."""
+        step = -(-len(inputs) // _MOST_ROWS_FITTED)
+        inputs, targets = inputs[::step].float(), targets[::step].float()
+        centre, mean = inputs.mean(0), targets.mean(0)
+        return cls(centre, _ridge_regression((inputs - centre).cpu(), (targets - mean).cpu()).to(mean.device), mean)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return (inputs - self.centre) @ self.weights + self.mean
 
 
 class FoldIn:
@@ -21,19 +42,19 @@ class FoldIn:
     """
 
     def __init__(self, user_vectors: Tensor, item_vectors: Tensor, graph: Graph) -> None:
-        self.item_vectors = item_vectors.float() * (graph.item_degrees > 0)[:, None]  # an untrained one is noise
+        self.item_vectors = (
+            item_vectors[: graph.num_items].float() * (graph.item_degrees > 0)[:, None]
+        )  # an untrained one is noise
         self.item_scales = graph.item_degrees.clamp(min=1).float().rsqrt()
         trained = graph.user_degrees.nonzero()[:, 0]
-        users = trained[:: -(-len(trained) // _MOST_USERS_FITTED)]
-        summaries, targets = self._summaries(graph.weighted_matrix().take_rows(users)), user_vectors[users].float()
-        self.centre, self.mean = summaries.mean(0), targets.mean(0)
-        self.weights = _ridge_regression((summaries - self.centre).cpu(), (targets - self.mean).cpu()).to(
-            targets.device
+        users = trained[:: -(-len(trained) // _MOST_ROWS_FITTED)]
+        self.to_vectors = LinearMap.fitted(
+            self._summaries(graph.weighted_matrix().take_rows(users)), user_vectors[users]
         )
 
     def __call__(self, history: SparseMatrix) -> Tensor:
         """Histories (m, items) to vectors (m, d)."""
-        return (self._summaries(history) - self.centre) @ self.weights + self.mean
+        return self.to_vectors(self._summaries(history))
 
     def _summaries(self, history: SparseMatrix) -> Tensor:
         """The mean of each history's item vectors, beside their sum as a graph layer weighs it: (m, 2d)."""

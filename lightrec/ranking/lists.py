@@ -1,15 +1,20 @@
 """From a query to each user's top K. Evaluation and recommendation both come through here."""
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from lightrec.data.features.attributes import AttributeModel
 from lightrec.data.graph import Graph
 from lightrec.data.trends import trend
-from lightrec.ops.topk import top_k
+from lightrec.ranking.caps import Caps, capped_top_k
 from lightrec.ranking.query import Query, chunk_size, in_chunks
 from lightrec.ranking.rankers import Ranker
+
+_ATTRIBUTE_MODELS: WeakKeyDictionary[Graph, AttributeModel] = WeakKeyDictionary()
 
 
 class Lists(NamedTuple):
@@ -18,7 +23,7 @@ class Lists(NamedTuple):
     Attributes:
         items: Best first, (m, k). Item -1 fills a list that comes out short.
         scores: (m, k).
-        is_fallback: True for a user about whom nothing was known, and who got the popular or trending items, (m).
+        is_fallback: True for a user without a history, whose list is by popularity, the trend or attributes, (m).
     """
 
     items: Tensor
@@ -37,14 +42,16 @@ def top_items(ranker: Ranker, query: Query, k: int) -> Lists:
 
 
 @torch.no_grad()
-def similar_items(ranker: Ranker, graph: Graph, items: Tensor, k: int, allowed: Tensor | None) -> tuple[Tensor, Tensor]:
+def similar_items(
+    ranker: Ranker, graph: Graph, items: Tensor, k: int, allowed: Tensor, caps: Caps = ()
+) -> tuple[Tensor, Tensor]:
     """The k allowed items most like each of `items` (m), and their scores: both (m, k)."""
-    barred = graph.item_degrees == 0  # their vectors are noise
-    barred = barred if allowed is None else barred | ~allowed
     similarity = ranker.for_items(graph)
     lists = [
-        top_k(similarity(chunk).masked_fill_(barred, -torch.inf).scatter_(1, chunk[:, None], -torch.inf), k)
-        for chunk in items.split(chunk_size(graph))
+        capped_top_k(
+            similarity(chunk).masked_fill_(~allowed, -torch.inf).scatter_(1, chunk[:, None], -torch.inf), k, caps
+        )
+        for chunk in items.split(chunk_size(graph, len(allowed) - graph.num_items))
     ]
     similar, scores = map(torch.cat, zip(*lists, strict=True))
     return similar, scores
@@ -63,7 +70,7 @@ def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
         scores[query.hidden.users, query.hidden.items] = -torch.inf
     if query.allowed is not None:
         scores.masked_fill_(~query.allowed, -torch.inf)
-    return Lists(*top_k(scores, k), is_fallback)
+    return Lists(*capped_top_k(scores, k, query.caps), is_fallback)
 
 
 def _fallback(query: Query) -> Tensor:
@@ -74,4 +81,13 @@ def _fallback(query: Query) -> Tensor:
         if graph.trend_half_life is None
         else trend(query.known, graph.num_items, graph.trend_half_life)
     )
-    return counts.float().repeat(len(query), 1)
+    scores = counts.float().repeat(len(query), 1)
+    if query.attributes is not None and graph.attribute_ridge:
+        described = ((query.attributes.row_lengths() > 0) & (query.histories.lengths == 0)).nonzero()[:, 0]
+        if len(described):
+            if graph not in _ATTRIBUTE_MODELS:
+                _ATTRIBUTE_MODELS[graph] = AttributeModel(graph, graph.user_degrees.nonzero()[:, 0])
+            scores[described] = (
+                _ATTRIBUTE_MODELS[graph].scores(query.attributes.take_rows(described), graph.attribute_ridge).float()
+            )
+    return F.pad(scores, (0, query.extra_items))

@@ -34,6 +34,10 @@ class Query:
         hidden: The items that each user must not get, or None.
         allowed: True for the items that anyone may get, (items), or None for all.
         is_validation: Whether the lists will be scored on the validation edges, which a combiner has learnt from.
+        with_untrained: The histories with the items that have no training edges, where features can make use of them.
+        attributes: The users' features, (m, features), if they help those without a history.
+        extra_items: How many items the ranker scores beyond the graph's.
+        caps: Each is a group for every item, or -1, and the most items of one group that a list may hold.
     """
 
     graph: Graph
@@ -44,6 +48,10 @@ class Query:
     hidden: Histories | None = None
     allowed: Tensor | None = None
     is_validation: bool = False
+    with_untrained: Histories | None = None
+    attributes: SparseMatrix | None = None
+    extra_items: int = 0
+    caps: tuple[tuple[Tensor, int], ...] = ()
 
     @classmethod
     def of_dataset(cls, dataset: Dataset, part: HeldOutPart | None) -> Query:
@@ -53,7 +61,17 @@ class Query:
             events.to(graph.edges.device) for events in (dataset.known_before(part), dataset.hidden_for(part))
         )
         rows = torch.arange(graph.num_users, device=graph.edges.device).where(graph.user_degrees > 0, -1)
-        return cls(graph, rows, usable(known, graph), known, known.end, hidden, is_validation=part == "validation")
+        return cls(
+            graph,
+            rows,
+            usable(known, graph),
+            known,
+            known.end,
+            hidden,
+            is_validation=part == "validation",
+            with_untrained=None if graph.item_features is None else known,
+            attributes=graph.user_features if graph.attribute_ridge else None,
+        )
 
     @classmethod
     def of_graph(cls, graph: Graph) -> Query:
@@ -76,7 +94,11 @@ class Query:
         """The same for some of its users (n). Place -1 stands for one of whom nothing is known."""
         users, histories = self.users[places].where(places >= 0, -1), self.histories[places]
         hidden = histories if self.hidden is self.histories else None if self.hidden is None else self.hidden[places]
-        return replace(self, users=users, histories=histories, hidden=hidden)
+        untrained = None if self.with_untrained is None else self.with_untrained[places]
+        attributes = self.attributes and self.attributes.take_rows(places)
+        return replace(
+            self, users=users, histories=histories, hidden=hidden, with_untrained=untrained, attributes=attributes
+        )
 
     @cached_property
     def matrix(self) -> SparseMatrix:
@@ -95,12 +117,14 @@ def usable(histories: Histories, graph: Graph) -> Histories:
 
 def in_chunks(query: Query) -> Iterator[Query]:
     """As many users at a time as should be scored at once."""
-    size = chunk_size(query.graph)
+    size = chunk_size(query.graph, query.extra_items)
     if len(query) <= size:
         return iter([query])
     return (query[places] for places in torch.arange(len(query), device=query.users.device).split(size))
 
 
-def chunk_size(graph: Graph) -> int:
+def chunk_size(graph: Graph, extra_items: int = 0) -> int:
     budget = _SCORES_PER_CHUNK.get(graph.edges.device.type, _SCORES_PER_CHUNK_ELSEWHERE)
-    return max(budget // graph.num_items // 16 * 16, 32)  # fewer would spend their time reading the items
+    return max(
+        budget // (graph.num_items + extra_items) // 16 * 16, 32
+    )  # fewer would spend their time reading the items

@@ -115,8 +115,9 @@ class DotRanker(VectorRanker):
 class HistoryRanker(Ranker):
     """Ranks by a function from users' training edges (m, items) to their scores (m, items)."""
 
-    def __init__(self, score: Callable[[SparseMatrix], Tensor]) -> None:
-        self.score = score
+    def __init__(self, score: Callable[[SparseMatrix], Tensor], is_linear: bool = False) -> None:
+        """`is_linear` says that a score is a sum over the edges, so that each one's contribution is exact."""
+        self.score, self.is_linear = score, is_linear
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         return self.score(history)

@@ -38,6 +38,23 @@ def by_item_popularity(evaluations: dict[str, Evaluation]) -> Breakdown:
     return _grouped(first.graph.item_degrees[held_out[1]], found)
 
 
+def sources(evaluation: Evaluation) -> dict[str, float]:
+    """The share of the lists' places by what filled them."""
+    users, lists = evaluation.lists()
+    query, is_filled = evaluation.everyone[users], lists >= 0
+    has_history = (query.histories.lengths > 0)[:, None]
+    has_attributes = has_history & False if query.attributes is None else (query.attributes.row_lengths() > 0)[:, None]
+    is_new = evaluation.graph.new_items[lists]
+    kinds = {
+        "histories": has_history & ~is_new,
+        "new items' features": has_history & is_new,
+        "new users' attributes": ~has_history & has_attributes,
+        "popularity": ~has_history & ~has_attributes,
+    }
+    counts = {name: int((marked & is_filled).sum()) for name, marked in kinds.items()}
+    return {name: count / sum(counts.values()) for name, count in counts.items() if count}
+
+
 def exposure(evaluation: Evaluation) -> Tensor:
     """The share of all list places that the n most listed items fill, for n from 1: (items)."""
     _, lists = evaluation.lists()

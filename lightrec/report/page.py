@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import jinja2
 import polars as pl
 
+from lightrec.data.io.sources import reading
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.metrics.paired import LEVEL, paired_difference
 from lightrec.parts import Parts
 from lightrec.report import breakdowns, plots
 from lightrec.report.results import NO_HISTORIES, HeldOutResults, strongest_baseline
 from lightrec.storage.flat import flat_config
-from lightrec.storage.folder import CONFIG, METRICS, REPORT, read_results
+from lightrec.storage.folder import METRICS, REPORT, read_config, read_results
 from lightrec.support.files import write_text
 
 _SAMPLE_USERS = 4
@@ -33,9 +34,10 @@ class Plot(NamedTuple):
 
 def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict[str, str] | None = None) -> None:
     """From a finished run's files, and the held-out results of its best epoch. `titles` stand in for item ids."""
-    results, config = read_results(run), flat_config((run / CONFIG).read_text(encoding="utf-8"))
+    results, config = read_results(run), flat_config(read_config(run))
     results |= held_out.metrics()  # an earlier release's run lacks the baselines
-    curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
+    with reading(run / METRICS):
+        curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
     kinds = [field.name for field in fields(Parts)]  # the config names them all; a saved run builds only some
     if "sampler/hardness" not in curves:  # the loss used no negatives
         kinds.remove("sampler")
@@ -57,6 +59,7 @@ def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict
     if held_out.part:
         rival = results["strongest_baseline"]["name"]
         model, baseline = held_out.model[held_out.part], held_out.baselines[rival][held_out.part]
+        page |= {"sources": breakdowns.sources(model), "reads_features": parts.reads_item_features(parts.encoder)}
         page |= {"rival": rival, "habit": _HABITS[rival]}
         recalls = [evaluation.by_user("recall", held_out.k) for evaluation in (model, baseline)]
         page |= {"lead": paired_difference(*recalls), "level": LEVEL, "users": len(recalls[0])}

@@ -36,18 +36,25 @@ class HeldOutResults:
         self.dataset, self.k, self.directions = dataset, max(ks), directions(ks, extra)
 
         def evaluations(of: Ranker) -> dict[HeldOutPart, Evaluation]:
-            return {part: Evaluation.of(of, dataset, part, ks, extra) for part in HELD_OUT}
+            return {
+                part: Evaluation.of(of, dataset, part, ks, extra, is_baseline=of is not ranker) for part in HELD_OUT
+            }
 
         self.model = evaluations(ranker)
-        self.baselines = {name: evaluations(baseline) for name, baseline in _baselines(dataset)}
+        self.baselines = {name: evaluations(baseline) for name, baseline in baselines(dataset)}
         self.unscored = [part for part in HELD_OUT if self.model[part].is_impersonal]
         scored = [part for part in HELD_OUT if dataset.edges[part].numel() and part not in self.unscored]
         self.part: HeldOutPart | None = scored[-1] if scored else None
 
     def metrics(self) -> dict[str, Any]:
         """As results.json holds them."""
-        baselines = {name: self._metrics(evaluations) for name, evaluations in self.baselines.items()}
-        results = {**self._metrics(self.model), "popular": baselines["popular"], "baselines": baselines}
+        rivals = {name: self._metrics(evaluations) for name, evaluations in self.baselines.items()}
+        results = {**self._metrics(self.model), "popular": rivals["popular"], "baselines": rivals}
+        for part, evaluation in self.model.items():
+            if part not in self.unscored and (by_age := evaluation.by_age())["new_items"]:
+                alone = {"among_new_items": evaluation.among_new_items()} if "item" in self.dataset.features else {}
+                for kind, means in (by_age | alone).items():
+                    results.setdefault(kind, {})[part] = means
         if self.part:
             results["strongest_baseline"] = strongest_baseline(results, self.part, f"recall@{self.k}")
         return results | ({"unscored": self.unscored} if self.unscored else {})
@@ -92,10 +99,10 @@ def strongest_baseline(results: dict[str, Any], part: str, metric: str, directio
     }
 
 
-def _baselines(dataset: Dataset) -> Iterator[tuple[str, Ranker]]:
-    """Under their presets' names, each at its best settings on the validation edges."""
-    graph = dataset.graph
-    yield "popular", popularity(graph)
+def baselines(dataset: Dataset, serving: Dataset | None = None) -> Iterator[tuple[str, Ranker]]:
+    """By preset, each at its best settings on the validation edges, and for a refit's data if that serves."""
+    graph, final = dataset.graph, (serving or dataset).graph
+    yield "popular", popularity(final)
     encoders = {"trending": Trending()} if graph.histories.times is not None else {}
     held_out = dataset.matrix("validation").to(graph.edges.device)
     users = ((held_out.row_lengths() > 0) & (graph.user_degrees > 0)).nonzero()[:, 0]
@@ -103,4 +110,5 @@ def _baselines(dataset: Dataset) -> Iterator[tuple[str, Ranker]]:
         encoder.setup(graph)
         if choice := encoder.calibrate(users, held_out):
             encoder.adopt(choice)
+        encoder.setup(final)
         yield name, encoder.ranker()

@@ -64,13 +64,22 @@ def summary(runs: Runs, metrics: Sequence[str], part: HeldOutPart) -> pl.DataFra
 
 
 def as_markdown(table: pl.DataFrame) -> str:
-    return _rendered(
-        table.with_columns(pl.Series(of, map(markdown_text, table[of])) for of in ("data", "model")), "pipe"
-    )
+    escaped = table.with_columns(pl.Series(of, map(markdown_text, table[of])) for of in ("data", "model"))
+    return f"{_rendered(escaped, 'pipe')}\n{_legend(table)}\n"
 
 
 def as_latex(table: pl.DataFrame) -> str:
-    return _rendered(table, "latex_booktabs")
+    return f"{_rendered(table, 'latex_booktabs')}% {_legend(table)}\n"
+
+
+def _legend(table: pl.DataFrame) -> str:
+    seeds, rivals = table["seeds"][0], table.filter(~pl.col("is_best"))
+    untested = printable(", ".join(rivals.filter(pl.col("p").is_null())["metric"].unique(maintain_order=True)))
+    return (
+        (f"The mean and standard deviation of {seeds} seeds. " if seeds > 1 else "One seed. ")
+        + f"The best is bold, and a dagger marks a significantly worse one (paired t-tests, Holm, p < {LEVEL})."
+        + (f" Not tested: {untested}." if untested else "")
+    )
 
 
 def _final(run: Path, part: HeldOutPart) -> Path:

@@ -72,6 +72,15 @@ def _print_comparison(results: dict[str, Any], model: str, part: str, metric: st
                 for heading, kind in kinds.items()
             }
         )
+    if results.get("among_new_items", {}).get(part):
+        headings = {"old_items": "old items", "new_items": "new items", "among_new_items": "new, ranked alone"}
+        print_metrics(
+            {
+                heading: {f"{part} {metric}": results[kind][part][metric]}
+                for kind, heading in headings.items()
+                if results[kind][part]
+            }
+        )
     ours, name = results[part][metric], labels[rival["name"]]
     if rival["lead"] < 0:
         print(f"{model} loses to the baseline {name}: its {part} {metric} is {ours:.4f} against {rival['value']:.4f}.")

@@ -1,3 +1,4 @@
+import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.embeddings import Embeddings
@@ -38,5 +39,6 @@ class CosineDegree(Cosine):
         self.temperature = temperature
 
     def ranker(self, embeddings: Embeddings) -> Ranker:
-        log_degrees = self.graph.item_degrees.clamp(min=1).to(embeddings.vectors.dtype).log()
+        degrees = F.pad(self.graph.item_degrees, (0, len(embeddings.items()) - self.graph.num_items))  # for new items
+        log_degrees = degrees.clamp(min=1).to(embeddings.vectors.dtype).log()
         return DotRanker(unit(embeddings.users()) / self.temperature, unit(embeddings.items()), bias=log_degrees)

@@ -16,6 +16,8 @@ from lightrec.errors import LightrecError, require
 from lightrec.metrics.base import Metric
 from lightrec.metrics.evaluation import USER_MEANS, Evaluation
 from lightrec.plugin import registry
+from lightrec.serving.monitoring import LaterEvents
+from lightrec.serving.predictor import Predictor
 from lightrec.storage import checkpoint
 from lightrec.support.limits import LARGEST_K
 
@@ -29,21 +31,31 @@ class Scored(NamedTuple):
 
 
 def compare(
-    runs: Sequence[str | Path], metrics: Sequence[str] = ("recall@20", "ndcg@20"), part: HeldOutPart = "test"
+    runs: Sequence[str | Path],
+    metrics: Sequence[str] = ("recall@20", "ndcg@20"),
+    part: HeldOutPart = "test",
+    *,
+    test_path: Any = None,
 ) -> pl.DataFrame:
     """Each run against the first, paired by user, with a row for each metric and run.
 
     The columns are metric, run, model, users, value, difference, its 95% interval from low to high, and p, which is
     corrected by Holm's method for all the rows together. The first run has no difference, and a metric that is one
     number for all lists, such as `gini`, has no interval or p.
+
+    Args:
+        test_path: A table of later events. The models that serve are scored on it, whatever their logs and splits.
     """
     from lightrec.metrics.paired import holm  # slow to import
 
     require(not isinstance(runs, str) and len(runs) > 1, "Give two or more runs to compare.")
     require(part in HELD_OUT, f"The part must be validation or test, not {part}.")
     wanted = named_metrics(metrics, runs)
-    require_one_split(runs, part)
-    results = [scored(run, wanted, part) for run in runs]
+    if test_path is None:
+        require_one_split(runs, part)
+        results = [scored(run, wanted, part) for run in runs]
+    else:
+        results = _scored_later(runs, wanted, test_path)
     rows: list[dict[str, Any]] = []
     for name in wanted:
         for place, (run, (model, users, by_user)) in enumerate(zip(runs, results, strict=True)):
@@ -62,20 +74,29 @@ def compare(
     return pl.DataFrame(rows, infer_schema_length=None)
 
 
-def named_metrics(names: Sequence[str], runs: Sequence[str | Path]) -> dict[str, tuple[Any, int]]:
-    """Each name's metric and K. A plugin is as the first run that took it had it, or else has its default settings."""
+def named_metrics(
+    names: Sequence[str], runs: Sequence[str | Path], own: Sequence[Metric] = ()
+) -> dict[str, tuple[Any, int]]:
+    """Each name's metric and K. A plugin is as the first run that took it had it, or else has its default settings.
+
+    Args:
+        own: Those of fits that are still to come.
+    """
     require(names, "Give one or more metrics.")
     installed: list[Any] = []
     known = dict(USER_MEANS)
     if any(name.lower().partition("@")[0] not in known for name in names):
         installed = [entry.plugin for entry in registry.installed() if entry.plugin.kind == "metric"]
         taken = [checkpoint.extra_metrics(checkpoint.read(run)[checkpoint.KEY]["settings"]) for run in reversed(runs)]
-        known |= {metric.label: metric for metric in chain(installed, *taken)}
+        known |= {metric.label: metric for metric in chain(installed, own, *taken)}
     wanted = {}
     for name in map(str.lower, names):
         match = re.fullmatch(r"(\w+)@([1-9]\d*)", name)
         if match is None or match[1] not in known:
-            raise LightrecError(f"{name} is no mean over users. Use {', '.join(known)}, with a K, as in recall@20.")
+            raise LightrecError(
+                f"{name} is no metric that can be compared. Use {', '.join(known)}, with a K, as in recall@20. "
+                "One of your own must be installed, or be among a fit's model.extra_metrics."
+            )
         require(int(match[2]) <= LARGEST_K, f"The K of {name} is above the limit of {LARGEST_K:,}.")
         metric = known[match[1]]
         wanted[name] = metric() if metric in installed else metric, int(match[2])
@@ -88,6 +109,20 @@ def scored(run: str | Path, metrics: dict[str, tuple[Any, int]], part: HeldOutPa
     evaluation = Evaluation.of(saved.parts.ranker(), saved.dataset, part, ks, extra)
     by_user = {name: evaluation.by_user(metric.label, k) for name, (metric, k) in metrics.items()}
     return Scored(type(saved.parts.encoder).__name__, len(evaluation.lists()[0]), by_user)
+
+
+def _scored_later(runs: Sequence[str | Path], metrics: dict[str, tuple[Any, int]], source: Any) -> list[Scored]:
+    wanted = [(metric.label, k) for metric, k in metrics.values()]
+    require(all(label in USER_MEANS for label, _ in wanted), f"On later events, use one of {', '.join(USER_MEANS)}.")
+    later = LaterEvents(source, runs)
+    return [
+        Scored(
+            type(saved.parts.encoder).__name__,
+            len(later.users),
+            later.by_user(Predictor.of(saved.parts, saved.dataset), wanted),
+        )
+        for saved in later.saved
+    ]
 
 
 def _tested(values: torch.Tensor, baseline: torch.Tensor) -> Sequence[float]:

@@ -1,45 +1,59 @@
-"""A model's vectors, for a search engine. See docs/serving.md for the files."""
+"""A model for other systems: its vectors, or else its lists. See docs/serving.md for the files."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 import torch
 
-from lightrec.errors import LightrecError, require
-from lightrec.ranking.query import Query
-from lightrec.ranking.rankers import DotRanker, Ranker, VectorRanker
-from lightrec.storage.checkpoint import Saved
+from lightrec.data.dataset import Dataset
+from lightrec.data.ids import Ids
+from lightrec.errors import require
+from lightrec.ranking.lists import top_items
+from lightrec.ranking.rankers import DotRanker
+from lightrec.serving.predictor import Predictor
 from lightrec.support.files import is_free, replacing
 
 FORMAT_VERSION = 1
-_REMEDY = "Write its lists with `lightrec recommend`, or fit a model that has vectors, such as --config lightgcn-dns."
 
 
-def export_vectors(saved: Saved, ranker: Ranker, folder: Path) -> None:
-    ranker = ranker.for_users(Query.of_dataset(saved.dataset, None))
-    if not isinstance(ranker, DotRanker):
-        if isinstance(ranker, VectorRanker):
-            scorer = type(saved.parts.ranking_scorer or saved.parts.scorer).__name__
-            cause = f"The scores of {scorer} are no inner products (its ranker is no DotRanker)"
-        else:
-            cause = f"{type(saved.parts.encoder).__name__} has no vectors"
-        raise LightrecError(f"{cause}, so there is nothing to export. {_REMEDY}")
+def export(predictor: Predictor, folder: Path, k: int) -> None:
     require(is_free(folder), f"{folder} already exists, and is never overwritten. Choose a new folder.")
-    dataset = saved.dataset
-    trained = dataset.graph.user_degrees.nonzero()[:, 0]  # the others get popular items, whatever their vectors
-    users, items = ranker.user_vectors[trained].float().numpy(), ranker.item_vectors.float().numpy()
-    seen_by, seen = dataset.logged().entries()
-    tables: dict[str, dict[str, Any]] = {
-        "users": {"user": dataset.users.at(trained), "vector": users},
-        "items": {"item": dataset.items.at(torch.arange(len(items))), "vector": items},
-        "seen": {"user": dataset.users.at(seen_by), "item": dataset.items.at(seen)},
-    }
+    ranker = predictor.catalog.ranker.for_users(predictor.everyone)
     with replacing(folder.absolute()) as partial:
         partial.mkdir()
-        np.save(partial / "users.npy", users)
-        np.save(partial / "items.npy", items)
-        for name, columns in tables.items():
-            metadata = {"format_version": str(FORMAT_VERSION)}
-            pl.DataFrame(columns).write_parquet(partial / f"{name}.parquet", metadata=metadata)
+        if isinstance(ranker, DotRanker):
+            tables = _vectors(ranker, predictor.dataset, predictor.catalog.items)
+            for side in ("users", "items"):
+                np.save(partial / f"{side}.npy", tables[side]["vector"].to_numpy())
+        else:
+            tables = _lists(predictor, k)
+        for name, table in tables.items():
+            table.write_parquet(partial / f"{name}.parquet", metadata={"format_version": str(FORMAT_VERSION)})
+
+
+def _vectors(ranker: DotRanker, dataset: Dataset, items: Ids) -> dict[str, pl.DataFrame]:
+    trained = dataset.graph.user_degrees.nonzero()[:, 0]  # the others get popular items, whatever their vectors
+    seen_by, seen = dataset.logged().entries()
+    return {
+        "users": pl.DataFrame(
+            {"user": dataset.users.at(trained), "vector": ranker.user_vectors[trained].float().numpy()}
+        ),
+        "items": pl.DataFrame({"item": items.spell(items), "vector": ranker.item_vectors.float().numpy()}),
+        "seen": pl.DataFrame({"user": dataset.users.at(seen_by), "item": dataset.items.at(seen)}),
+    }
+
+
+def _lists(predictor: Predictor, k: int) -> dict[str, pl.DataFrame]:
+    """A row for each key, as a key-value store takes them."""
+
+    def by_key(rows: pl.DataFrame, key: str, value: str) -> pl.DataFrame:
+        return rows.group_by(key, maintain_order=True).agg(items=value, scores="score")
+
+    items = predictor.catalog.items
+    popular, scores, _ = top_items(predictor.catalog.ranker, predictor.everyone[torch.tensor([-1])], k)
+    return {
+        "lists": pl.concat(by_key(rows, "user", "item") for rows in predictor.recommend(None, k)),
+        "neighbours": by_key(predictor.similar(items.at(predictor.rankable.nonzero()[:, 0]), k), "item", "similar"),
+        "popular": pl.DataFrame({"item": items.at(popular[0]), "score": scores[0].numpy()}),
+    }

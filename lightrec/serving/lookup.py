@@ -1,17 +1,17 @@
 """From the caller's ids to the run's rows."""
 
-import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import polars as pl
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.ids import Ids
 from lightrec.data.io.events import SESSION
-from lightrec.errors import LightrecWarning, counted, require
+from lightrec.errors import counted, require
 
 IdValues = Iterable[Any] | str | int | float
 
@@ -19,43 +19,53 @@ IdValues = Iterable[Any] | str | int | float
 class Lookup:
     """For one request. It keeps count of the unknown ids that it meets, for one warning."""
 
-    def __init__(self, dataset: Dataset) -> None:
-        self.dataset = dataset
+    def __init__(self, dataset: Dataset, items: Ids) -> None:
+        """`items` are the log's, and then any new ones."""
+        self.dataset, self._items = dataset, items
         self._unknown: list[str] = []
 
-    def users(self, given: IdValues | None) -> tuple[pl.Series, Tensor]:
-        """The ids of these users, or of all, and their rows: -1 for an unknown one."""
+    def users(
+        self, given: IdValues | None, history: pl.DataFrame | None, tables: list[Ids], adds_last: bool
+    ) -> tuple[pl.Series, Tensor]:
+        """The ids of these users, or of the history's, or of all, and their rows: -1 for one who is not in the log.
+
+        Args:
+            tables: Users who are known by their attributes.
+            adds_last: Whether all users include those of the last table.
+        """
         known = self.dataset.users
-        if given is None:
-            ids, rows = known.spell(known), torch.arange(len(known))
-            is_guest = ids.str.starts_with(SESSION)
-            if self.dataset.layout.get("session_column") is None or is_guest.all():
-                return ids, rows
-            return ids.filter(~is_guest), rows[~is_guest.to_numpy()]  # a guest's list has no one to go to
-        ids = _distinct(given, known, "user")
+        if given is None and history is None:
+            ids, rows = self._everyone()
+            further = (
+                tables[-1].spell(tables[-1]).filter((known.rows(tables[-1]) < 0).numpy()) if adds_last else ids.clear()
+            )
+            return pl.concat([ids, further]), F.pad(rows, (0, len(further)), value=-1)
+        ids = (
+            history["user"].unique(maintain_order=True)
+            if given is None and history is not None
+            else distinct(given, known, "user")
+        )
         rows = known.rows(ids)
-        self._count(ids, rows < 0, "unknown user", "got the popular items")
-        self._note_other_spelling(ids, rows, known)
+        if (is_unknown := rows < 0).any():
+            for others in (*tables, *([] if history is None else [Ids(history["user"].unique())])):
+                is_unknown &= others.rows(ids) < 0
+            if history is None or len(history):  # or a visitor has had nothing yet
+                self._count(ids, is_unknown, "unknown user", "got the popular items")
+            self._note_other_spelling(ids, rows, known)
         return ids, rows
 
     def items(self, ids: pl.Series, outcome: str) -> Tensor:
         """Their rows. `outcome` says what becomes of an unknown one, whose row is -1."""
-        rows = self.dataset.items.rows(ids)
+        rows = self._items.rows(ids)
         self._count(ids, rows < 0, "unknown item", outcome)
-        self._note_other_spelling(ids, rows, self.dataset.items)
+        self._note_other_spelling(ids, rows, self._items)
         return rows
 
-    def owners(self, ids: pl.Series) -> Tensor:
-        """The rows of a history's users: -1 for a new one."""
-        rows = self.dataset.users.rows(ids)
-        self._note_other_spelling(ids, rows, self.dataset.users)
-        return rows
-
-    def trained_items(self, given: IdValues) -> tuple[pl.Series, Tensor]:
-        """The ids and rows of those of these items that have training edges."""
-        ids = _distinct(given, self.dataset.items, "item")
+    def rankable_items(self, given: IdValues, rankable: Tensor) -> tuple[pl.Series, Tensor]:
+        """The ids and rows of those of these items that `rankable` (items) marks."""
+        ids = distinct(given, self._items, "item")
         rows = self.items(ids, "got no list")
-        untrained = (rows >= 0) & (self.dataset.graph.item_degrees[rows] == 0)
+        untrained = (rows >= 0) & ~rankable[rows]
         self._count(ids, untrained, "item", "got no list for lack of training edges, which --refit true mends")
         kept = (rows >= 0) & ~untrained
         require(kept.any(), " ".join([*self._unknown, self._example_item()]))
@@ -70,18 +80,26 @@ class Lookup:
         require(chosen.any(), f"The run knows none of the items to choose from. {self._example_item()}")
         return chosen if allowed is None else chosen & allowed
 
-    def warn_of_unknown_ids(self) -> None:
+    def tell_of_unknown_ids(self, tell: Callable[[str], None]) -> None:
         if self._unknown:
-            warnings.warn(" ".join(self._unknown), LightrecWarning, stacklevel=4)
+            tell(" ".join(self._unknown))
+
+    def _everyone(self) -> tuple[pl.Series, Tensor]:
+        known = self.dataset.users
+        ids, rows = known.spell(known), torch.arange(len(known))
+        is_guest = ids.str.starts_with(SESSION)
+        if self.dataset.layout.get("session_column") is None or is_guest.all():
+            return ids, rows
+        return ids.filter(~is_guest), rows[~is_guest.to_numpy()]  # a guest's list has no one to go to
 
     def _marked(self, given: IdValues, where: str) -> Tensor:
-        rows = self.items(_distinct(given, self.dataset.items, "item"), f"{where} went unused")
-        return torch.zeros(len(self.dataset.items), dtype=torch.bool).index_fill_(0, rows[rows >= 0], True)
+        rows = self.items(distinct(given, self._items, "item"), f"{where} went unused")
+        return torch.zeros(len(self._items), dtype=torch.bool).index_fill_(0, rows[rows >= 0], True)
 
     def _count(self, ids: pl.Series, marked: Tensor, noun: str, outcome: str) -> None:
         if marked.any():
-            distinct = ids.filter(marked.numpy()).unique(maintain_order=True)
-            self._unknown.append(f"{counted(len(distinct), noun)}, such as {distinct[0]!r}, {outcome}.")
+            missed = ids.filter(marked.numpy()).unique(maintain_order=True)
+            self._unknown.append(f"{counted(len(missed), noun)}, such as {missed[0]!r}, {outcome}.")
 
     def _note_other_spelling(self, ids: pl.Series, rows: Tensor, known: Ids) -> None:
         """An export that had empty cells often spells its whole numbers as floats."""
@@ -96,7 +114,7 @@ class Lookup:
         return f"Its item ids look like {self.dataset.items.at(self.dataset.graph.item_degrees.argmax()[None])[0]!r}."
 
 
-def _distinct(given: IdValues, known: Ids, role: str) -> pl.Series:
+def distinct(given: Any, known: Ids, role: str) -> pl.Series:
     require(not hasattr(given, "columns"), f"Give a frame's column of {role} ids, not the whole frame.")
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return pl.Series(list(dict.fromkeys(str(one).strip() for one in known.spell(several))), dtype=pl.String)

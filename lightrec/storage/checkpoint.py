@@ -1,5 +1,7 @@
 """What lightrec adds to a Lightning checkpoint, and reading it back. See docs/runs.md for the format."""
 
+import hashlib
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from lightrec.errors import LightrecError, require
 from lightrec.parts import Parts
 from lightrec.plugin import registry
 from lightrec.storage import shards
+from lightrec.storage.archive import verified_load
 from lightrec.storage.hyperparameters import plain_settings
 from lightrec.storage.migrations import migrated
 from lightrec.storage.stored_parts import StoredParts
@@ -56,19 +59,37 @@ def serving_file(path: Path) -> Path:
     return path / REFIT if (path / REFIT).is_file() else path
 
 
-def read(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
+def file_of(path: Path) -> Path:
+    """A checkpoint file itself, or a run folder's best one."""
+    require(path.exists(), f"{path} does not exist. Give the folder that `lightrec fit` made.")
+    file = path / BEST if path.is_dir() else path
+    require(file.exists(), f"{path} has no {BEST}. Give the folder that `lightrec fit` made.")
+    return file
+
+
+def digest(file: Path) -> str:
+    """A short name for its contents, from the checksums that it holds."""
+    with zipfile.ZipFile(file) as archive:
+        sums = [member.CRC for member in archive.infolist() if not member.filename.endswith("serialization_id")]
+    return hashlib.sha256(str(sums).encode()).hexdigest()[:12]
+
+
+def read(path: str | Path, map_location: Any = "cpu", mapped: bool = True) -> dict[str, Any]:
     """The contents of a checkpoint file, or of a run folder's best one, in the present format.
 
     Of a sharded one, the weights are put together, and the optimiser's state is left out.
+
+    Args:
+        mapped: Whether its tensors stay in the file, which kills the process if it is then overwritten in place.
     """
-    file, contents = _opened(Path(path), map_location)
+    file, contents = _opened(Path(path), map_location, mapped)
     entry = contents[KEY].pop("shards", None)
     return shards.filled(contents | {"optimizer_states": []}, file.parent, entry) if entry else contents
 
 
 def read_to_resume(path: Path, columns: slice = shards.ALL) -> dict[str, Any]:
     """With the optimiser's state. Of a sharded checkpoint's tables, only these columns are read."""
-    file, contents = _opened(path, "cpu", mmap=False)
+    file, contents = _opened(path, "cpu", mapped=False)
     entry = contents[KEY].pop("shards", None)
     return shards.filled(contents, file.parent, entry, columns) if entry else contents
 
@@ -78,12 +99,10 @@ def remove_unused_shards(run: Path) -> None:
     shards.remove_all_but(run, {entry["name"] for entry in entries if entry})
 
 
-def _opened(path: Path, map_location: Any, mmap: bool = True) -> tuple[Path, dict[str, Any]]:
-    require(path.exists(), f"{path} does not exist. Give the folder that `lightrec fit` made.")
-    file = path / BEST if path.is_dir() else path
-    require(file.exists(), f"{path} has no {BEST}. Give the folder that `lightrec fit` made.")
+def _opened(path: Path, map_location: Any, mapped: bool = True) -> tuple[Path, dict[str, Any]]:
+    file = file_of(path)
     try:
-        contents = torch.load(file, map_location=map_location, weights_only=True, mmap=mmap)
+        contents = verified_load(file, map_location, mapped)
         version = contents[KEY]["format_version"]
     except Exception as error:
         raise LightrecError(
@@ -96,6 +115,7 @@ def _opened(path: Path, map_location: Any, mmap: bool = True) -> tuple[Path, dic
 def write(contents: dict[str, Any], path: Path) -> None:
     """Straight to the disk. Lightning's own writer builds the whole file in memory first."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    torch.serialization.set_crc32_options(True)
     with path.open("wb") as file:
         try:
             torch.save(contents, file)
@@ -112,9 +132,9 @@ def extra_metrics(settings: dict[str, Any]) -> list[Any]:
     return registry.rebuild(settings.get("extra_metrics", []))
 
 
-def restore(path: str | Path) -> Saved:
+def restore(path: str | Path, mapped: bool = True) -> Saved:
     """Rebuild the model in a checkpoint file or run folder."""
-    contents = read(path)
+    contents = read(path, mapped=mapped)
     dataset = dataset_of(contents)
     with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, so leave no trace of them
         parts = StoredParts.restore(contents[KEY]["parts"], contents["state_dict"], dataset.graph)

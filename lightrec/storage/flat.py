@@ -6,10 +6,10 @@ from typing import Any
 import yaml
 
 
-def flat_config(text: str) -> dict[str, Any]:
+def flat_config(text: str | dict[str, Any]) -> dict[str, Any]:
     """Each key as its flag spells it, and each plugin by its class name."""
     config = {}
-    for path, value in _leaves(yaml.safe_load(text)):
+    for path, value in _leaves(yaml.safe_load(text) if isinstance(text, str) else text):
         key = ".".join(name for name in path if name not in ("class_path", "init_args"))
         config[key] = value.rpartition(".")[2] if path[-1] == "class_path" else value
     return config

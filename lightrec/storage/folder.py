@@ -10,7 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from lightrec.errors import require
+import yaml
+
+from lightrec.errors import LightrecError, require
 from lightrec.storage.checkpoint import REFIT
 from lightrec.support.files import is_free, locked, write_text
 
@@ -53,7 +55,41 @@ def claimed(folder: Path, config: str) -> Iterator[None]:
 
 
 def read_results(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / RESULTS).read_text())
+    try:
+        return json.loads((folder / RESULTS).read_bytes())
+    except ValueError as error:
+        remedy = f"Copy it again, or have it written anew by: lightrec fit --resume {shlex.quote(str(folder))}"
+        raise LightrecError(f"{folder / RESULTS} is damaged or cut short. {remedy}") from error
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """Half a YAML file is often valid, so it is known by the lack of its last key."""
+    try:
+        config = yaml.safe_load((folder / CONFIG).read_bytes())
+    except yaml.YAMLError:
+        config = None
+    is_whole = isinstance(config, dict) and isinstance(config.get("report"), bool)
+    require(is_whole, f"{folder / CONFIG} is damaged or cut short. Copy it again.")
+    return config
+
+
+def require_finished(run: Path) -> None:
+    """A folder that a fit or a copy is still filling has checkpoints that open, but are not the ones meant."""
+    if run.is_dir():
+        require((run / RESULTS).is_file(), f"{run} has no {RESULTS}, so it is not whole yet.")
+        results = read_results(run)
+        wants_refit = "refit" in results or read_config(run)["refit"]
+        require(not wants_refit or (run / REFIT).is_file(), f"{run} has no {REFIT}, so it is not whole yet.")
+
+
+def files_read_by(run: Path) -> list[Path]:
+    """The run's own, and the data that its config names: files, folders or globs."""
+    folder = run if run.is_dir() else run.parent
+    own = [folder / name for name in (CONFIG, METRICS, RESULTS)] if (folder / CONFIG).is_file() else []
+    with suppress(OSError, LightrecError):
+        data = read_config(folder)["data"]
+        own += [Path(path) for key, path in data.items() if path and (key.endswith("path") or key == "test_items")]
+    return own
 
 
 def discard_results(folder: Path) -> None:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from lightrec.errors import LightrecError
+from lightrec.storage.archive import verified_load
 
 FOLDER = "shards"
 ALL = slice(0, 2**62)
@@ -55,7 +56,7 @@ def filled(contents: Contents, run: Path, entry: dict[str, Any], columns: slice 
     """With these columns in place of each placeholder, however many processes wrote them."""
     files = [file_of(run, entry, rank) for rank in range(entry["count"])]
     try:
-        shards = [torch.load(file, map_location="cpu", weights_only=True, mmap=True) for file in files]
+        shards = list(map(verified_load, files))
     except Exception as error:
         raise LightrecError(f"{files[0].parent} is incomplete or damaged. Copy the whole run folder again.") from error
 

@@ -10,7 +10,7 @@ from lightrec.parts import Parts
 from lightrec.plugin import registry
 from lightrec.plugin.base import plugins_in
 
-_RANKING = ("encoder", "scorer", "ranking_scorer")
+_RANKING = ("encoder", "scorer", "ranking_scorer", "feature_encoder")
 
 
 class StoredParts(Parts):
@@ -38,7 +38,7 @@ class StoredParts(Parts):
         return self._build("sampler")["sampler"]
 
     def _build(self, *names: str) -> dict[str, Any]:
-        built = {name: registry.rebuild(self._described[name]) for name in names}
+        built = {name: registry.rebuild(self._described.get(name)) for name in names}
         vars(self).update(built)  # before they connect, and may ask for each other
         modules = nn.ModuleDict({name: part for name, part in built.items() if part is not None})
         for plugin in plugins_in(modules):

@@ -1,11 +1,14 @@
 """Writing files so that a failure leaves nothing half-written."""
 
+import glob
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 from filelock import FileLock, Timeout
 
 from lightrec.errors import LightrecError
@@ -38,15 +41,21 @@ def locked(folder: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path for a file or a folder, which takes the place of `path` only once it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    _remove(partial)  # of a process that was killed
+    target = path.resolve()  # so that a symbolic link stays one
+    target.parent.mkdir(parents=True, exist_ok=True)
+    for other in target.parent.glob(f".{glob.escape(target.name)}.*partial"):
+        process = other.name.removesuffix(".partial").rpartition(".")[2].partition("-")[0]
+        if not (process.isdigit() and psutil.pid_exists(int(process))):  # it was killed
+            _remove(other)
+    partial = target.with_name(f".{target.name}.{os.getpid()}-{secrets.token_hex(4)}.partial")
     try:
         yield partial
         if partial.is_file():
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())  # or a power cut could leave the new name without its contents
-        partial.replace(path)
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
     except OSError as error:
         raise LightrecError(f"{path} could not be written, and is as it was: {error.strerror or error}.") from error
     finally:
@@ -69,5 +78,6 @@ def duplicate(source: Path, path: Path) -> None:
 
 def _remove(path: Path) -> None:
     if path.is_dir():
-        shutil.rmtree(path)
-    path.unlink(missing_ok=True)
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

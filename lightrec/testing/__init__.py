@@ -5,6 +5,7 @@ class TestMyLoss(LossSuite):
 """
 
 from lightrec.testing.base import small_dataset
+from lightrec.testing.feature_encoder import FeatureEncoderSuite
 from lightrec.testing.kinds import EncoderSuite, LossSuite, SamplerSuite, ScorerSuite
 from lightrec.testing.metric import MetricSuite
 from lightrec.testing.pacing import PacingSuite
@@ -12,6 +13,7 @@ from lightrec.testing.selector import SelectorSuite
 
 __all__ = [
     "EncoderSuite",
+    "FeatureEncoderSuite",
     "LossSuite",
     "MetricSuite",
     "PacingSuite",

@@ -12,10 +12,14 @@ from torch.testing import assert_close
 from lightrec.data.batches import Batch, EdgeBatches, SequenceBatch, SequenceBatches
 from lightrec.data.datamodule import InteractionData
 from lightrec.data.dataset import Dataset
+from lightrec.data.features.side import Features
+from lightrec.data.features.vectorizer import Column
 from lightrec.data.graph import Graph
+from lightrec.data.ids import Ids
 from lightrec.encoders import LightGCN
 from lightrec.losses import BPR
 from lightrec.module import Recommender
+from lightrec.ops import SparseMatrix
 from lightrec.plugin import Plugin, Progress
 from lightrec.plugin.settings import settings_of
 from lightrec.ranking import Query, Ranker
@@ -28,11 +32,17 @@ PROGRESS = Progress(step=3, steps_per_epoch=5)
 
 
 def small_dataset() -> Dataset:
-    """13 users and 17 items. Some users have most items, and one user and one item have no training edge."""
+    """13 users, and 17 items with features. Some users have most items, and a user and an item have no edge."""
     pairs = [(user, item) for user in range(12) for item in range(16) if (user * 5 + item * 3) % 16 <= user + 1]
     train = pl.DataFrame(pairs, schema=["user", "item"], orient="row").with_columns(time=pl.col("item") * 7 % 16)
     test = pl.DataFrame({"user": [12, 0], "item": [0, 16]})
-    return InteractionData.from_frames(train, test=test, split="none").dataset
+    dataset = InteractionData.from_frames(train, test=test, split="none").dataset
+    vectors = torch.arange(17 * 4.0).view(17, 4).sin()
+    rows = SparseMatrix(torch.arange(18) * 4, torch.arange(4).repeat(17), vectors.flatten(), 4)
+    column, nothing = Column("vector", "vector", values=torch.zeros(4)), torch.zeros(17, dtype=torch.bool)
+    dataset.features["item"] = Features([column], rows, Ids([]), rows.take_rows(torch.arange(0)), nothing, Ids([]))
+    del dataset.graph
+    return dataset
 
 
 def scores_of(ranker: Ranker, graph: Graph, users: Tensor) -> Tensor:

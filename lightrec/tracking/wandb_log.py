@@ -1,6 +1,7 @@
 """Logging a fit to Weights & Biases. The client is imported only if a project is named."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from lightning.pytorch import Callback, Trainer
 
-from lightrec.errors import LightrecError, require
+from lightrec.errors import LightrecError, LightrecWarning, require
 from lightrec.report.results import HeldOutResults
 from lightrec.storage import checkpoint
 from lightrec.storage.flat import flat_config, flat_results
@@ -71,6 +72,10 @@ class WandbLog(Callback):
         self._next_row = 1
 
     def check_login(self) -> None:
+        if self.settings.offline and not self.settings.project:
+            warnings.warn(
+                "Nothing is logged without --wandb.project, or --config wandb.", LightrecWarning, stacklevel=2
+            )
         if self.settings.project and self._is_online():
             require_login("To log without an account, add --wandb.offline true.")
 

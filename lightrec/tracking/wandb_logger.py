@@ -1,5 +1,6 @@
 """Lightning's own W&B logger, on a run that `WandbLog` has started."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,7 +29,11 @@ class FitLogger(WandbLogger):
         new = {
             name: value
             for name, value in metrics.items()
-            if not (name == "epoch" or name.startswith(("validation/", "test/")) or (has_ended and name in self._epoch))
+            if not (
+                name == "epoch"
+                or name.startswith(("validation/", "test/"))
+                or (has_ended and self._was_in_its_row(name, value))
+            )
         }
         for name in new.keys() - self._by_step if step is not None else ():
             self.experiment.define_metric(name, step_metric=_STEP)
@@ -42,3 +47,7 @@ class FitLogger(WandbLogger):
         known = set(self.experiment.config.keys())
         params = params if isinstance(params, Mapping) else vars(params)
         super().log_hyperparams({key: of for key, of in params.items() if not known & {key, f"model.{key}"}})
+
+    def _was_in_its_row(self, name: str, value: Any) -> bool:
+        """The next epoch starts at the same step, and may log another value, such as its learning rate."""
+        return name in self._epoch and math.isclose(self._epoch[name], value, rel_tol=1e-6)

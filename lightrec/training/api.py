@@ -1,6 +1,7 @@
 """`lightrec.fit`: the command, from Python."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 from numbers import Number
 from pathlib import Path
@@ -42,6 +43,9 @@ def fit(
     frames = {key: flags[key] for key in PATH_KEYS if flags.get(key) is not None}
     if all(isinstance(source, str | Path) for source in frames.values()):
         frames = {}
+    tables = {role: flags.get(f"data.{role}s_path") for role in ("item", "user")}
+    tables = {role: table for role, table in tables.items() if not isinstance(table, str | Path | None)}
+    flags |= {f"data.{role}s_path": None for role in tables}
     flags |= dict.fromkeys(frames)  # a config that named only some of the data would be of another split
     configs = [config] if isinstance(config, str | Path) else config
     arguments = [f"--config={name}" for name in configs if config != "default"]  # which lies underneath anyway
@@ -52,6 +56,7 @@ def fit(
         data = cli.datamodule
         require(data.name is None or not frames, f"Both data.name ({data.name}) and a frame are given. Add name=None.")
         data.sources |= {PATH_KEYS[key]: frame for key, frame in frames.items()}
+        data.tables |= {role: replace(data.tables[role], source=table) for role, table in tables.items()}
         cli.fit.keeps_stored_split &= not frames
         run_fit(cli)
     return load(cli.trainer.strategy.broadcast(cli.fit.recorder.folder))  # other processes wait here for the first

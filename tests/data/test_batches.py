@@ -42,7 +42,8 @@ def test_how_often_each_edge_is_drawn(settings, expected):
 
 def test_negative_weights_are_not_sampled_by():
     with pytest.raises(LightrecError, match="weights of 0 or more"):
-        InteractionData.from_frames(LOG.with_columns(-pl.col("plays")), weight_column="plays").train_dataloader()
+        negated = LOG.with_columns(-pl.col("plays"))
+        InteractionData.from_frames(negated, weight_column="plays", min_weight=-99).train_dataloader()
 
 
 def test_a_user_with_every_item_stays_in_the_graph_but_gives_no_triple():

@@ -40,11 +40,11 @@ def training(dataset):
     return dict(zip(named_edges(dataset, "train"), dataset.weights["train"].tolist(), strict=True)), events
 
 
-def slow_edges(rows, min_weight=None, min_user_edges=1, min_item_edges=1):
+def slow_edges(rows, min_weight=0, min_user_edges=1, min_item_edges=1):
     sums = defaultdict(float)
     for user, item, _, weight in rows:
         sums[user, item] += weight
-    edges = {pair: weight for pair, weight in sums.items() if min_weight is None or weight >= min_weight}
+    edges = {pair: weight for pair, weight in sums.items() if weight >= min_weight}
     for _ in rows:
         users, items = Counter(user for user, _ in edges), Counter(item for _, item in edges)
         edges = {(u, i): w for (u, i), w in edges.items() if users[u] >= min_user_edges and items[i] >= min_item_edges}
@@ -74,7 +74,7 @@ def test_no_held_out_event_bears_on_training(seed, split, filters):
     assert outcomes[0][0] == slow_edges(past, **filters) != {}
 
 
-@pytest.mark.parametrize("filters", [{}, {"min_weight": 3}, {"min_user_edges": 8, "min_item_edges": 8}])
+@pytest.mark.parametrize("filters", [{}, {"min_weight": 3}, {"min_user_edges": 5, "min_item_edges": 5}])
 @pytest.mark.parametrize("split", [{"split": "date", "test_from": 40}, {"split": "latest"}, {"split": "random"}])
 def test_the_whole_log_is_the_same_after_any_split_and_after_saving(split, filters):
     events = log(random_events(random.Random(0), range(50), 300))

@@ -108,16 +108,10 @@ def test_an_inch_mark_is_part_of_its_id():
     assert read('user,item\na,12" vinyl\nb,x\nc,7" single\n').items.to_list() == ["x", '12" vinyl', '7" single']
 
 
-@pytest.mark.parametrize("row", ['b,"y', 'b,"The "Best" Of"', r'b,"say \"hi\""'])
+@pytest.mark.parametrize("row", ['b,"y', 'b,"The "Best" Of"'])
 def test_a_stray_quote_among_quoted_cells(row):
     with pytest.raises(LightrecError, match="line 4: a quote that does not enclose a cell"):
         read(f'user,item\na,"x\n""y"""\n{row}\nc,z\n')
-
-
-@pytest.mark.parametrize(("name", "remedy"), [("log.zip", "Unpack it"), ("log.jsonl", "Save it as CSV")])
-def test_a_kind_of_file_that_is_not_read(name, remedy):
-    with pytest.raises(LightrecError, match=remedy):
-        read(CLEAN, name)
 
 
 def test_line_numbers_count_the_lines_within_quotes():

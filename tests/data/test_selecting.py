@@ -61,7 +61,7 @@ def test_files_follow_each_other_by_the_numbers_in_their_names():
 def test_a_fault_in_a_folder_names_its_file(days, text, message):
     Path("days/odd.csv").write_text(text)
     with pytest.raises(LightrecError, match=message):
-        edges("days")
+        InteractionData("days").dataset.counts()
 
 
 @pytest.mark.parametrize(

@@ -60,5 +60,5 @@ def test_runs_on_other_splits_are_refused_with_the_reason(lightrec, log):
     lightrec.fit("--config popular --data.path log.csv --data.split none", out="whole")
     assert all("--data.split random" in lightrec.refusal(command) for command in ("compare whole whole", "test whole"))
     assert "two or more" in lightrec.refusal("compare first")
-    assert "no mean over users" in lightrec.refusal("compare first first --metric coverage@20")
+    assert "no metric that can be compared" in lightrec.refusal("compare first first --metric coverage@20")
     assert "limit of 10,000" in lightrec.refusal("compare first first --metric recall@10001")

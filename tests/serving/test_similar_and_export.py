@@ -67,7 +67,12 @@ def test_a_faiss_search_of_the_export_reproduces_recommend(lightrec, log, scorer
     assert "never overwritten" in lightrec.refusal("export run --output out")
 
 
-@pytest.mark.parametrize(("preset", "cause"), [("gfcf", "GFCF has no vectors"), ("ncf", "no inner products")])
-def test_a_model_without_vectors_says_so(lightrec, log, preset, cause):
+@pytest.mark.parametrize("preset", ["gfcf", "ncf"])
+def test_a_model_without_vectors_exports_its_lists(lightrec, log, preset):
     lightrec.fit(f"--config {preset} --data.path log.csv --trainer.max_epochs 1")
-    assert cause in lightrec.refusal("export run --output out") and not Path("out").exists()
+    lightrec("export run --output out -k 3")
+    lists, neighbours, popular = (pl.read_parquet(f"out/{name}.parquet") for name in ("lists", "neighbours", "popular"))
+    run = load("run")
+    assert lists["items"].explode().equals(run.recommend(k=3)["item"]) and len(lists) == 30
+    assert neighbours.filter(item="i1")["items"][0].equals(run.similar("i1", 3)["similar"])
+    assert popular["item"].equals(run.recommend(basket=[], k=3)["item"])

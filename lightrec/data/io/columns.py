@@ -24,6 +24,12 @@ USUAL_NAMES = {
     "session": (),
 }
 OTHER = "other:"  # before the name of a column that has no role, but that a condition reads
+CLOCK = "clock"  # the role of a time of day, beside a date
+
+
+def words_of(name: str) -> list[str]:
+    """Of a header name, in lower case: `orderDate` and `ORDER_DATE` have two."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def _plain(name: str) -> str:
@@ -55,6 +61,7 @@ class Columns:
     weight: Column = None
     session: Column = None
     others: tuple[str, ...] = ()
+    may_guess: bool = False  # at a time column, or at its clock
 
     @property
     def by_position(self) -> bool:

@@ -19,38 +19,45 @@ _COMPARED_TEXT = r"""\b{}["`]?\s*(?:[<>=!]+|(?:NOT\s+)?BETWEEN)\s*'([^']*)'(?:\s
 _ISO_TIME = r"\d{4}(-\d\d(-\d\d( \d\d:\d\d(:\d\d)?)?)?)?"
 
 
-def columns_in(where: str | None) -> tuple[str, ...]:
+def columns_in(where: str | None, setting: str = "data.where") -> tuple[str, ...]:
     try:
         return () if where is None else tuple(dict.fromkeys(pl.sql_expr(where).meta.root_names()))
     except pl.exceptions.PolarsError as error:
-        raise LightrecError(f'data.where is no SQL condition, such as "Quantity > 0": {error}') from error
+        raise LightrecError(f'{setting} is no SQL condition, such as "Quantity > 0": {error}') from error
 
 
 def rows_where(table: Table, where: str, time_format: str | None) -> Table:
-    """Text has no types, so each column is read in the first way that makes sense of the condition."""
-    names = columns_in(where)
-    readings = [_readings(table.cells[OTHER + name].rename(name), time_format) for name in names]
+    columns = [table.cells[OTHER + name].rename(name) for name in columns_in(where)]
+    is_kept = meets(where, columns, len(table.cells), time_format, table.source)
+    require(is_kept.any(), f"{table.source}: no row meets the condition {where}.")
+    kept = table.cells.filter(is_kept).drop(OTHER + column.name for column in columns)
+    log.info("%s: %s left out by the condition %s.", table.source, counted(len(is_kept) - len(kept), "row"), where)
+    if undecided := is_kept.null_count():
+        empty = next((column.name for column in columns if column.has_nulls()), "COLUMN")
+        log.info("An empty cell left out %s. To keep such rows, add OR %s IS NULL.", f"{undecided:,}", empty)
+    return replace(table, cells=kept)
+
+
+def meets(
+    where: str, columns: list[pl.Series], rows: int, time_format: str | None, source: str, setting: str = "data.where"
+) -> pl.Series:
+    """For each row. Text has no types, so each column is read in the first way that makes sense of the condition."""
+    readings = [_readings(column, time_format) for column in columns]
     for column, *_ in readings:
         if column.dtype.is_temporal():
             _require_iso_times(column.name, where)
     problem = ""
-    for columns in itertools.product(*readings):
+    for typed in itertools.product(*readings):
         try:
-            frame = pl.DataFrame([table.cells["line"].rename(OTHER), *columns])
-            is_kept = frame.with_columns(pl.sql_expr(where).alias(OTHER))[OTHER]
+            frame = pl.DataFrame([pl.repeat(True, rows, eager=True).alias(OTHER), *typed])
+            outcome = frame.with_columns(pl.sql_expr(where).alias(OTHER))[OTHER]
         except pl.exceptions.PolarsError as error:
             problem = problem or str(error).splitlines()[0]
             continue
-        require(is_kept.dtype == pl.Boolean, f"data.where must be true or false for each row, as {where} > 0 is.")
-        require(is_kept.any(), f"{table.source}: no row meets the condition {where}.")
-        kept = table.cells.filter(is_kept).drop(OTHER + name for name in names)
-        log.info("%s: %s left out by the condition %s.", table.source, counted(len(is_kept) - len(kept), "row"), where)
-        if undecided := is_kept.null_count():
-            empty = next((column.name for column in columns if column.has_nulls()), "COLUMN")
-            log.info("An empty cell left out %s. To keep such rows, add OR %s IS NULL.", f"{undecided:,}", empty)
-        return replace(table, cells=kept)
+        require(outcome.dtype == pl.Boolean, f"{setting} must be true or false for each row, as {where} > 0 is.")
+        return outcome
     raise LightrecError(
-        f"data.where cannot be applied to {table.source}: {problem}. "
+        f"{setting} cannot be applied to {source}: {problem}. "
         "Put text in 'single quotes', and check that a column of numbers holds nothing else."
     )
 
@@ -60,7 +67,7 @@ def _require_iso_times(name: str, where: str) -> None:
     for text in filter(None, itertools.chain(*re.findall(_COMPARED_TEXT.format(re.escape(name)), where, re.I))):
         require(
             re.fullmatch(_ISO_TIME, text),
-            f"data.where compares {name} with '{text}'. Write a time like '2024-03-31' or '2024-03-31 18:00:00'.",
+            f"The condition compares {name} with '{text}'. Write a time like '2024-03-31' or '2024-03-31 18:00:00'.",
         )
 
 

@@ -5,18 +5,20 @@ import io
 import itertools
 import operator
 import re
+import warnings
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from lightrec.data.io.cells import require_room_for_rows, trimmed
-from lightrec.errors import LightrecError
+from lightrec.data.io.dialects import PLAIN, dialect_of, swallows_rows
+from lightrec.errors import LightrecError, LightrecWarning, counted
 
 UNIT_SEPARATOR = "\x1f"
 
 _SEPARATORS = ("\t", "::", ",", ";", "|")
-_ROWS_SEARCHED_FOR_HEADER = 100
+_HEAD, _ROWS_SEARCHED_FOR_HEADER = 1_000_000, 100
 _LINE_END = re.compile(r"\r\n?|\n")
 _CHARACTERS_PER_PIECE, _ROWS_PER_PIECE = 2**23, 2**17
 _SPARE = "spare cell"
@@ -32,7 +34,7 @@ class Line(NamedTuple):
 
 def first_lines(text: str, given: str | None, otherwise: str) -> list[Line]:
     """The lines that may be a header, each split by the given separator, by each usual one it holds, or `otherwise`."""
-    lines = itertools.islice(io.StringIO(text[:1_000_000], newline=None), _ROWS_SEARCHED_FOR_HEADER)
+    lines = itertools.islice(io.StringIO(text[:_HEAD], newline=None), _ROWS_SEARCHED_FOR_HEADER)
     return [
         Line(place, separator, _split(line.rstrip("\n"), separator))
         for place, line in enumerate(lines)
@@ -48,14 +50,20 @@ def grid(text: str, first: Line, has_header: bool, places: dict[str, int], sourc
     """
     separator, width, skipped = first.separator, len(first.cells), first.place + has_header
     require_room_for_rows(max(text.count("\n"), text.count("\r")), places, source)
-    pieces = _pieces(text, skipped)
     if len(separator.encode()) > 1:  # polars splits on one byte
-        pieces, separator = (piece.replace(first.separator, UNIT_SEPARATOR) for piece in pieces), UNIT_SEPARATOR
+        separator = UNIT_SEPARATOR
+
+    def pieces() -> Iterator[str]:
+        return (piece.replace(first.separator, separator) for piece in _pieces(text, skipped))
+
     # One cell more than the first row has: what lands in it belongs to no column.
     wanted = {**places, _SPARE: width}
-    split = _split_quoted if '"' in text else _split_plain
+    if (dialect := dialect_of(text, pieces, separator, width)) == PLAIN:
+        chunks = _split_plain(pieces(), separator, wanted, skipped + 1)
+    else:
+        chunks = _split_marked(dialect.rows(pieces(), separator), wanted, skipped + 1, source)
     frames = []
-    for cells in split(pieces, separator, wanted, skipped + 1, source):
+    for cells in chunks:
         cells = trimmed(cells)
         if len(overlong := cells.drop_nulls(_SPARE)):
             raise LightrecError(
@@ -64,6 +72,14 @@ def grid(text: str, first: Line, has_header: bool, places: dict[str, int], sourc
             )
         frames.append(cells.drop(_SPARE))
     return pl.concat(frames)
+
+
+def sample(text: str, first: Line, rows: int) -> pl.DataFrame:
+    """Roughly the cells of so many lines after `first`, to tell what the columns hold."""
+    lines = itertools.islice(io.StringIO(text[:_HEAD], newline=None), first.place + 1, first.place + 1 + rows)
+    split = (_split(line.rstrip("\n"), first.separator) for line in lines)
+    whole = [[cell or None for cell in cells[: len(first.cells)]] for cells in split if len(cells) >= len(first.cells)]
+    return pl.DataFrame(whole, dict.fromkeys(map(str, range(len(first.cells))), pl.String), orient="row")
 
 
 def _pieces(text: str, skipped_lines: int) -> Iterator[str]:
@@ -77,9 +93,7 @@ def _pieces(text: str, skipped_lines: int) -> Iterator[str]:
             return
 
 
-def _split_plain(
-    pieces: Iterable[str], separator: str, places: dict[str, int], line: int, source: str
-) -> Iterator[pl.DataFrame]:
+def _split_plain(pieces: Iterable[str], separator: str, places: dict[str, int], line: int) -> Iterator[pl.DataFrame]:
     header = separator.join(map(str, range(places[_SPARE] + 1))) + "\n"
     for piece in pieces:
         rows = pl.scan_csv(
@@ -94,17 +108,16 @@ def _split_plain(
         line += len(cells)
 
 
-def _split_quoted(
-    pieces: Iterable[str], separator: str, places: dict[str, int], line: int, source: str
-) -> Iterator[pl.DataFrame]:
+def _split_marked(reader: Any, places: dict[str, int], line: int, source: str) -> Iterator[pl.DataFrame]:
     """polars would fail on 12" vinyl without naming the line, and silently drop the inner quotes of "a "b" c"."""
-    lines = itertools.chain.from_iterable(map(io.StringIO, pieces))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     schema = {"line": pl.UInt32, **dict.fromkeys(places, pl.String)}
     pick, padding, rows, start = operator.itemgetter(*places.values()), [""] * (places[_SPARE] + 1), [], line
+    swallowing: list[int] = []
     try:
         for row in reader:
             rows.append((start, *pick(row + padding)))
+            if line + reader.line_num > start + 1 and swallows_rows(row, reader.dialect.delimiter, places[_SPARE]):
+                swallowing.append(start)
             start = line + reader.line_num
             if len(rows) == _ROWS_PER_PIECE:
                 yield pl.DataFrame(rows, schema, orient="row")
@@ -114,6 +127,12 @@ def _split_quoted(
             f"{source}, line {start}: a quote that does not enclose a cell ({error}). "
             "Put quotes around the cell, and double those within it."
         ) from error
+    if swallowing:
+        message = (
+            f"{source}, line {swallowing[0]}: quotes join lines that look like rows of their own into one cell "
+            f"({counted(len(swallowing), 'such cell')}). If they are rows, put quotes around each cell that has one."
+        )
+        warnings.warn(message, LightrecWarning, stacklevel=2)
     yield pl.DataFrame(rows, schema, orient="row")
 
 

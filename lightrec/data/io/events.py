@@ -2,15 +2,17 @@
 
 import logging
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from lightrec.data.events import Part
-from lightrec.data.io.cells import PAIR
-from lightrec.data.io.columns import USUAL_NAMES
+from lightrec.data.io.cells import PAIR, as_text
+from lightrec.data.io.columns import CLOCK, USUAL_NAMES
 from lightrec.data.io.conditions import rows_where
 from lightrec.data.io.tables import Table
 from lightrec.data.io.values import parse_times, parse_weights
@@ -19,18 +21,38 @@ from lightrec.errors import LightrecError, LightrecWarning, counted, require
 log = logging.getLogger(__name__)
 
 _SPREADSHEET_DAMAGE = r"^(\d[.,]\d+E\+\d\d|#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!))$"
+_SPREADSHEET_DAYS = (30_000 * 10**6, 60_000 * 10**6)  # 1982 to 2064, when read as seconds
 SESSION = "session:"
 Frames = dict[Part, pl.DataFrame]
 
 
-def read_events(table: Table, time_format: str | None = None, where: str | None = None) -> pl.DataFrame:
+def read_events(
+    table: Table, time_format: str | None = None, where: str | None = None, needs_times: bool = True
+) -> pl.DataFrame:
     """A row for each event, in the table's order. Times are microseconds since 1970."""
-    return events_of(with_weights(with_times(complete_rows(table, where, time_format), time_format)))
+    table = complete_rows(table, where, time_format)
+    read_times = partial(with_times, time_format=time_format, allows_blanks=not needs_times)
+    return events_of(
+        with_weights(if_readable(table, "time", read_times) if table.time_is_a_guess else read_times(table))
+    )
+
+
+def if_readable(table: Table, role: str, read: Callable[[Table], Table]) -> Table:
+    try:
+        return read(table)
+    except LightrecError as error:
+        warnings.warn(f"{table.source} is taken without its {role}s. {error}", LightrecWarning, stacklevel=2)
+        return without(table, role)
+
+
+def without(table: Table, role: str) -> Table:
+    names = {other: name for other, name in table.names.items() if other != role}
+    return replace(table, cells=table.cells.drop(role, strict=False), names=names)
 
 
 def complete_rows(table: Table, where: str | None = None, time_format: str | None = None) -> Table:
     """Those that meet the condition, and have a user, or else a session, and an item."""
-    table = _tidied(table)
+    table = _with_clock(_tidied(table))
     if where is not None:
         with suppress(LightrecError):  # the rows that are left out may settle how the dates are spelt
             table = with_times(table, time_format)
@@ -49,10 +71,26 @@ def complete_rows(table: Table, where: str | None = None, time_format: str | Non
     return replace(table, cells=rows.filter(complete))
 
 
-def with_times(table: Table, time_format: str | None) -> Table:
+def with_times(table: Table, time_format: str | None, allows_blanks: bool = False) -> Table:
     if "time" not in table.cells:
         return table
-    times = parse_times(_filled(table, "time"), time_format, table.fault)
+    cells = table.cells["time"]
+    if allows_blanks and (blanks := cells.null_count()):
+        if blanks == len(cells):
+            return without(table, "time")
+        times = parse_times(
+            cells.fill_null(strategy="backward").fill_null(strategy="forward"), time_format, table.fault
+        )
+        times = times.scatter(cells.is_null().arg_true(), times.min())
+        log.info("%s: %s without a time, taken to be the oldest.", table.source, counted(blanks, "row"))
+    else:
+        times = parse_times(_filled(table, "time"), time_format, table.fault)
+    if cells.dtype == pl.String and times.is_between(*_SPREADSHEET_DAYS).all():
+        log.info(
+            "%s: the times give only an order. If they are a spreadsheet's day numbers, and days matter, add "
+            "--data.time_format spreadsheet.",
+            table.source,
+        )
     return replace(table, cells=table.cells.with_columns(time=times.cast(pl.Datetime("us"))))
 
 
@@ -68,6 +106,7 @@ def events_of(table: Table) -> pl.DataFrame:
     chosen = "".join(f", {role}s from {name!r}" for role, name in table.names.items() if role in USUAL_NAMES)
     repeats = len(rows) - count_pairs(rows)
     merged = f"; {counted(repeats, 'repeat')} merged" * bool(repeats)
+    chosen += f" and {table.names[CLOCK]!r}" if CLOCK in table.names and "time" in rows else ""
     span = _span(rows["time"]) if "time" in rows else ""
     log.info("%s: %s%s%s%s.", table.source, counted(len(rows), "row"), chosen, span, merged)
     for role in PAIR:
@@ -112,6 +151,15 @@ def _tidied(table: Table) -> Table:
             log.info("%s: %s of the header left out.", table.source, counted(repeats, "repeat"))
             rows = rows.filter(~is_header)
     return replace(table, cells=rows)
+
+
+def _with_clock(table: Table) -> Table:
+    """A date and its time of day, as one cell."""
+    if CLOCK not in table.cells:
+        return table
+    day = as_text(table.cells["time"]).str.replace(r" 00:00:00(\.0+)?$", "")
+    times = (day + " " + table.cells[CLOCK]).fill_null(day)
+    return replace(table, cells=table.cells.with_columns(time=times).drop(CLOCK))
 
 
 def _filled(table: Table, role: str) -> pl.Series:

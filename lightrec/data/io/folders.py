@@ -1,16 +1,27 @@
 """A log that is spread over several files: a folder, or a glob."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from lightrec.data.io.sources import as_text
+from lightrec.data.io.cells import as_text
+from lightrec.data.io.frames import frame_source
+from lightrec.data.io.sources import Source, opened
 from lightrec.data.io.tables import Table
 from lightrec.errors import counted, require
 
 _NOT_DATA = r"[._~].*|(?i:readme|licen[cs]e|thumbs\.db|desktop\.ini).*"
+
+
+def sources_of(given: Any, encoding: str | None) -> Iterator[Source]:
+    """A path's files, one at a time, or a frame."""
+    if not isinstance(given, str | Path):
+        return iter([frame_source(given)])
+    return (opened(file, encoding) for file in files_of(Path(given).expanduser()))
 
 
 def files_of(path: Path) -> list[Path]:
@@ -46,10 +57,17 @@ def joined(tables: list[Table], name: str) -> Table:
     for table in tables:
         is_alike = ("time" in table.cells) == ("time" in tables[0].cells)
         require(is_alike, f"Only one of {tables[0].source} and {table.source} has a time column.")
-    mixed = [column for column in tables[0].cells.columns if len({table.cells[column].dtype for table in tables}) > 1]
+    mixed = [
+        column
+        for column in tables[0].cells.columns
+        if len({table.cells.schema.get(column) for table in tables} - {None}) > 1
+    ]
     files = pl.Enum([table.source for table in tables])
     cells = [
-        table.cells.with_columns(*(as_text(table.cells[column]) for column in mixed), file=pl.lit(table.source, files))
+        table.cells.with_columns(
+            *(as_text(table.cells[column]) for column in mixed if column in table.cells),
+            file=pl.lit(table.source, files),
+        )
         for table in tables
     ]
-    return Table(f"{name} ({counted(len(tables), 'file')})", pl.concat(cells, how="diagonal"), tables[0].names)
+    return replace(tables[0], source=f"{name} ({counted(len(tables), 'file')})", cells=pl.concat(cells, how="diagonal"))

@@ -1,8 +1,6 @@
 """Further activity for a saved run: a log like the one that it was trained on, or a plain one."""
 
 import itertools
-import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,11 +8,13 @@ from typing import Any
 
 import polars as pl
 
+from lightrec.data.io.cells import PAIR
 from lightrec.data.io.columns import Columns, MissingColumn
-from lightrec.data.io.events import complete_rows, events_of, with_times, with_weights
+from lightrec.data.io.events import complete_rows, events_of, if_readable, with_times, with_weights, without
+from lightrec.data.io.folders import sources_of
 from lightrec.data.io.reading import Reading
 from lightrec.data.io.tables import Table
-from lightrec.errors import LightrecError, LightrecWarning
+from lightrec.errors import LightrecError
 
 
 def read_history(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
@@ -22,32 +22,27 @@ def read_history(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
     reading, table = _table(source, layout)
     table = complete_rows(table, reading.where, layout.get("time_format"))
     if layout.get("time_column") is None:
-        table = _without(table, "time")
-    table = _if_readable(table, "time", partial(with_times, time_format=layout.get("time_format")))
-    table = _if_readable(table, "weight", with_weights) if layout["min_weight"] is None else with_weights(table)
+        table = without(table, "time")
+    table = if_readable(table, "time", partial(with_times, time_format=layout.get("time_format")))
+    table = if_readable(table, "weight", with_weights) if layout["min_weight"] is None else with_weights(table)
     return events_of(table).with_columns(pl.col(pl.Categorical).cast(pl.String))
 
 
-def _if_readable(table: Table, role: str, read: Callable[[Table], Table]) -> Table:
-    try:
-        return read(table)
-    except LightrecError as error:
-        warnings.warn(f"The history is taken without its {role}s. {error}", LightrecWarning, stacklevel=2)
-        return _without(table, role)
-
-
-def _without(table: Table, role: str) -> Table:
-    names = {other: name for other, name in table.names.items() if other != role}
-    return replace(table, cells=table.cells.drop(role, strict=False), names=names)
+def read_pairs(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
+    """`user` and `item`, from a table like the log, or of just those two columns."""
+    layout = {**layout, **dict.fromkeys(("where", "weight_column", "session_column", "time_column"))}
+    table = _table(source, layout)[1]
+    return table.cells.select(pl.col(PAIR).cast(pl.String)).drop_nulls()
 
 
 def _table(source: Any, layout: dict[str, Any]) -> tuple[Reading, Table]:
     *readings, last = _readings(layout)
+    sources = list(sources_of(source, layout["encoding"]))
     for reading in readings:
         with suppress(MissingColumn):
-            return reading, reading.table(source)
+            return reading, reading.table(sources, source)
     try:
-        return last, last.table(source)
+        return last, last.table(sources, source)
     except MissingColumn as error:
         raise LightrecError(f"{error.problem} Lay it out as the log was, or give it the header user,item.") from error
 
@@ -60,7 +55,7 @@ def _readings(layout: dict[str, Any]) -> list[Reading]:
     own = [
         Reading(
             layout["format"],
-            replace(pair, weight=weight, session=session, time=time),
+            replace(pair, weight=weight, session=session, time=time, may_guess=time is not None),
             None,
             layout["encoding"],
             layout["separator"],

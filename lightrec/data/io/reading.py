@@ -2,16 +2,17 @@
 
 import dataclasses
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from lightrec.data.events import Part
 from lightrec.data.io.columns import Columns
 from lightrec.data.io.conditions import columns_in
 from lightrec.data.io.events import Frames, count_pairs, read_events
-from lightrec.data.io.folders import files_of, joined
-from lightrec.data.io.tables import Table, from_frame, read_file
+from lightrec.data.io.folders import joined, sources_of
+from lightrec.data.io.sources import Source
+from lightrec.data.io.tables import Table, read_table
 from lightrec.data.named import sets
 from lightrec.data.named.demo import demo_log
 
@@ -30,17 +31,23 @@ class Reading:
     encoding: str | None
     separator: str | None
     where: str | None = None
+    needs_times: bool = True  # for every row
 
     def read(self, sources: dict[Part, Any]) -> tuple[Frames, dict[str, Any]]:
         """The events of each source (a path, or a polars or pandas frame), and the log's layout."""
-        parts, layout = {}, {name: value for name, value in vars(self).items() if name != "columns"}
+        parts, layout = (
+            {},
+            {name: value for name, value in vars(self).items() if name not in ("columns", "needs_times")},
+        )
         for part, source in sources.items():
             if source is not None:
-                table = self.table(source)
-                parts[part] = read_events(table, self.time_format, self.where)
+                table = self.table(sources_of(source, self.encoding), source)
+                parts[part] = read_events(table, self.time_format, self.where, self.needs_times)
+                names = {role: name for role, name in table.names.items() if role in parts[part] or role == "session"}
+                del table
                 for role in ("user", "item", "time", "weight", "session"):
                     asked = getattr(self.columns, role)
-                    layout.setdefault(f"{role}_column", table.names.get(role) if asked is None else asked)
+                    layout.setdefault(f"{role}_column", names.get(role) if asked is None else asked)
         return parts, layout
 
     def read_named(self, name: str) -> tuple[Frames, dict[str, Any]]:
@@ -52,16 +59,23 @@ class Reading:
         columns = dataclasses.replace(known.columns, **asked)
         reading = dataclasses.replace(self, format=known.format, columns=columns)
         paths = {part: file.locate(known.credit) for part, file in known.files.items()}
-        parts, layout = reading.read(paths)
+        parts, layout = reading.read(
+            {part: known.as_frame(path) if known.as_frame else path for part, path in paths.items()}
+        )
         for part, file in known.files.items():
-            if self.where is None and self.columns == Columns():  # or other rows and columns count
+            if self.where is None and self.columns == Columns(
+                may_guess=self.columns.may_guess
+            ):  # or other rows and columns count
                 file.check_edges(count_pairs(parts[part]), paths[part])
         return parts, layout
 
-    def table(self, source: Any) -> Table:
+    def table(self, sources: Iterable[Source], name: object) -> Table:
         columns = dataclasses.replace(self.columns, others=columns_in(self.where))
-        if not isinstance(source, str | Path):
-            return from_frame(source, columns)
-        path = Path(source).expanduser()
-        tables = [read_file(file, self.format, columns, self.encoding, self.separator) for file in files_of(path)]
-        return joined(tables, str(path))
+        tables = []
+        for source in sources:
+            tables.append(read_table(source, self.format, columns, self.separator, self.time_format))
+            if columns.may_guess and tables[0].time_is_a_guess:  # the first file's guess holds for the others
+                columns = dataclasses.replace(
+                    columns, time=tables[0].names.get("time"), may_guess="time" in tables[0].names
+                )
+        return joined(tables, str(name))

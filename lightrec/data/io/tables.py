@@ -1,17 +1,20 @@
 """A log's file or frame as a table of the wanted columns."""
 
 import io
+import logging
+import warnings
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from lightrec.data.io import delimited, sources
-from lightrec.data.io.cells import PAIR, require_room_for_rows, trimmed
-from lightrec.data.io.columns import OTHER, Columns
+from lightrec.data.io import delimited, guesses
+from lightrec.data.io.cells import PAIR, as_text, require_room_for_rows, trimmed
+from lightrec.data.io.columns import CLOCK, OTHER, Columns, words_of
 from lightrec.data.io.delimited import Line
-from lightrec.errors import LightrecError, require
+from lightrec.data.io.sources import Source, reading
+from lightrec.errors import LightrecError, LightrecWarning, require
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -22,53 +25,40 @@ class Table:
         source: What to call the table in messages.
         cells: The categories `user` and `item`, any other columns asked for, and each row's `line` and perhaps `file`.
         names: What the table itself calls those columns.
+        time_is_a_guess: Whether the time column has an unusual name, and nobody asked for it.
     """
 
     source: str
     cells: pl.DataFrame
     names: dict[str, str]
+    time_is_a_guess: bool = False
 
     def fault(self, row: int, problem: str) -> LightrecError:
         source = self.cells["file"][row] if "file" in self.cells else self.source
         return LightrecError(f"{source}, line {self.cells['line'][row]}: {problem}")
 
 
-def read_file(path: Path, format: str, columns: Columns, encoding: str | None, separator: str | None) -> Table:
-    """Read a `table` (delimited text, Parquet or xlsx) or `lists` file. Text may be gzipped."""
-    with sources.reading(path):
+def read_table(source: Source, format: str, columns: Columns, separator: str | None, time_format: str | None) -> Table:
+    with reading(source.name):
+        if isinstance(source.content, pl.LazyFrame):
+            return _from_frame(source.content, columns, source.name, time_format)
         if format == "lists":
             require(not columns.others and columns.session is None, "Lists have no columns to name.")
-            return _from_lists(sources.read_text(path, encoding), str(path))
-        if sources.is_parquet(path):
-            return _from_parquet(path, columns)
-        return _from_text(*sources.read_delimited(path, encoding, separator), columns, str(path))
+            return _from_lists(source.content, source.name)
+        return _from_text(source, columns, source.separator or separator, time_format)
 
 
-def from_frame(frame: Any, columns: Columns, source: str = "The data frame") -> Table:
-    """Take the wanted columns of a polars or pandas frame."""
-    frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
-    require(hasattr(frame, "columns"), f"Give a path, or a polars or pandas frame, not a {type(frame).__name__}.")
-    header, is_polars = [str(name) for name in frame.columns], isinstance(frame, pl.DataFrame)
-    chosen = {
-        role: frame.to_series(place) if is_polars else pl.Series(header[place], frame.iloc[:, place])
-        for role, place in columns.locate(header, source).items()
-    }
-    return _from_columns(chosen, source)
-
-
-def _from_parquet(path: Path, columns: Columns) -> Table:
-    header = sources.parquet_schema(path).names()
-    names = {role: header[place] for role, place in columns.locate(header, str(path)).items()}
-    frame = sources.read_parquet(path, list(set(names.values())))
-    return _from_columns({role: frame[name] for role, name in names.items()}, str(path))
-
-
-def _from_columns(chosen: dict[str, pl.Series], source: str) -> Table:
-    cells = pl.DataFrame({role: _typed(role, column) for role, column in chosen.items()})
-    table = Table(
-        source, trimmed(cells).with_row_index("line", offset=1), {role: of.name for role, of in chosen.items()}
-    )
-    for ids in (chosen["user"], chosen["item"]):
+def _from_frame(frame: pl.LazyFrame, columns: Columns, source: str, time_format: str | None) -> Table:
+    header = frame.collect_schema().names()
+    located = columns.locate(header, source)
+    sample = frame.head(guesses.SAMPLE_ROWS).collect()
+    places = _with_times(located, sample, columns, source, time_format)
+    names = {role: header[place] for role, place in places.items()}
+    require_room_for_rows(frame.select(pl.len()).collect().item(), names, source)
+    chosen = frame.select(pl.selectors.by_name(set(names.values()))).collect()
+    cells = pl.DataFrame({role: _typed(role, chosen[name], source) for role, name in names.items()})
+    table = Table(source, trimmed(cells).with_row_index("line", offset=1), names, "time" not in located)
+    for ids in (chosen[names[role]] for role in PAIR):
         if ids.dtype.is_float():
             exact_below = 2.0 ** (53 if ids.dtype == pl.Float64 else 24)
             if len(rounded := (ids.fill_nan(None).abs() >= exact_below).arg_true()):
@@ -77,16 +67,19 @@ def _from_columns(chosen: dict[str, pl.Series], source: str) -> Table:
     return table
 
 
-def _typed(role: str, column: pl.Series) -> pl.Series:
+def _typed(role: str, column: pl.Series, source: str) -> pl.Series:
     """Dates and exact weights keep their types. The rest follows the rules for a file's text."""
     dtype = column.dtype
     if role.startswith(OTHER):
         return column.cast(pl.String) if dtype in (pl.Categorical, pl.Enum) else column
     if role == "time" and dtype in (pl.Date, pl.Datetime):
         return column
+    if role == "time" and dtype == pl.Float32 and (column.abs() >= 2**24).any():
+        message = f"{source}: {column.name} holds float32, which has rounded times, so that close ones now tie."
+        warnings.warn(f"{message} Save them as integers or dates.", LightrecWarning, stacklevel=2)
     if role == "weight" and (dtype in (pl.Boolean, pl.Float64) or dtype.is_integer()):
         return column.cast(pl.Float64).fill_nan(None)
-    return sources.as_text(column)
+    return as_text(column)
 
 
 def _from_lists(text: str, source: str) -> Table:
@@ -97,11 +90,57 @@ def _from_lists(text: str, source: str) -> Table:
     return Table(source, trimmed(lists.explode("item", empty_as_null=False)), {})
 
 
-def _from_text(text: str, separator: str | None, columns: Columns, source: str) -> Table:
-    first = _find_first_row(text, columns, source, separator)
-    places, has_header = columns.locate(first.cells, source), columns.is_header(first.cells)
+def _from_text(source: Source, columns: Columns, separator: str | None, time_format: str | None) -> Table:
+    text, name = source.content, source.name
+    assert isinstance(text, str)
+    first = _find_first_row(text, columns, name, separator)
+    places = located = columns.locate(first.cells, name)
+    sample, has_header = delimited.sample(text, first, guesses.SAMPLE_ROWS), columns.is_header(first.cells)
+    if not has_header and (has_header := guesses.is_header(first.cells, sample, [places[role] for role in PAIR])):
+        log.info("%s: line %d is taken for a header, and left out.", name, first.place + 1)
+    if has_header and len(set(first.cells)) == len(first.cells):
+        sample.columns = first.cells
+        places = _with_times(located, sample, columns, name, time_format)
+    for role in PAIR:
+        source.require_exact_ids(places[role])
     names = {role: first.cells[place] if has_header else f"column {place}" for role, place in places.items()}
-    return Table(source, delimited.grid(text, first, has_header, places, source), names)
+    return Table(name, delimited.grid(text, first, has_header, places, name), names, "time" not in located)
+
+
+def _with_times(
+    places: dict[str, int], sample: pl.DataFrame, columns: Columns, source: str, time_format: str | None
+) -> dict[str, int]:
+    """Also a time column of an unusual name, and the clock that goes with a date."""
+    header = sample.columns
+    taken = [header[place] for role, place in places.items() if not role.startswith(OTHER)]
+    others = sample.drop(taken)
+    clocks = [
+        name
+        for name in others.columns
+        if not others[name].dtype.is_nested() and guesses.holds_clocks(as_text(others[name]))
+    ]
+    if "time" in places and guesses.holds_clocks(as_text(sample.to_series(places["time"]))):
+        clocks, places = [header[places["time"]]], {role: place for role, place in places.items() if role != "time"}
+        day = guesses.time_columns(others, None)[1]
+        require(day, f"{source}: {clocks[0]!r} holds times of day alone. Name the dates with --data.time_column.")
+        places["time"] = header.index(str(day))
+    elif not columns.may_guess:
+        return places
+    elif "time" not in places:
+        candidates, likely = guesses.time_columns(others, time_format)
+        if likely is None:
+            if candidates:
+                message = f"{source} is read without times, though they may be in {' or '.join(map(repr, candidates))}."
+                warnings.warn(f"{message} Name them with --data.time_column.", LightrecWarning, stacklevel=2)
+            return places
+        places = {**places, "time": header.index(likely)}
+    clocks = [name for name in clocks if {"time", "clock", "hour", "zeit", "uhrzeit", "hora"} & set(words_of(name))]
+    days = as_text(sample.to_series(places["time"]))
+    is_day = (
+        days.str.contains(r"\d[./-]|[A-Za-z]").all()
+        and not days.str.replace(r" 00:00:00(\.0+)?$", "").str.contains(":").any()
+    )
+    return {**places, CLOCK: header.index(clocks[0])} if len(clocks) == 1 and is_day else places
 
 
 def _find_first_row(text: str, columns: Columns, source: str, separator: str | None) -> Line:

@@ -9,6 +9,7 @@ from lightrec.errors import LightrecError
 Fault = Callable[[int, str], LightrecError]
 
 _BLANK_MARKS = " '\u00a0\u202f\u2019"  # between thousands, in French and Swiss spelling
+_SPREADSHEET_EPOCH = 25_569  # the day number of 1970-01-01
 _TIMES_PER_PIECE = 2**19
 _ISO_DATE = "%Y-%m-%d"
 _DATES = (
@@ -22,10 +23,19 @@ def parse_times(text: pl.Series, format: str | None, fault: Fault) -> pl.Series:
     """Microseconds since 1970, as int64. Times without a zone count as UTC."""
     if text.dtype.is_temporal():
         return text.dt.epoch("us")
+    if format == "spreadsheet":
+        days = _complete(_numbers(text), text, "a spreadsheet's day number", fault)
+        return ((days - _SPREADSHEET_EPOCH) * 86_400_000).round().cast(pl.Int64) * 1000
     if format is not None:
+        if "%Z" in format and len(named := (~text.str.contains(r"\b(UTC|GMT|Z)\b")).arg_true()):
+            problem = f"the zone in {text[named[0]]!r} has a name, which may stand for several offsets."
+            raise fault(named[0], f"{problem} Save the times in UTC, or with offsets such as +01:00 for %z.")
         return _complete(_microseconds(text, format), text, f"a time in the format {format}", fault)
-    if text.str.contains(r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d$").all():
-        return _complete(_microseconds(text, "%Y%m%d"), text, "a date", fault)
+    if text.str.contains(
+        r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d([T _-]?[012]\d[0-5]\d([0-6]\d)?Z?|[012]\d([0-6]\d){2}\d{3})?$"
+    ).all():
+        digits = text.str.replace_all(r"\D", "").str.pad_end(17, "0")
+        return _complete(_microseconds(digits, "%Y%m%d%H%M%S%3f"), text, "a date", fault)
     if text.head(1).str.contains(r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$").all():
         return _complete(_epoch_microseconds(text, fault), text, "a number, as the first time is", fault)
     return _calendar_microseconds(text, fault)

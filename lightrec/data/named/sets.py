@@ -1,11 +1,16 @@
 """The public data sets that `data.name` knows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.resources import files
+from pathlib import Path
 from typing import Literal
+
+import polars as pl
 
 from lightrec.data.events import Part
 from lightrec.data.io.columns import Columns
+from lightrec.data.named import catalogs
 from lightrec.data.named.download import PublicFile, PublicFolder
 from lightrec.errors import require, suggest
 
@@ -16,6 +21,8 @@ _LIGHTGCN = f"{_GITHUB}/gusye1234/LightGCN-PyTorch/947ca2b3b1d2d3545b114145710cb
 _LENSKIT = f"{_GITHUB}/lenskit/lkpy/3bd1c175d6dae4e30da906e4f986797f214d1fe8/data"
 _S3REC = f"{_GITHUB}/RUCAIBox/CIKM2020-S3Rec/2a81540ae18615d88ef88227b0c066e5b74781e5/data"
 _SPARK_GUIDE = f"{_GITHUB}/databricks/Spark-The-Definitive-Guide/4ba5601eb9b9aed1d01ab79775e3af228216ff6f/data"
+_CITEULIKE = f"{_GITHUB}/js05212/citeulike-t/4f103c6ea0fe407b23be230837b65517e613c34a"
+_ATTRIBUTES = "Beauty_item2attributes.json"
 _RETAIL_DAYS = dict(line.split() for line in (files(__package__) / "online-retail.txt").read_text().splitlines())
 
 
@@ -28,6 +35,11 @@ class NamedSet:
     format: str = "table"
     columns: Columns = field(default_factory=Columns)
     split: Literal["leave_one_out"] | None = None  # its usual one, where that is not the default
+    as_frame: Callable[[Path], pl.DataFrame] | None = None  # for a log that is no table
+    items: tuple[Callable[..., pl.DataFrame], list[PublicFile]] | None = None  # how to make its item table, and of what
+
+    def item_table(self) -> pl.DataFrame | None:
+        return self.items and self.items[0](*(file.locate(self.credit) for file in self.items[1]))
 
 
 def _file(source: str, name: str, blob_id: str, edges: int, called: str | None = None) -> PublicFile:
@@ -84,6 +96,29 @@ SETS = {
         "Reviews collected by McAuley et al. (SIGIR 2015), and prepared by Zhou et al. (CIKM 2020). For research.",
         "lists",
         split="leave_one_out",
+        items=(
+            catalogs.beauty_attributes,
+            [_file(_S3REC, _ATTRIBUTES, "805189e7a6dd1005ef38344f5d556f27b8dc240f", 0, f"amazon-beauty/{_ATTRIBUTES}")],
+        ),
+    ),
+    "citeulike-t": NamedSet(
+        {
+            "train": _file(
+                _CITEULIKE, "users.dat", "a363574955fa4def72e3025ee79c2e36b9a05fd0", 134_860, "citeulike-t/users.dat"
+            )
+        },
+        "Saved articles from CiteULike, collected by Wang, Chen and Li (IJCAI 2013). Cite them.",
+        as_frame=catalogs.citeulike_log,
+        items=(
+            catalogs.citeulike_articles,
+            [
+                _file(_CITEULIKE, name, blob_id, 0, f"citeulike-t/{name}")
+                for name, blob_id in {
+                    "mult.dat": "2805aec9d45376f5c2383db8bb0e0bed01290cb1",
+                    "vocabulary.dat": "4f16a05cde545a2e84ac09bc6ecedb3b560c4f5c",
+                }.items()
+            ],
+        ),
     ),
     "online-retail": NamedSet(
         {"train": PublicFolder("online-retail", f"{_SPARK_GUIDE}/retail-data/by-day", 267_615, _RETAIL_DAYS)},

@@ -59,9 +59,9 @@ class EASE(ClosedForm):
     def ranker(self) -> Ranker:
         solution = self.solution
         if "weights" in solution:
-            return HistoryRanker(lambda history: history.multiply(solution["weights"]))
+            return HistoryRanker(lambda history: history.multiply(solution["weights"]), is_linear=True)
         if "kernel" not in solution:
-            return HistoryRanker(partial(history_product, weights=self._sparse_solution()))
+            return HistoryRanker(partial(history_product, weights=self._sparse_solution()), is_linear=True)
         matrix = self.graph.weighted_matrix()
         by_item, leverages = matrix.transposed(), solution["leverages"].to(matrix.values.dtype)
 
@@ -70,7 +70,7 @@ class EASE(ClosedForm):
             fitted[rows, items] -= history.values * leverages[items]  # no item may predict itself
             return fitted.div_(1 - leverages)
 
-        return HistoryRanker(scores)
+        return HistoryRanker(scores, is_linear=True)
 
     @property
     def _size(self) -> int:

@@ -22,4 +22,4 @@ class Neighbours(ClosedForm):
         return dict(columns.transposed().named_buffers())
 
     def ranker(self) -> Ranker:
-        return HistoryRanker(partial(history_product, weights=self._sparse_solution()))
+        return HistoryRanker(partial(history_product, weights=self._sparse_solution()), is_linear=True)

@@ -73,7 +73,7 @@ class GFCF(_Spectral):
             propagated = chained_product(transposed, matrix, history.dense_transposed())
             return propagated.T.add_(inner_products(history.multiply(into), out_of))
 
-        return HistoryRanker(scores)
+        return HistoryRanker(scores, is_linear=True)
 
 
 class ChebyCF(_Spectral):
@@ -133,7 +133,7 @@ class ChebyCF(_Spectral):
 
     def ranker(self) -> Ranker:
         before, after = self._degree_power(-self.beta), self._degree_power(self.beta)
-        return HistoryRanker((self._folded if "gains" in self.solution else self._exact)(before, after))
+        return HistoryRanker((self._folded if "gains" in self.solution else self._exact)(before, after), is_linear=True)
 
     def _folded(self, before: Tensor, after: Tensor) -> Callable[[SparseMatrix], Tensor]:
         gram, vectors, gains = (

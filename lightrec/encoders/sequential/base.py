@@ -12,6 +12,7 @@ from lightrec.data.graph import Graph
 from lightrec.embeddings import Embeddings, SequenceEmbeddings, take
 from lightrec.encoders.base import Encoder
 from lightrec.errors import require
+from lightrec.ops import SparseMatrix
 from lightrec.ops.ragged import map_sequences
 from lightrec.parts import Parts
 from lightrec.ranking.query import Query
@@ -64,10 +65,16 @@ class SequenceEncoder(Encoder):
         return SequenceEmbeddings(batch.users, states.to(items.dtype), items, self.graph.num_users)
 
     def ranker(self) -> Ranker:
+        return self._ranker_with(None)
+
+    def _ranker_with(self, extra: SparseMatrix | None) -> Ranker:
         scorer = self._parts.ranking_scorer or self._parts.scorer
         assert scorer is not None
         frozen = copy.deepcopy(self, {id(shared): shared for shared in (self.graph, self._parts)})
-        return _SequenceRanker(frozen.requires_grad_(False), scorer)
+        ranker = _SequenceRanker(frozen.requires_grad_(False), scorer)
+        if extra is not None and (features := self._parts.feature_encoder):
+            ranker.items = torch.cat([ranker.items, features.sides["item"](extra)])
+        return ranker
 
 
 class _SequenceRanker(QueryRanker):

@@ -1,5 +1,6 @@
 """From `--config` names and files to arguments for the parser."""
 
+import copy
 import json
 import re
 import warnings
@@ -80,10 +81,18 @@ def _yaml_files(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, Tr
 def _load(name: str) -> dict[str, Any]:
     if Path(name).is_file():
         return read_yaml(Path(name), name)
+    if Path(name).exists() and not Path(name).is_dir():
+        return copy.deepcopy(_from_pipe(name, Path(name).stat().st_ino))
     shipped = presets()
     folded = {re.sub("/.*", "/...", preset) for preset in shipped}
     require(name in shipped, f"{name} is neither a config file nor a preset. {suggest(name, shipped, folded)}")
     return _with_built_in_paths(read_yaml(shipped[name], name))
+
+
+@cache
+def _from_pipe(name: str, inode: int) -> dict[str, Any]:
+    """It can be read only once."""
+    return read_yaml(Path(name), name)
 
 
 def _with_built_in_paths(value: Any) -> Any:

@@ -31,6 +31,7 @@ from lightrec.tracking.wandb_log import Wandb, WandbLog
 from lightrec.training.config import optimizers
 from lightrec.training.config.arguments import config_arguments, presets
 from lightrec.training.config.parse_errors import explain
+from lightrec.training.config.yaml_files import read_yaml
 from lightrec.training.fitting import Fit
 from lightrec.training.optimizer_monitor import OptimizerMonitor
 from lightrec.training.progress_bar import EpochProgress
@@ -58,6 +59,7 @@ _DEFAULTS = {
 _NOT_IN_REFIT = (EarlyStopping, ModelCheckpoint, LearningRateMonitor, DeviceStatsMonitor)
 _TRAINING_SHARE = 0.75  # of time_budget; the rest is for choosing, scoring and the report
 PATH_KEYS: dict[str, Part] = {"data.path": "train", "data.validation_path": "validation", "data.test_path": "test"}
+_TABLE_KEYS = ("data.items_path", "data.users_path", "data.test_items")
 # These would change what a step, an epoch or the best score means. The data itself is checked against the checkpoint.
 _FIXED_ON_RESUME = (
     *("seed_everything", "model", "init_from", "data.batch_size", "data.sampling", "data.validation_users"),
@@ -82,6 +84,8 @@ def build(arguments: list[str], is_saved: bool = False) -> "FitCLI":
         require(not options.out, "--resume carries on in the run's own folder, so it takes no --out.")
         saved = options.resume / folder.CONFIG
         require(saved.is_file(), f"{options.resume} has no {folder.CONFIG}. Give a folder that `lightrec fit` made.")
+        read_yaml(saved, str(saved))  # for its limits
+        folder.read_config(options.resume)
         configs = [str(saved), *configs]
     cli = FitCLI(config_arguments(configs, flags), options.out, options.resume)
     cli.configs, cli.flags = configs, flags
@@ -160,7 +164,7 @@ class FitCLI(LightningCLI):
         for key in ("out", "resume"):
             require(self.config.pop(key) is None, f"{key} is no config key. Give it as the flag --{key}.")
         for key, value in self.config.items():  # so that the saved config works from any folder
-            if value is not None and (key in PATH_KEYS or isinstance(value, Path)):
+            if value is not None and (key in (*PATH_KEYS, *_TABLE_KEYS) or isinstance(value, Path)):
                 self.config[key] = type(value)(Path(value).expanduser().absolute())
         if self.resume:
             saved = _parsed(parser, config_arguments([str(self.resume / folder.CONFIG)]))

@@ -1,4 +1,4 @@
-"""What `default` adds once it has seen that the log is large, or has times or an order."""
+"""What `default` adds once it has seen that the log is large, or has times, an order or features."""
 
 import logging
 import math
@@ -15,7 +15,13 @@ from lightrec.training.config.building import FitCLI
 log = logging.getLogger(__name__)
 
 _LIST_OF_PARTS = ("model.encoder.others", "model.encoder.weights")
-_SUIT_ANY_MAIN = ("model.k", "model.encoder.budget", "model.encoder.combiner")
+_SUIT_ANY_MAIN = (
+    "model.k",
+    "model.extra_metrics",
+    "model.feature_encoder",
+    "model.encoder.budget",
+    "model.encoder.combiner",
+)
 _OF_TRAINING = ("model.", "optimizer", "lr_scheduler", "data.sampling")
 _OF_DURATION = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
 _LEAST_USERS, _MOST_USERS = 200, 4000
@@ -35,6 +41,7 @@ def suited_to_data(cli: FitCLI) -> FitCLI:
     data = cli.datamodule
     dataset = data.dataset
     overlays, sized = _overlays(cli, keys, dataset) if dataset.protocol > 1 else ([], [])
+    overlays += ["default/features"] if "item" in dataset.features else []
     if not overlays:
         return cli
     configs = ["default", *overlays, *(name for name in cli.configs if name != "default")]

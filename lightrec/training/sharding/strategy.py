@@ -118,6 +118,7 @@ class ShardedStrategy(DDPStrategy):
         )
         averages = StochasticWeightAveraging | WeightAveraging
         for feature, is_used in {
+            "a feature encoder": self._module.feature_encoder is not None,
             "clipping by norm": trainer.gradient_clip_val and trainer.gradient_clip_algorithm != "value",
             "the precision 16-mixed": trainer.precision == "16-mixed",
             "weight averaging": any(isinstance(callback, averages) for callback in trainer.callbacks),

@@ -1,0 +1,62 @@
+"""`lightrec serve`."""
+
+import argparse
+import importlib.util
+import ipaddress
+import logging
+import os
+import socket
+import warnings
+from functools import partial
+from pathlib import Path
+
+from lightrec.errors import LightrecWarning, require
+
+log = logging.getLogger(__name__)
+
+_EXTRA = ("fastapi", "fastapi_offline", "prometheus_client", "uvicorn")
+
+
+def main(arguments: list[str]) -> None:
+    description = "Serve a run over HTTP, and take up a new one at the same path. LIGHTREC_TOKEN sets a bearer token."
+    parser = argparse.ArgumentParser(prog="lightrec serve", description=description, allow_abbrev=False)
+    parser.add_argument("run", type=Path, metavar="RUN", help="a run folder, or a checkpoint file")
+    parser.add_argument("--host", default="127.0.0.1", help="(default: 127.0.0.1, this machine alone)")
+    parser.add_argument("--port", type=int, default=8000, help="(default: 8000; 0 takes a free one)")
+    parser.add_argument(
+        "--catalog", type=Path, metavar="FILE", help="today's item table: titles, columns and new items"
+    )
+    parser.add_argument("--workers", type=int, default=1, metavar="N", help="processes, of one core each (default: 1)")
+    options = parser.parse_args(arguments)
+    require(options.workers > 0 and 0 <= options.port < 2**16, "--workers must be 1 or more, and --port 0 to 65535.")
+    require(all(map(importlib.util.find_spec, _EXTRA)), "This needs the extra `serve`: pip install 'lightrec[serve]'")
+    # A list is too small a job to share among threads, and idle ones would spin.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
+        os.environ.setdefault(name, "1")
+    import uvicorn
+
+    from lightrec.serving.http import app
+    from lightrec.serving.http.reloading import Watcher
+
+    token, watcher = os.environ.get(app.TOKEN), Watcher(options.run, options.catalog)
+    with socket.create_server(
+        (options.host, options.port), family=socket.AF_INET6 if ":" in options.host else socket.AF_INET
+    ) as probe:
+        host, port = probe.getsockname()[:2]  # a taken port is an error now, and port 0 gets its number
+    if not token and not ipaddress.ip_address(host).is_loopback:
+        message = f"Anyone who can reach {host} can read any user's lists. Set {app.TOKEN} to require a token."
+        warnings.warn(message, LightrecWarning, stacklevel=2)
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    log.info("Serving the model %s at http://%s, with a description at /docs.", watcher.live.id, address)
+    run = partial(uvicorn.run, host=host, port=port, access_log=False, log_level="warning")
+    if options.workers == 1:
+        run(app.create_app(watcher, token))
+    else:
+        del watcher
+        os.environ.update({app.RUN: str(options.run), app.CATALOG: str(options.catalog or "")})
+        run(
+            f"{app.__name__}:app_from_environment",
+            factory=True,
+            workers=options.workers,
+            timeout_worker_healthcheck=120,
+        )

@@ -1,0 +1,135 @@
+"""Learning from a table of items or of users how to vectorise it, and saying how."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from lightrec.data.features import kinds
+from lightrec.data.features.side import Features
+from lightrec.data.features.vectorizer import Column, vectorised
+from lightrec.data.ids import Ids
+from lightrec.data.io.columns import USUAL_NAMES, place_of
+from lightrec.data.io.lookups import ID, Role, one_row_each, read_lookup
+from lightrec.errors import LightrecWarning, counted, require, suggest
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """A table as it was given.
+
+    Attributes:
+        source: A path or a frame.
+        names: The columns to learn from, or None for all that are usable.
+        text_model: A sentence model for its text, in place of TF-IDF.
+    """
+
+    role: Role
+    source: Any
+    names: Sequence[str] | None
+    text_model: str | None
+
+    def features(
+        self, ids: Ids, all_logged: Ids, is_trained: Tensor, is_rare: Tensor, layout: dict[str, Any]
+    ) -> Features | None:
+        """Fitted on the rows of those `ids` that are trained. None if no column is usable."""
+        rows = read_lookup(self.source, self.role, ids, layout)
+        label = f"The {self.role} table"
+        table = one_row_each(self._candidates(rows, layout))
+        places = Ids(table[ID]).rows(ids)
+        require(
+            (places[is_trained] >= 0).any(),
+            f"{label} has none of the log's {self.role}s. Its ids, from {rows.columns[1]!r}, look like "
+            f"{table[ID].head(1).to_list()}, and the log's like {ids.to_list()[:1]}.",
+        )
+        training = table[places[is_trained & (places >= 0)].numpy()].drop(ID)
+        fitted = {
+            cells.name: Column.fitted(cells, kind, self.text_model) if (kind := kinds.recognised(cells)) else None
+            for cells in training
+        }
+        columns = [column for column in fitted.values() if column]
+        left_out = [name for name, column in fitted.items() if not column]
+        require(
+            not (self.names and left_out), f"{label}: {', '.join(left_out)} cannot be learnt from, being {_USELESS}."
+        )
+        if not columns:
+            warnings.warn(f"{label} has no column to learn from: each is {_USELESS}.", LightrecWarning, stacklevel=2)
+            return None
+        matrix = vectorised(columns, table)
+        is_outside, was_logged = ids.rows(table[ID]) < 0, all_logged.rows(table[ID]) >= 0
+        extra = (is_outside & ~was_logged & (matrix.row_lengths() > 0)).nonzero()[:, 0]
+        filtered = Ids(table[ID].filter((is_outside & was_logged).numpy()))
+        notes = {
+            "further row of an id merged, keeping the commonest values": len(rows) - len(table),
+            f"{self.role} of the log not in it": int((places < 0).sum()),
+            f"{self.role} in it alone": int((is_outside & ~was_logged).sum()),
+        }
+        log.info("%s: %s, with ids from %r%s.", label, counted(len(table), self.role), rows.columns[1], _counts(notes))
+        for column in columns:
+            log.info("  %s", _account(column, table[column.name]))
+        if left_out:
+            log.info("  Left out, being %s: %s.", _USELESS, ", ".join(left_out))
+        return Features(
+            columns, matrix.take_rows(places), Ids(table[ID][extra.numpy()]), matrix.take_rows(extra), is_rare, filtered
+        )
+
+    def _candidates(self, rows: pl.DataFrame, layout: dict[str, Any]) -> pl.DataFrame:
+        """The ids, and the columns that were named. If the table is a log, its events' own columns describe nothing."""
+        table = kinds.with_vectors_joined(rows.drop(pl.selectors.by_index(1)))
+        header = table.columns[1:]
+        if self.names is not None:
+            for name in self.names:
+                require(
+                    place_of([name], header) is not None,
+                    f"The {self.role} table has no column {name!r}. {suggest(name, header)}",
+                )
+            chosen = [name if name in header else header[place_of([name], header) or 0] for name in self.names]
+            return table.select(pl.selectors.by_name(ID, *chosen))
+        other = "user" if self.role == "item" else "item"
+        if (
+            place_of([str(layout.get(f"{other}_column")), USUAL_NAMES[other][0]], header) is None
+            or rows[ID].is_unique().all()
+        ):
+            return table
+        # Such as the quantity or the invoice. What is an item's own is mostly the same in each of its rows.
+        repeated = table.filter(table[ID].is_duplicated())
+        commonest = repeated.select(ID).join(one_row_each(repeated), ID, "left", maintain_order="left")
+        own = [name for name in header if (repeated[name].eq_missing(commonest[name])).sum() >= 0.9 * len(repeated)]
+        log.info(
+            "The %s table is a log. Left out, as they change from event to event: %s.",
+            self.role,
+            ", ".join(name for name in header if name not in own),
+        )
+        return table.select(pl.selectors.by_name(ID, *own))
+
+
+_USELESS = "empty, constant, or an id or a link"
+
+
+def _account(column: Column, cells: pl.Series) -> str:
+    """How it was read."""
+    size = {"category": "value", "tags": "tag", "text": "word", "number": "bin", "vector": "number"}[column.kind]
+    unseen = (
+        int((torch.from_numpy(column.block(cells.drop_nulls()).getnnz(axis=1)) == 0).sum())
+        if column.kind in ("category", "tags")
+        else 0
+    )
+    notes = _counts({"empty cell": cells.null_count(), "cell with only rare or unseen values": unseen})
+    return f"{column.name}: {column.kind}, {column.model or counted(column.width, size)}{notes}."
+
+
+def _counts(notes: dict[str, int]) -> str:
+    """The noun of each note is its first word, or its second after `further` or `empty`."""
+    phrases = []
+    for note, count in notes.items():
+        words = note.split()
+        split = 2 if words[0] in ("further", "empty") else 1
+        phrases += [" ".join([counted(count, " ".join(words[:split])), *words[split:]])] if count else []
+    return "".join(f"; {phrase}" for phrase in phrases)

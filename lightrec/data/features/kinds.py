@@ -1,0 +1,104 @@
+"""What a table's column holds, and its cells as values of that kind."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+from typing import Literal
+
+import polars as pl
+
+from lightrec.data.io.cells import as_text
+from lightrec.data.io.columns import words_of
+from lightrec.data.io.values import parse_times, parse_weights
+from lightrec.errors import LightrecError
+
+Kind = Literal["category", "tags", "number", "text", "vector"]
+
+_FLOAT = r"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?"
+_LEAST_DIM = 8  # of a vector that is spread over columns
+_MOST_CODES = 12  # distinct numbers that are still taken for categories
+_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "category", "no", "nr", "ean", "isbn"}
+
+
+def with_vectors_joined(table: pl.DataFrame) -> pl.DataFrame:
+    """Columns of numbers such as `emb_0` to `emb_63` become the one column `emb_*`."""
+    families = defaultdict(list)
+    for name in table.columns:
+        if match := re.fullmatch(r"(\D*)\d+", name):
+            families[f"{match[1]}*"].append(name)
+    for family, names in families.items():
+        numbers = (
+            table.select(pl.selectors.by_name(names).cast(pl.Float32, strict=False))
+            if len(names) >= _LEAST_DIM
+            else None
+        )
+        if numbers is not None and all(numbers[name].null_count() == table[name].null_count() for name in names):
+            table = table.drop(pl.selectors.by_name(names)).with_columns(
+                numbers.select(pl.concat_list(pl.all()).alias(family))
+            )
+    return table
+
+
+def recognised(column: pl.Series) -> Kind | None:
+    """None if no two cells could ever be alike or unlike: it is empty or constant, or holds ids or links."""
+    cells = column.drop_nulls()
+    if cells.dtype.base_type() in (pl.Struct, pl.Binary, pl.Object) or cells.n_unique() < 2:
+        return None
+    if cells.dtype.is_nested():
+        return "vector" if cells.explode().dtype.is_float() else "tags"
+    text = as_text(cells).drop_nulls()
+    distinct = text.n_unique()
+    is_unique = distinct > 0.95 * len(text) > 20
+    if (
+        text.str.contains(rf"^[\[(]?\s*{_FLOAT}([\s,;|]+{_FLOAT}){{2,}}\s*[\])]?$").all()
+        and text.str.contains(r"\.").any()
+    ):
+        return "vector" if vectors(text).list.len().n_unique() == 1 else "tags"
+    if numbers(cells).null_count() <= 0.1 * len(cells):
+        if not _CODE_WORDS.intersection(words_of(column.name)):
+            return "number" if distinct > _MOST_CODES else "category"
+        return None if is_unique else "category"
+    if _share(text.str.contains(r"^(https?://|www\.|/)\S+$")) > 0.5:
+        return None
+    listed = tags(text).explode()
+    if len(listed) > 1.1 * len(text) and listed.n_unique() < 0.5 * len(listed) and _words(listed) <= 2.5:
+        return "tags"
+    if _words(text) < 1.2:
+        return None if is_unique else "category"
+    return "category" if distinct <= 0.5 * len(text) and _words(text) <= 3 else "text"
+
+
+def numbers(column: pl.Series) -> pl.Series:
+    """Floats, and null for what is no number. A date counts as one, and a currency's sign is passed over."""
+    if column.dtype.is_temporal():
+        return (
+            column.to_physical().cast(pl.Float64) if column.dtype == pl.Time else column.dt.epoch("us").cast(pl.Float64)
+        )
+    text = as_text(column).str.replace_all(r"^\p{Sc} ?| ?[\p{Sc}%]$", "")
+    filled = text.drop_nulls().unique()
+    for read in (parse_weights, lambda cells, fault: parse_times(cells, None, fault)):
+        with suppress(LightrecError):
+            values = read(filled, lambda *_: LightrecError()).cast(pl.Float64)
+            return text.replace_strict(filled, values, default=None, return_dtype=pl.Float64)
+    return text.cast(pl.Float64, strict=False).fill_nan(None)
+
+
+def tags(column: pl.Series) -> pl.Series:
+    """Lists of text, from `a|b`, `a; b`, `a, b`, `a > b`, `["a", "b"]` or a list."""
+    if column.dtype.is_nested():
+        return column.cast(pl.List(pl.String))
+    pieces = as_text(column).str.extract_all(r"[^|;,>\[\]{}]+")
+    return pieces.list.eval(pl.element().str.strip_chars(" '\"").replace("", None).drop_nulls())
+
+
+def vectors(column: pl.Series) -> pl.Series:
+    lists = column if column.dtype.is_nested() else as_text(column).str.extract_all(_FLOAT)
+    return lists.cast(pl.List(pl.Float32), strict=False)
+
+
+def _words(text: pl.Series) -> float:
+    return _share(text.str.count_matches(r"\S+"))
+
+
+def _share(values: pl.Series) -> float:
+    return float(values.mean() or 0)  # type: ignore[arg-type]

@@ -1,0 +1,168 @@
+"""Ranking by items' features."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from lightrec.data.graph import Graph
+from lightrec.encoders.base import Choice
+from lightrec.encoders.closed_form.base import Solution
+from lightrec.encoders.closed_form.tuned import Tuned
+from lightrec.errors import require
+from lightrec.ops import SparseMatrix
+from lightrec.ops.ridge import LowRankInverse, with_constant
+from lightrec.ops.similarity import chained_product
+from lightrec.ops.topk import top_k
+from lightrec.ranking import Query, Ranker
+from lightrec.ranking.query import chunk_size
+from lightrec.ranking.rankers import QueryRanker
+
+_MOST_USERS, _DEPTH = 1500, 100
+
+
+class Content(Tuned):
+    """A ridge regression from the items' features to each user's items. It ranks items that nobody has had."""
+
+    unsolved = ("ridge", "spread", "power")
+    _reads_features = True
+
+    def __init__(self, ridge: float | None = None, spread: float | None = None, power: float | None = None) -> None:
+        """
+        Args:
+            ridge: The strength of the penalty, or null to have held-out items choose it.
+            spread: A history is joined by the items of users who share some, at this weight less 1. Null likewise.
+            power: Of each feature's sum over a history. Below 1, variety counts for more. Null likewise.
+        """
+        super().__init__(ridge=ridge, spread=spread, power=power)
+        self.recalls_of_new: Tensor | None = None
+
+    def setup(self, graph: Graph) -> None:
+        require(graph.item_features is not None, "Content needs the items' features. Add --data.items_path.")
+        super().setup(graph)
+
+    def candidates(self) -> dict[str, Sequence[float]]:
+        return {"ridge": [30.0, 1.0, 8.0, 100.0, 500.0, 1e4], "spread": [1.0, 2.0, 4.0], "power": [1.0, 0.7]}
+
+    def operations(self) -> float:
+        return len(self._features.values)
+
+    def solve(self) -> Solution:
+        return _inverse(self._features, self.graph.item_degrees > 0)._asdict()
+
+    def scorer(self) -> Callable[[Query], Tensor]:
+        return self.ranker().answer
+
+    def ranker(self) -> Ranker:
+        return self._ranker_with(None)
+
+    def _ranker_with(self, extra: SparseMatrix | None) -> Ranker:
+        model = _Model.of(self._features, self.graph.matrix, LowRankInverse(**self.solution))
+        settings = {name: self.setting(name) for name in self.unsolved}
+        return _ContentRanker(
+            self.graph, model, settings, self._features if extra is None else self._features.above(extra)
+        )
+
+    def calibrate(self, users: Tensor, held_out: SparseMatrix) -> Choice:
+        """A fifth of the training items play new ones. `recalls_of_new` is then their Recall among all, by depth."""
+        graph, generator = self.graph, torch.Generator().manual_seed(0)
+        is_trained = graph.item_degrees > 0
+        is_new = (
+            is_trained
+            & (self._features.row_lengths() > 0)
+            & (torch.rand(graph.num_items, generator=generator) < 0.2).to(is_trained.device)
+        )
+        known, wanted = (
+            graph.matrix.with_values(of[graph.matrix.columns].to(graph.matrix.values)) for of in (~is_new, is_new)
+        )
+        counts = torch.cat([of.multiply(of.values.new_ones(graph.num_items, 1)) for of in (known, wanted)], dim=1)
+        if not len(judged := (counts.amin(1) > 0).nonzero()[:, 0]):
+            return {}
+        chunks = judged[:: math.ceil(len(judged) / _MOST_USERS)].split(chunk_size(graph))
+        model = _Model.of(self._features, known, _inverse(self._features, is_trained & ~is_new))
+
+        def recalls(settings: dict[str, float], items: Tensor) -> Tensor:
+            """Among these items, by depth."""
+            features, total = with_constant(self._features.take_rows(items)), counts.new_zeros(min(_DEPTH, len(items)))
+            for chunk in chunks:
+                histories = known.take_rows(chunk)
+                scores = features.multiply(model.profiles(histories, **settings)).T
+                lists, _ = top_k(scores.masked_fill_(histories.take_columns(items).dense() > 0, -torch.inf), _DEPTH)
+                shares = wanted.take_rows(chunk).take_columns(items).dense() / counts[chunk, 1:]
+                total += (shares.gather(1, lists.clamp(min=0)) * (lists >= 0)).sum(0)
+            return total.cumsum(0) / sum(map(len, chunks))
+
+        new_items = is_new.nonzero()[:, 0]
+        best = {
+            name: self.candidates()[name][0] if name in self.open_settings else self.setting(name)
+            for name in self.unsolved
+        }
+        merit = cache(
+            lambda *values: float(recalls(dict(zip(self.unsolved, values, strict=True)), new_items)[:40].sum())
+        )
+        for name in 2 * self.open_settings:
+            best = max(
+                ({**best, name: value} for value in self.candidates()[name]), key=lambda trial: merit(*trial.values())
+            )
+        self.recalls_of_new = recalls(best, is_trained.nonzero()[:, 0])
+        return {"settings": best, "held-out items": {"recall@20": round(float(recalls(best, new_items)[:20][-1]), 4)}}
+
+    @property
+    def _features(self) -> SparseMatrix:
+        assert self.graph.item_features is not None
+        return self.graph.item_features
+
+
+@dataclass(frozen=True)
+class _Model:
+    """`to_users` and `to_items` are the two steps of a random walk, and `by_feature` is (features + 1, items)."""
+
+    to_users: SparseMatrix
+    to_items: SparseMatrix
+    by_feature: SparseMatrix
+    inverse: LowRankInverse
+
+    @classmethod
+    def of(cls, features: SparseMatrix, edges: SparseMatrix, inverse: LowRankInverse) -> "_Model":
+        users, items = edges.entries()
+
+        def shares(ends: Tensor) -> Tensor:
+            return edges.values / torch.bincount(ends, edges.values.float()).clamp(min=1)[ends].to(edges.values)
+
+        steps = edges.with_values(shares(items)), edges.with_values(shares(users)).transposed()
+        return cls(*steps, with_constant(features).transposed(), inverse)
+
+    def profiles(self, histories: SparseMatrix, ridge: float, spread: float, power: float) -> Tensor:
+        """Each user's weight for each feature, and for the constant: (features + 1, m)."""
+        items = histories.dense_transposed()
+        if spread > 1:
+            items.add_(chained_product(self.to_items, self.to_users, items), alpha=spread - 1)
+        sums = self.by_feature.multiply(items)
+        return self.inverse.times(sums if power == 1 else sums.abs().pow_(power).copysign_(sums), ridge)
+
+
+class _ContentRanker(QueryRanker):
+    def __init__(self, graph: Graph, model: _Model, settings: dict[str, float], features: SparseMatrix) -> None:
+        super().__init__(graph, self._scores)
+        self.model, self.settings, self.features, self.inputs = model, settings, features, with_constant(features)
+
+    def for_items(self, graph: Graph) -> Callable[[Tensor], Tensor]:
+        """The cosine of the features."""
+        lengths = self.features.with_values(self.features.values.square()).multiply(
+            self.features.values.new_ones(self.features.shape[1], 1)
+        )
+        scales = lengths.clamp(min=1e-12).rsqrt()
+        return lambda items: (
+            (self.features.multiply(self.features.take_rows(items).dense_transposed()) * scales).T * scales[items]
+        )
+
+    def _scores(self, query: Query) -> Tensor:
+        histories = (query.with_untrained or query.histories).matrix(self.graph.num_items)
+        return self.inputs.multiply(self.model.profiles(histories, **self.settings)).T
+
+
+def _inverse(features: SparseMatrix, is_fitted: Tensor) -> LowRankInverse:
+    return LowRankInverse.of(with_constant(features.take_rows(is_fitted.nonzero()[:, 0])))

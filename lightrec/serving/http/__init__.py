@@ -1,0 +1,1 @@
+"""`lightrec serve`: a run over HTTP. It needs the extra `serve`."""

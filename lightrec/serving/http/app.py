@@ -1,0 +1,147 @@
+"""The routes. They keep no state, and no text of a request is ever a path, SQL or a pattern."""
+
+import os
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
+
+from lightrec.data.io.lookups import ID
+from lightrec.errors import LightrecError, require, suggest
+from lightrec.serving.catalog import described
+from lightrec.serving.http import bodies
+from lightrec.serving.http.guard import Guard
+from lightrec.serving.http.reloading import Live, Watcher
+from lightrec.serving.inputs import moment
+from lightrec.serving.queries import Attributes
+from lightrec.serving.rules import Rules
+
+TOKEN, RUN, CATALOG = "LIGHTREC_TOKEN", "LIGHTREC_SERVE_RUN", "LIGHTREC_SERVE_CATALOG"
+
+
+def create_app(watcher: Watcher, token: str | None) -> FastAPI:
+    @asynccontextmanager
+    async def watching(app: FastAPI) -> AsyncIterator[None]:
+        stopped = threading.Event()
+        (thread := threading.Thread(target=watcher.watch, args=[stopped], daemon=True)).start()
+        yield
+        stopped.set()
+        thread.join()
+
+    app = FastAPIOffline(title="lightrec", version=version("lightrec"), lifespan=watching, redoc_url=None)
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    Gauge("lightrec_model_age_seconds", "Since its file was written", registry=registry).set_function(
+        lambda: watcher.age
+    )
+    Gauge("lightrec_reload_failed", "1 while newer files are refused", registry=registry).set_function(
+        lambda: bool(watcher.problem)
+    )
+    app.add_middleware(Guard, token=token, registry=registry)
+
+    # A list takes less time than handing it to a thread would, so it is made in the event loop. Reasons take longer.
+    @app.post("/recommend", response_model=bodies.Items)
+    async def recommend(body: bodies.Recommend) -> Response:
+        """The best items for a user, a visitor's history, or both."""
+        return (
+            await run_in_threadpool(_recommend, watcher.live, body) if body.explain else _recommend(watcher.live, body)
+        )
+
+    @app.post("/similar", response_model=bodies.Items)
+    async def similar(body: bodies.Similar) -> Response:
+        """The items most like one."""
+        live, notes = watcher.live, list[str]()
+        rows = live.predictor.similar([body.item], body.k, _rules(body), tell=notes.append)
+        return _answer(live, rows.drop("item").rename({"similar": "item"}), notes)
+
+    @app.get("/health")
+    async def health() -> dict[str, Any]:
+        """The model that serves. The status is `stale` while newer files are refused, and `problem` says why."""
+        problem = watcher.problem
+        facts = {"status": "stale" if problem else "ok", "model": watcher.live.id, "age_seconds": round(watcher.age)}
+        return facts | {"problem": problem}
+
+    @app.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        """For Prometheus."""
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.exception_handler(LightrecError)
+    async def refuse(request: Request, error: LightrecError) -> Response:
+        return JSONResponse({"detail": str(error)}, 422)
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_body(request: Request, error: RequestValidationError) -> Response:
+        """FastAPI's own answer repeats the input, which need not be valid JSON."""
+        faults = (f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}." for fault in error.errors()[:5])
+        return JSONResponse({"detail": " ".join(faults).encode(errors="replace").decode()[:1000]}, 422)
+
+    return app
+
+
+def app_from_environment() -> FastAPI:
+    """For each of several workers."""
+    catalog = os.environ.get(CATALOG)
+    return create_app(Watcher(Path(os.environ[RUN]), Path(catalog) if catalog else None), os.environ.get(TOKEN))
+
+
+def _recommend(live: Live, body: bodies.Recommend) -> Response:
+    user, notes = live.visitor if body.user is None else str(body.user).strip(), list[str]()
+    frames = live.predictor.recommend(
+        [user],
+        body.k,
+        _rules(body),
+        history=_events(user, body.history) if body.history or body.user is None else None,
+        attributes=_attributes(live, user, body.attributes) if body.attributes else None,
+        as_of=None if body.as_of is None else moment(body.as_of),
+        explain=body.explain,
+        tell=notes.append,
+    )
+    return _answer(live, next(frames), notes)
+
+
+def _rules(body: bodies.Recommend | bodies.Similar) -> Rules:
+    return Rules(body.only, body.exclude, filter=body.filter, max_per=body.max_per)
+
+
+def _events(user: str, history: list[Any]) -> pl.DataFrame:
+    events = [event if isinstance(event, bodies.Event) else bodies.Event(item=event, time=None) for event in history]
+    times = [None if event.time is None else moment(event.time, "history") for event in events]
+    columns = {"user": [user] * len(events), "item": [str(event.item).strip() for event in events], "time": times}
+    return pl.DataFrame(columns, {"user": pl.String, "item": pl.String, "time": pl.Int64})
+
+
+def _attributes(live: Live, user: str, values: dict[str, Any]) -> Attributes:
+    dataset = live.predictor.dataset
+    require("user" in dataset.features, "attributes: the run was fitted without a user table.")
+    names = [column.name for column in dataset.features["user"].columns]
+    require(
+        values.keys() & names,
+        f"attributes: none is a column that the run learnt from. {suggest(next(iter(values)), names)}",
+    )
+    cells = {
+        name: "|".join(map(str, value)) if isinstance(value, list) else value
+        for name in names
+        if (value := values.get(name)) is not None
+    }
+    return Attributes(
+        *described(dataset, "user", pl.DataFrame({ID: [user], **{name: [str(cell)] for name, cell in cells.items()}}))
+    )
+
+
+def _answer(live: Live, rows: pl.DataFrame, notes: list[str]) -> Response:
+    names = [name for name in rows.columns if name not in ("user", "rank")]
+    items = [
+        dict(zip(names, cells, strict=True)) for cells in zip(*(rows[name].to_list() for name in names), strict=True)
+    ]
+    return JSONResponse({"items": items, "model": live.id} | ({"note": " ".join(notes)} if notes else {}))

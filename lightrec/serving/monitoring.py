@@ -1,0 +1,87 @@
+"""The models that serve, on events that came after them."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from lightrec.data.dataset import Dataset
+from lightrec.data.ids import Ids
+from lightrec.data.io.cells import PAIR
+from lightrec.data.io.events import merge_repeats
+from lightrec.data.io.history import read_history
+from lightrec.errors import LightrecWarning, counted, require
+from lightrec.metrics.evaluation import USER_MEANS
+from lightrec.ops.membership import EntrySet
+from lightrec.ranking import Ranker
+from lightrec.serving.catalog import Catalog
+from lightrec.serving.predictor import Predictor
+from lightrec.storage import checkpoint
+
+
+class LaterEvents:
+    """A file's edges, to be found in the lists of some runs. An item that a run has never seen counts as missed.
+
+    Attributes:
+        saved: For each run, what serves.
+        edges: The distinct pairs, less those that any of the runs would hide.
+    """
+
+    def __init__(self, source: Any, runs: Sequence[str | Path]) -> None:
+        self.saved = [checkpoint.restore(checkpoint.serving_file(Path(run))) for run in runs]
+        layout = self.saved[0].dataset.layout
+        events = read_history(source, layout)
+        edges = merge_repeats(events.with_columns(pl.col(PAIR).cast(pl.Categorical))).with_columns(
+            pl.col(PAIR).cast(pl.String)
+        )
+        self.edges = edges.filter(pl.col("weight") >= (layout["min_weight"] or 0)) if "weight" in edges else edges
+        for run, saved in zip(runs, self.saved, strict=True):
+            _warn_of_old_events(events, saved.dataset, run)
+            self.edges = self.edges.filter(~_are_hidden(self.edges, saved.dataset).numpy())
+        require(len(self.edges), f"{source} holds no edge that is not in a run's own log. Give later events.")
+        self.users = self.edges["user"].unique(maintain_order=True)
+
+    def unseen_shares(self, dataset: Dataset) -> dict[str, float]:
+        """Of the distinct users and items, those that have no training edges in this data."""
+        sides = {
+            "user": (dataset.users, dataset.graph.user_degrees),
+            "item": (dataset.items, dataset.graph.item_degrees),
+        }
+        rows = {role: ids.rows(self.edges[role].unique()) for role, (ids, _) in sides.items()}
+        return {role: float(((of < 0) | (sides[role][1][of] == 0)).float().mean()) for role, of in rows.items()}
+
+    def by_user(self, predictor: Predictor, metrics: Sequence[tuple[str, int]]) -> dict[str, Tensor]:
+        """Each of `USER_MEANS` at its K, for each user."""
+        k, users, items = max(k for _, k in metrics), Ids(self.users), Ids(self.edges["item"].unique())
+        lists = torch.full((len(users), k), -1)
+        for rows in predictor.recommend(self.users, k, tell=lambda note: None):
+            lists[users.rows(rows["user"]), torch.tensor(rows["rank"].to_numpy()) - 1] = items.rows(rows["item"])
+        held_out = torch.stack([users.rows(self.edges["user"]), items.rows(self.edges["item"])])
+        return {f"{label}@{k}": USER_MEANS[label](k).by_user(lists[:, :k], held_out)[:, 0] for label, k in metrics}
+
+
+def baseline_predictor(ranker: Ranker, dataset: Dataset) -> Predictor:
+    predictor = Predictor(Catalog(dataset.items, ranker, torch.zeros(len(dataset.items), dtype=torch.bool)), dataset)
+    predictor.everyone = replace(predictor.everyone, attributes=None)
+    return predictor
+
+
+def _are_hidden(edges: pl.DataFrame, dataset: Dataset) -> Tensor:
+    users, items = dataset.users.rows(edges["user"]), dataset.items.rows(edges["item"])
+    return EntrySet(dataset.logged().entries()).contains(users, items) & (users >= 0) & (items >= 0)
+
+
+def _warn_of_old_events(events: pl.DataFrame, dataset: Dataset, run: str | Path) -> None:
+    if (
+        (last := dataset.logged_histories.end) is not None
+        and "time" in events
+        and (old := int((events["time"] < last).sum()))
+    ):
+        moment = pl.Series([last]).cast(pl.Datetime("us")).dt.to_string("%F %T")[0]
+        message = f"{counted(old, 'event')} of {len(events):,} came before the last one of {run}, at {moment}"
+        warnings.warn(f"{message}. If it learnt from those, they flatter it.", LightrecWarning, stacklevel=2)

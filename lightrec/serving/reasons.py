@@ -1,0 +1,70 @@
+"""Why each item is in a list: by how much its score falls when each of the user's own items is left out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from lightrec.data.histories import Histories
+from lightrec.ranking import Query, Ranker
+from lightrec.ranking.query import in_chunks
+
+_MOST_TRIED = 100  # of a user's latest items, unless the model is linear
+_MOST_NAMED = 2
+_NEGLIGIBLE = 1e-5  # of the score
+
+
+def reasons(ranker: Ranker, query: Query, items: Tensor, is_new: Tensor, name: Callable[[int], str]) -> list[str]:
+    """For the list `items` (n) of a query's one user. `is_new` (n) marks those that features ranked."""
+    impersonal = "popular" if query.graph.trend_half_life is None else "trending"
+    own = query.histories.items
+    if not len(own):
+        has_attributes = query.attributes is not None and len(query.attributes.columns)
+        return ["popular among users with these attributes" if has_attributes else impersonal] * len(items)
+    is_exact = getattr(ranker, "is_linear", False)
+    tried = own.new_tensor(list(dict.fromkeys(own.flip(0).tolist()))[: None if is_exact else _MOST_TRIED])
+    falls, texts = _falls(ranker, query, tried, items), []
+    for item, new, of_item in zip(items.tolist(), is_new.tolist(), falls.T, strict=True):
+        largest, places = of_item.sort(descending=True, stable=True)
+        named = tried[places[(largest > 0) & (largest >= largest[0] / 2)][:_MOST_NAMED]].tolist()
+        listed = " and ".join(map(name, named)) + ("" if is_exact else " (approximate)")
+        if item in own:
+            texts.append("repeat")
+        elif new:
+            texts.append(f"new, and like {listed}" if named else "new")
+        else:
+            texts.append(f"had {listed}" if named else impersonal)
+    return texts
+
+
+def _falls(ranker: Ranker, query: Query, tried: Tensor, items: Tensor) -> Tensor:
+    """The fall in the score of each of `items` (n) without each of `tried` (t): (t, n).
+
+    The user counts as new, since a learnt vector would not notice a change in the history.
+    """
+    copies = query[tried.new_zeros(len(tried) + 1)]
+    left_out = torch.cat([tried.new_tensor([-1]), tried])
+
+    def without(histories: Histories) -> Histories:
+        return histories.filter(histories.items != left_out[histories.users])
+
+    untrained = copies.with_untrained and without(copies.with_untrained)
+    copies = replace(
+        copies, users=torch.full_like(left_out, -1), histories=without(copies.histories), with_untrained=untrained
+    )
+    if len(tried) == 1:  # no ranker is asked about an empty history, so the commonest other item stands in
+        other = query.graph.item_degrees.index_fill(0, tried, -1).argmax()[None]
+        stand_in = replace(
+            Query.of_items(query.graph, other),
+            known=query.known,
+            time=query.time,
+            hidden=query.hidden,
+            allowed=query.allowed,
+        )
+        chunks = iter([copies[left_out.new_zeros(1)], stand_in])
+    else:
+        chunks = in_chunks(copies)
+    scores = torch.cat([ranker.answer(chunk)[:, items].float() for chunk in chunks])
+    falls = scores[:1] if len(tried) == 1 and getattr(ranker, "is_linear", False) else scores[:1] - scores[1:]
+    return falls.where(falls > _NEGLIGIBLE * scores[:1].abs(), 0)

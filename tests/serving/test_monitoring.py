@@ -1,0 +1,37 @@
+import re
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from lightrec import load
+
+
+@pytest.fixture
+def later(log):
+    """Each user has one more item of that taste."""
+    rows = [f"u{user},i{user % 3 * 12 + (user + 40) % 12},1800000000" for user in range(30)]
+    Path("later.csv").write_text("\n".join(["user,item,time", *rows, "u0,novel,1800000000", "stranger,i0,1800000000"]))
+    return pl.read_csv("later.csv")
+
+
+def test_the_model_that_serves_is_scored_on_later_events(lightrec, later):
+    lightrec.fit("--config ease --data.path log.csv --refit true --model.k [3,20]")
+    told = lightrec("test run --data.test_path later.csv")
+    with pytest.warns(match="stranger"):
+        hits = load("run").recommend(later["user"], 3).with_columns(hit=True).select("user", "item", "hit")
+    recall = later.join(hits, ["user", "item"], "left").group_by("user").agg(pl.col("hit").fill_null(False).mean())
+    assert re.search(rf"recall@3 +{recall['hit'].mean():.4f} ", told.out) and "trending" in told.out
+    assert "never seen 3.2% of these users and 7.7% of these items" in told.out and "Warning" not in told.err
+    Path("later.csv").write_text(Path("later.csv").read_text() + "\nu1,i0,1600000000")
+    assert "1 event of 33 came before the last one" in lightrec("test run --data.test_path later.csv").err
+
+
+def test_runs_of_different_days_compare_and_a_worse_one_fails(lightrec, log, later):
+    lightrec.fit("--config ease --data.path log.csv --refit true", out="old")
+    log.write_text(log.read_text() + "u0,i35,1700000009\n")
+    lightrec.fit("--config popular --data.path log.csv", out="new")
+    flags = "--data.test_path later.csv --metric recall@5"
+    assert "worse" in lightrec(f"compare old new {flags}").out
+    statuses = [lightrec.attempt(f"compare {runs} {flags} --fail-if-worse").status for runs in ("old new", "new old")]
+    assert statuses == [3, 0]

@@ -1,0 +1,76 @@
+import shutil
+import signal
+import stat
+from pathlib import Path
+
+import pytest
+
+from lightrec import load
+from lightrec.cli import main
+from lightrec.support.files import replacing
+
+
+@pytest.fixture
+def run(lightrec, log):
+    lightrec.fit("--config mf --model.encoder.dim 512 --data.path log.csv --trainer.max_epochs 1")
+    return Path("run")
+
+
+def test_a_checkpoint_with_a_hole_is_refused(lightrec, run):
+    with (run / "best.ckpt").open("r+b") as file:
+        file.seek((run / "best.ckpt").stat().st_size // 6)
+        file.write(bytes(2**16))
+    assert "best.ckpt is damaged" in lightrec.refusal("recommend run")
+
+
+def test_a_loaded_run_outlives_a_checkpoint_that_is_overwritten_in_place(lightrec, log):
+    lightrec.fit("--config ease --data.path log.csv")
+    loaded = load("run")
+    before = loaded.recommend()
+    Path("run/best.ckpt").write_bytes(b"")
+    assert loaded.recommend().equals(before)
+
+
+def test_no_output_replaces_an_input_or_the_run(lightrec, log, run):
+    Path("link.csv").symlink_to(log)
+    Path("titles").mkdir()
+    shutil.copy(log, "titles")
+    for flags in ("log.csv", "link.csv", "run/metrics.csv", "titles/log.csv --item-names titles"):
+        assert "is an input too" in lightrec.refusal(f"recommend run --output {flags}")
+    assert log.read_text() == Path("titles/log.csv").read_text()
+
+
+def test_writing_keeps_a_link_and_a_mode(lightrec, run):
+    (target := Path("target.csv")).touch(mode=0o600)
+    Path("lists.csv").symlink_to(target)
+    lightrec("recommend run --output lists.csv")
+    assert Path("lists.csv").is_symlink() and stat.S_IMODE(target.stat().st_mode) == 0o600 and target.read_text()
+
+
+def test_two_writers_leave_one_whole_file():
+    with replacing(Path("out")) as first, first.open("w") as file:
+        file.write("all of ")
+        with replacing(Path("out")) as second:
+            second.write_text("the other")
+        file.write("the first")
+    assert [path.read_text() for path in Path().iterdir()] == ["all of the first"]
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [("results.json", "report run"), ("config.yaml", "report run"), ("config.yaml", "fit --resume run")],
+)
+def test_a_file_that_is_cut_short_is_named(lightrec, run, name, command):
+    (run / name).write_text("".join((run / name).read_text().splitlines(keepends=True)[:12]))
+    assert f"{name} is damaged or cut short" in lightrec.refusal(command)
+
+
+def test_ctrl_c_within_an_import_is_no_crash(monkeypatch):
+    def interrupted(name):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except BaseException:
+            raise ImportError("half loaded") from None
+
+    monkeypatch.setattr("importlib.import_module", interrupted)
+    assert main(["fit"]) == 130
