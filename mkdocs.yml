@@ -6,8 +6,11 @@ nav:
   - index.md
   - Tutorial: tutorial.md
   - data.md
+  - features.md
   - runs.md
   - serving.md
+  - server.md
+  - shop.md
   - deciding.md
   - wandb.md
   - models.md
@@ -17,6 +20,7 @@ nav:
   - scale.md
   - failures.md
   - benchmarks.md
+  - switching.md
   - architecture.md
   - reference.md
   - contributing.md
@@ -36,7 +40,7 @@ plugins:
             filters: # what is left out is not public
               - "!^(_|on_)"
               - "!^(to_state|from_state|with_training|in_float16|dense_transposed|hardness_counts|ensure_solved)$"
-              - "!^(events|from_events|hidden_for|logged_histories|parts_of_log|bind_model|spell|with_order|known_before|of_graph|of_dataset|of_items)$"
+              - "!^(events|from_events|hidden_for|logged_histories|parts_of_log|bind_model|spell|with_order|known_before|of_graph|of_dataset|of_items|reads_item_features|above|with_one_more|sample_rows|bipartite)$"
             heading_level: 2
             merge_init_into_class: true
             show_root_heading: true

@@ -23,7 +23,11 @@ def alone(folder: Path, text: list[str]) -> dict[str, list[str]]:
     """CiteULike-t, with every fifth article new."""
     (listed := folder / "new.txt").write_text("".join(f"{item}\n" for item in range(0, 25_975, 5)))
     data = ["--data.name=citeulike-t", "--data.split=new_items", f"--data.test_items={listed}"]
-    return {"content": ["--config=content", *data, "--data.validation_share=0"], "default": data}
+    return {
+        "content": ["--config=content", *data, "--data.validation_share=0"],
+        "best": ["--config=citeulike-t/best", *data],
+        "default": data,
+    }
 
 
 def together(folder: Path, text: list[str]) -> dict[str, list[str]]:

@@ -13,7 +13,7 @@ BY_DATE = ["--data.repeats=true", "--data.validation_days=28", "--data.test_days
 FITS = {
     "beauty-sasrec": ["--config=beauty/sasrec"],
     "beauty-best": ["--config=beauty/best"],
-    "beauty-default": ["--data.name=amazon-beauty"],
+    "beauty-default": ["--data.name=amazon-beauty", "--data.item_features=[]"],
     "walks": ["--data.split=leave_one_out"],
     "baskets": BY_DATE,
 }

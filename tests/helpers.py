@@ -11,6 +11,7 @@ import torch
 from torch.testing import assert_close
 
 from lightrec import Embeddings, InteractionData, Negatives, Progress, Recommender, Request, Step
+from lightrec.data.named.demo import demo_log
 from lightrec.encoders import LightGCN
 from lightrec.losses import BPR
 from lightrec.ops import SparseMatrix
@@ -20,7 +21,7 @@ from lightrec.scorers import Dot
 from lightrec.training.config.arguments import presets
 
 ROOT = Path(__file__).parent.parent
-MODEL_PRESETS = [name for name in sorted(presets()) if "/" not in name and name not in ("demo", "wandb")]
+MODEL_PRESETS = [name for name in sorted(presets()) if "/" not in name and name not in ("demo", "wandb", "content")]
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1", "OMP_NUM_THREADS": "1", "PYTHONPATH": "."}
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
@@ -86,3 +87,13 @@ def assert_same_with_gradients(actual, expected, inputs, atol=1e-5, rtol=1e-4, g
     inputs, weights = list(inputs), torch.randn_like(expected)
     gradients = [torch.autograd.grad(output, inputs, weights) for output in (actual, expected)]
     assert_close(*gradients, atol=gradient_slack * atol, rtol=gradient_slack * rtol)
+
+
+def write_item_table(name):
+    """items.csv, for the demo's albums or for the fixture `log`, with each item's genre."""
+    if name == "demo":
+        items = demo_log()["item"].unique().sort()
+        genres = items.str.extract("^([^:]+)")
+    else:
+        items, genres = [f"i{item}" for item in range(36)], ["abc"[item // 12] for item in range(36)]
+    pl.DataFrame({"item": items, "genre": genres}).write_csv("items.csv")

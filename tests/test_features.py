@@ -77,7 +77,7 @@ def test_only_training_items_are_fitted_on_and_every_oddity_is_counted(caplog):
 
 def test_content_is_a_ridge_regression_from_the_features(shop):
     graph = InteractionData("log.csv", items_path="items.csv", split="new_items").dataset.graph
-    inputs, had = torch.nn.functional.pad(graph.item_features.dense(), (0, 1), value=1), graph.matrix.dense()
+    inputs, had = torch.nn.functional.pad(graph.item_features.dense(), (0, 1), value=0.25), graph.matrix.dense()
     trained = inputs[graph.item_degrees > 0].double()
     walk = (had / had.sum(0).clamp(min=1)).T @ (had / had.sum(1, keepdim=True).clamp(min=1))
     sums = ((had + 2 * had @ walk) @ inputs).double() ** 0.7
@@ -154,7 +154,7 @@ def test_a_new_item_goes_as_far_down_as_its_features_rank_it(shop):
     old, features = (QueryRanker(graph, lambda query, of=of: of[None].clone()) for of in (falling[:-3], by_features))
     query = Query.of_items(graph, torch.tensor([0]))
     order = NewItemRanker(graph, old, features, falling <= falling[-3], 2).answer(query)[0].argsort(descending=True)
-    assert [order.tolist().index(graph.num_items + new) for new in range(3)] == [7, 10, graph.num_items + 2]
+    assert [order.tolist().index(graph.num_items + new) for new in range(3)] == [7, 11, graph.num_items + 2]
 
 
 @pytest.mark.parametrize("helps", [True, False])

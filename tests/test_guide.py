@@ -13,7 +13,7 @@ from unittest import SkipTest
 import pytest
 import yaml
 
-from helpers import ROOT
+from helpers import ROOT, write_item_table
 from lightrec import testing
 
 GUIDE = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
@@ -23,6 +23,7 @@ EXAMPLES = {
     "my_ranker.Cooccurrence": "--model.encoder",
     "my_sequences.Latest": "--model.encoder",
     "my_gru.GRU4Rec": "--config sasrec --data.batch_size 512 --model.lr 0.01 --model.encoder",
+    "my_features.Squashed": "--data.items_path items.csv --model.feature_encoder",
     "my_scorer.Euclidean": "--model.scorer",
     "my_sampler.Softmax": "--model.sampler",
     "my_pacing.Smooth": "--model.sampler Curriculum --model.sampler.pacing",
@@ -51,9 +52,10 @@ def test_no_example_goes_untested():
 def test_an_example_conforms_and_beats_popularity(class_path, lightrec, monkeypatch, tmp_path):
     module, name = class_path.split(".")
     Path(f"{module}.py").write_text(FILES[f"{module}.py"])
+    write_item_table("demo")
     monkeypatch.syspath_prepend(tmp_path)
     plugin = getattr(importlib.import_module(module), name)
-    suite = type("Suite", (getattr(testing, f"{plugin.kind.title()}Suite"),), {"plugin": plugin})()
+    suite = type("Suite", (getattr(testing, f"{plugin.kind.title().replace('_', '')}Suite"),), {"plugin": plugin})()
     for check in dir(suite):
         if check.startswith("test_"):
             with suppress(SkipTest):

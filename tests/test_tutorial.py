@@ -28,13 +28,22 @@ def test_the_tutorial(lightrec):
                 outcomes.append(lightrec(command.removeprefix("lightrec ")))
             else:
                 subprocess.run(command, shell=True, check=True)
-    shop, _, _, known, in_stock, new_user, similar, _, tune, _, compare, _ = outcomes
+    shop, _, _, _, _, known, in_stock, new_user, similar, _, tune, _, compare, _ = outcomes
     stock = dict(pl.read_csv("stock.csv", infer_schema=False)["movieId", "title"].rows())
     genres = dict(pl.read_csv("movies.csv")["title", "genres"].rows())
 
     next_month = pl.read_excel("next-month.xlsx")
     assert "buy-again" in shop.out and set(next_month["user"].value_counts()["count"]) == {10}
     assert set(next_month.filter(item="20725")["title"]) == {"LUNCH BAG RED RETROSPOT"}
+    sales = pl.read_csv("online-retail/*", infer_schema=False)
+    has_lunch_bags = pl.col("user").is_in(
+        sales.filter(pl.col("Description").str.contains("LUNCH"))["CustomerID"].implode()
+    )
+    lists = pl.read_csv("with-new.csv", infer_schema=False)
+    places = lists.group_by("user").agg(
+        place=pl.col("rank").cast(int).filter(pl.col("item") == "NEW1").min().fill_null(21)
+    )
+    assert places.filter(has_lunch_bags)["place"].mean() + 3 < places.filter(~has_lunch_bags)["place"].mean()
     assert [row["source"] for row in known.rows] == ["model"] * 5 and all(row["title"] for row in known.rows)
     assert [stock[row["item"]] for row in in_stock.rows + new_user.rows] == [
         row["title"] for row in in_stock.rows + new_user.rows

@@ -14,6 +14,7 @@ model:
   l2: 0.0
 data:
   name: amazon-beauty
+  item_features: []
 trainer:
   max_epochs: 40
   check_val_every_n_epoch: 5

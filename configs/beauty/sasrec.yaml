@@ -11,6 +11,7 @@ model:
   l2: 0.0
 data:
   name: amazon-beauty
+  item_features: []
 trainer:
   max_epochs: 80
   check_val_every_n_epoch: 10

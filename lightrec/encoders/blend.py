@@ -21,7 +21,7 @@ from lightrec.plugin import Default
 from lightrec.ranking.combiner import CombinedRanker, Combiner, fit_combiner
 from lightrec.ranking.ensemble import Candidates, EnsembleRanker
 from lightrec.ranking.lists import top_items
-from lightrec.ranking.new_items import NewItemRanker, best_stretch
+from lightrec.ranking.new_items import NewItemRanker, best_stretch, without_new_items
 from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import Ranker
 from lightrec.step import Step
@@ -110,10 +110,12 @@ class Blend(Encoder):
     def _ranker_with(self, extra: SparseMatrix | None) -> Ranker | None:
         parts, is_new = self._parts, F.pad(self.graph.new_items, (0, extra.shape[0] if extra else 0), value=True)
         readers = list(filter(parts.reads_item_features, self.encoders)) if is_new.any() else []
-        if not readers or list(self._used()) == readers[:1]:
+        if not readers or readers == list(self._used()) == readers[:1]:
             return parts.ranker_of(readers[0], extra) if readers else self._ranker_of_old_items()
         rankers = [parts.ranker_of(reader, extra) for reader in readers]
-        by_features = rankers[0] if len(rankers) == 1 else EnsembleRanker(rankers, [1.0] * len(rankers))
+        # Weights that were chosen on old items say little about new ones.
+        weights = [self._used().get(reader, 0.0) if self.is_fixed else 1.0 for reader in readers]
+        by_features = EnsembleRanker(rankers, weights) if len(rankers) > 1 and any(weights) else rankers[-1]
         return NewItemRanker(
             self.graph, self._ranker_of_old_items(), by_features, is_new, (self.placement or _Placement).stretch
         )
@@ -131,11 +133,9 @@ class Blend(Encoder):
 
     def calibrate(self, users: Tensor, held_out: SparseMatrix) -> Choice:
         """A row for each member that was weighed. What a member itself chose is under `member/row`."""
-        if self.graph.new_items.any():  # which are placed afterwards, and would favour the parts that can rank them
-            rows, items = held_out.entries()
-            is_old = ~self.graph.new_items[items]
-            held_out = SparseMatrix.from_entries(rows[is_old], items[is_old], held_out.shape)
-            users = users[held_out.row_lengths()[users] > 0]
+        # New items are placed afterwards. Here they would favour the parts that can rank them.
+        held_out, demand = without_new_items(held_out, self.graph.new_items)
+        users = users[held_out.row_lengths()[users] > 0]
         is_weighing = bool(self.others) and not self.is_fixed
         if is_weighing and not len(users):
             log.info("There are no validation edges to weigh the blend's parts on, so the first ranks alone.")
@@ -157,7 +157,7 @@ class Blend(Encoder):
                 log.info("%s is left out: %s", name, refusal)
         if not is_weighing:
             return own_choices
-        choice = self._weighed(rankers, users, held_out) | own_choices
+        choice = self._weighed(rankers, users, held_out, demand) | own_choices
         return self._with_combiner(choice, rankers, users, held_out) if self.combiner else choice
 
     def adopt(self, choice: Choice) -> None:
@@ -202,7 +202,9 @@ class Blend(Encoder):
             return False
         return True
 
-    def _weighed(self, rankers: dict[str, Ranker], users: Tensor, held_out: SparseMatrix) -> Choice:
+    def _weighed(
+        self, rankers: dict[str, Ranker], users: Tensor, held_out: SparseMatrix, demand_for_new: float
+    ) -> Choice:
         log.info("Weighing %s on the validation edges.", ", ".join(rankers))
         candidates = Candidates.of(list(rankers.values()), Query.of_graph(self.graph)[users], held_out)
         cold_share, of_cold = self._cold_users(next(iter(rankers.values())), held_out)
@@ -217,7 +219,7 @@ class Blend(Encoder):
         }
         if self.content and (recalls := self.content[0].recalls_of_new) is not None:
             worth = (candidates.recall(weights, _K + 5) - candidates.recall(weights, _K - 5)) / 10
-            choice[_NEW_ITEMS] = {"stretch": round(best_stretch(recalls, worth), 2)}
+            choice[_NEW_ITEMS] = {"stretch": round(best_stretch(recalls, worth / demand_for_new), 2)}
         return choice
 
     def _with_combiner(

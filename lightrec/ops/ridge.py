@@ -81,9 +81,11 @@ def _cholesky(products: Tensor, ridge: float) -> Tensor:
 
 
 def with_constant(inputs: SparseMatrix) -> SparseMatrix:
-    """With a last column of ones."""
+    """With a last column that is constant. It is below 1, or it would drown the others in an SVD."""
     rows, columns = inputs.shape
-    return inputs.with_one_more(inputs.columns.new_full((rows,), columns), columns + 1)
+    wider = inputs.with_one_more(inputs.columns.new_full((rows,), columns), columns + 1)
+    wider.values[wider.offsets[1:] - 1] = 0.25
+    return wider
 
 
 class LowRankInverse(NamedTuple):
@@ -99,7 +101,7 @@ class LowRankInverse(NamedTuple):
     def of(cls, inputs: SparseMatrix) -> "LowRankInverse":
         size = min(inputs.shape)
         values, vectors = truncated_svd(
-            inputs.with_values(inputs.values.float()), size if size <= 1000 else 256, tolerance=1e-4
+            inputs.with_values(inputs.values.float()), size if size <= 1000 else 256, tolerance=1e-3
         )
         return cls(vectors, values.square())
 

@@ -7,13 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.graph import Graph
+from lightrec.ops import SparseMatrix
 from lightrec.ops.topk import top_k
 from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import QueryRanker, Ranker
 
 _DEPTH = 200
 _OLD_PER_NEW = 3  # at least, however many items are new
-LIST_LENGTH = 20
+_LIST_LENGTH = 20
 
 
 class NewItemRanker(QueryRanker):
@@ -61,11 +62,25 @@ class NewItemRanker(QueryRanker):
         )
         is_new = self.is_new[items] & (items >= 0)
         ranks = torch.arange(items.shape[1], device=items.device)
-        behind = (self.stretch * ranks + self.stretch / 2).long().maximum(_OLD_PER_NEW * (is_new.cumsum(1) - 1) + 1)
+        spacing = _OLD_PER_NEW * (is_new.cumsum(1) - 1)
+        behind = ((self.stretch * (ranks + 0.5)).long() - spacing).clamp(min=1).where(is_new, 0).cummax(
+            1
+        ).values + spacing
         rows, places = (is_new & (behind < ladder.shape[1])).nonzero().T
         behind = behind[rows, places]
         scores[rows, items[rows, places]] = (ladder[rows, behind - 1] + ladder[rows, behind]) / 2
         return scores
+
+
+def without_new_items(held_out: SparseMatrix, is_new: Tensor) -> tuple[SparseMatrix, float]:
+    """The held-out edges of old items, and how many times as many edges a new item has, if more."""
+    rows, items = held_out.entries()
+    is_old = ~is_new[items]
+    if is_old.all():
+        return held_out, 1.0
+    counts = items.bincount(minlength=len(is_new)).float()
+    new, old = (float(of.sum()) / max(len(of), 1) for of in (counts[is_new & (counts > 0)], counts[~is_new]))
+    return SparseMatrix.from_entries(rows[is_old], items[is_old], held_out.shape), max(new / (old or new), 1.0)
 
 
 def best_stretch(recalls_of_new: Tensor, worth_of_a_place: float) -> float:
@@ -73,10 +88,11 @@ def best_stretch(recalls_of_new: Tensor, worth_of_a_place: float) -> float:
 
     Args:
         recalls_of_new: Of held-out items among all items, by depth from 1.
-        worth_of_a_place: The Recall of old items that one place at the end of a list adds.
+        worth_of_a_place: The Recall of old items that one place at the end of a list adds, over the demand for a new
+            item as a multiple of that for an old one.
     """
-    gains = recalls_of_new[:LIST_LENGTH].cpu()
-    return LIST_LENGTH / (int((gains - worth_of_a_place * torch.arange(1, len(gains) + 1)).argmax()) + 1)
+    gains = recalls_of_new.cpu()
+    return _LIST_LENGTH / (int((gains - worth_of_a_place * torch.arange(1, len(gains) + 1)).argmax()) + 1)
 
 
 def _falling(best: Tensor) -> Tensor:

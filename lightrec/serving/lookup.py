@@ -77,7 +77,7 @@ class Lookup:
         if only is None:
             return allowed
         chosen = self._marked(only, "among those to choose from")
-        require(chosen.any(), f"The run knows none of the items to choose from. {self._example_item()}")
+        require(chosen.any(), f"The run knows none of the items to choose from (only_items). {self._example_item()}")
         return chosen if allowed is None else chosen & allowed
 
     def tell_of_unknown_ids(self, tell: Callable[[str], None]) -> None:

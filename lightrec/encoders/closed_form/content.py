@@ -147,16 +147,13 @@ class _Model:
 class _ContentRanker(QueryRanker):
     def __init__(self, graph: Graph, model: _Model, settings: dict[str, float], features: SparseMatrix) -> None:
         super().__init__(graph, self._scores)
-        self.model, self.settings, self.features, self.inputs = model, settings, features, with_constant(features)
+        self.model, self.settings, self.inputs = model, settings, with_constant(features)
 
     def for_items(self, graph: Graph) -> Callable[[Tensor], Tensor]:
-        """The cosine of the features."""
-        lengths = self.features.with_values(self.features.values.square()).multiply(
-            self.features.values.new_ones(self.features.shape[1], 1)
-        )
-        scales = lengths.clamp(min=1e-12).rsqrt()
+        """As for a history of that item alone, which may be a new one."""
+        inverse, ridge = self.model.inverse, self.settings["ridge"]
         return lambda items: (
-            (self.features.multiply(self.features.take_rows(items).dense_transposed()) * scales).T * scales[items]
+            self.inputs.multiply(inverse.times(self.inputs.take_rows(items).dense_transposed(), ridge)).T
         )
 
     def _scores(self, query: Query) -> Tensor:

@@ -1,0 +1,199 @@
+"""`lightrec serve`, as a real process on loopback, through the manual's page for a shop."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+import pytest
+import requests
+from fastapi.testclient import TestClient
+
+from helpers import ROOT, needs_data, on_linux, write_item_table
+from lightrec import load
+from lightrec.serving.http.app import create_app
+from lightrec.serving.http.reloading import Watcher
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@contextmanager
+def serving(arguments):
+    command = [sys.executable, "-m", "lightrec", "serve", *arguments.split(), "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            port = next(int(found[1]) for line in process.stderr if (found := re.search(r"127\.0\.0\.1:(\d+)", line)))
+            wait_for(lambda: is_listening(port))
+            yield process, port
+        finally:
+            process.terminate()
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@pytest.fixture
+def watcher(lightrec, log):
+    write_item_table("log")
+    pl.DataFrame({"user": [f"u{user}" for user in range(30)], "taste": list("abc") * 10}).write_csv("users.csv")
+    lightrec.fit("--config ease --data.path log.csv --data.users_path users.csv --refit true")
+    return Watcher(Path("run"), Path("items.csv"))
+
+
+@pytest.fixture
+def client(watcher):
+    """In this process, with no socket."""
+    return TestClient(create_app(watcher, None))
+
+
+def test_http_gives_the_lists_of_python(client):
+    run, rules = load("run"), {"max_per": {"genre": 2}, "k": 4}
+    today = pl.DataFrame({"user": "u1", "item": ["i30"], "time": [1_800_000_000]})
+    for route, body, expected in [
+        ("recommend", {"user": "u1", "exclude": ["i12"]}, run.recommend("u1", exclude_items="i12")),
+        ("recommend", {"history": ["i0"], "explain": True}, run.recommend(basket="i0", explain=True)),
+        ("recommend", {"user": "u1", "history": [{"item": "i30", "time": 1.8e9}]}, run.recommend(history=today)),
+        ("recommend", {}, run.recommend(basket=[])),
+        (
+            "recommend",
+            {"user": "u1", "filter": {"genre": ["a", "c"]}, **rules},
+            run.recommend("u1", catalog="items.csv", where="genre <> 'b'", **rules),
+        ),
+        (
+            "recommend",
+            {"attributes": {"taste": "c"}},
+            run.recommend("new", user_table=pl.DataFrame({"user": ["new"], "taste": "c"})),
+        ),
+        (
+            "similar",
+            {"item": "i0", **rules},
+            run.similar("i0", catalog="items.csv", **rules).drop("item").rename({"similar": "item"}),
+        ),
+    ]:
+        answer = client.post(f"/{route}", json=body).json()
+        assert answer["items"] == expected.drop("user", "rank", strict=False).to_dicts() != [], body
+    assert "such as 'nobody'" in client.post("/recommend", json={"user": "nobody"}).json()["note"]
+    assert 'lightrec_requests_total{route="/similar",status="200"} 1.0' in client.get("/metrics").text
+    assert "//" not in re.sub(r"<!--.*?-->", "", client.get("/docs").text, flags=re.S)
+
+
+def test_a_bad_request_names_its_field(client):
+    for body, status, field in [
+        ('{"k": 1001}', 422, "k: "),
+        ('{"usr": 1}', 422, "usr: "),
+        ('{"user": NaN}', 422, "user"),
+        ('{"user": "\\ud800"}', 422, "user"),
+        (json.dumps({"history": [1] * 1001}), 422, "history: "),
+        ('{"history": [{"item": "i1", "time": "soon"}]}', 422, "history: "),
+        ('{"as_of": 1e300}', 422, "as_of: "),
+        ('{"filter": {"^.*$": [1]}}', 422, "filter: "),
+        ('{"only": ["items.csv"]}', 422, "only"),
+        ('{"attributes": {"age": 3}}', 422, "attributes: "),
+        ("{", 422, "JSON"),
+        (" " * 2**20 + "{}", 413, "body: "),
+    ]:
+        answer = client.post("/recommend", content=body)
+        assert (answer.status_code, field in answer.json()["detail"]) == (status, True), (body[:50], answer.text)
+
+
+def test_a_token_guards_all_but_health(watcher):
+    client = TestClient(create_app(watcher, "sesame"))
+    headers = [{}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer sesame"}]
+    assert [client.post("/recommend", json={}, headers=of).status_code for of in headers] == [401, 401, 200]
+    assert [client.get(route).status_code for route in ("/metrics", "/health")] == [401, 200]
+
+
+def test_damaged_or_half_copied_files_leave_the_old_model_serving(lightrec, watcher, client):
+    def health():
+        watcher.look()
+        watcher.look()
+        return client.get("/health").json()
+
+    before, table = client.post("/recommend", json={"user": "u1"}).json(), Path("items.csv").read_text()
+    lightrec.fit("--config itemknn --data.path log.csv --refit true", out="next")
+    for damage, cause in [
+        (lambda: Path("items.csv").write_text(table[:-30] + "i"), "half copied"),
+        (lambda: Path("run/refit.ckpt").write_bytes(Path("next/refit.ckpt").read_bytes()[:999]), "is damaged"),
+        (Path("run/refit.ckpt").unlink, "not whole yet"),
+    ]:
+        damage()
+        assert cause in health()["problem"] and client.post("/recommend", json={"user": "u1"}).json() == before
+    Path("items.csv").write_text(table)
+    shutil.copytree("next", "run", dirs_exist_ok=True)
+    assert health()["status"] == "ok" and health()["model"] != before["model"]
+
+
+@on_linux
+@needs_data
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_the_shops_page(lightrec):
+    Path("sales").mkdir()
+    days = sorted(Path(os.environ["LIGHTREC_DATA"], "online-retail").iterdir())[-90::6]
+    sales = [pl.read_csv(day, infer_schema=False).filter(pl.col("StockCode").str.starts_with("207")) for day in days]
+    for day, rows in zip(days[:-2], sales, strict=False):
+        rows.write_csv(Path("sales", day.stem))
+    sales[-1].write_csv("today.csv")
+    catalog = pl.concat(sales).drop_nulls("Description").unique("StockCode").select("StockCode", title="Description")
+    catalog = catalog.with_columns(
+        category=pl.col("title").str.extract(r"(\w+)"),
+        in_stock=pl.col("StockCode").str.tail(1).cast(int, strict=False) % 2,
+    )
+    catalog.write_csv("catalog.csv")
+    page = (ROOT / "docs/shop.md").read_text()
+    Path("shop.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1] + "report: false\ntime_budget: 1\n")
+    fit, link, serve, ask, *night, health = "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines()
+
+    def run(line, port=None):
+        for command in line.replace("8000", str(port)).split(" && "):
+            is_ours = command.startswith("lightrec ")
+            out = lightrec(command[9:]).out if is_ours else subprocess.check_output(command, shell=True, text=True)
+        return out
+
+    run(fit)
+    run(link)
+    with serving(serve.removeprefix("lightrec serve").removesuffix("--port 8000 &")) as (process, port):
+        first, is_swapped = json.loads(run(ask, port)), threading.Event()
+        listed = catalog.filter(pl.col("StockCode").is_in([row["item"] for row in first["items"]]))
+        assert listed["in_stock"].to_list() == [1] * 5 and listed["category"].value_counts()["count"].max() <= 2
+
+        def ask_until_swapped():
+            models = []
+            while not is_swapped.wait(0.02):
+                answer = requests.post(f"http://127.0.0.1:{port}/recommend", json={"history": ["20725"]})
+                models.append(answer.json()["model"])
+            return models
+
+        sales[-2].write_csv("sales/monday.csv")
+        with ThreadPoolExecutor() as pool:
+            askers = [pool.submit(ask_until_swapped) for _ in range(2)]
+            try:
+                assert "never seen" in "".join(map(run, night))
+                wait_for(lambda: json.loads(run(health, port))["model"] != first["model"])
+            finally:
+                is_swapped.set()
+        assert all(asker.result()[0] == first["model"] for asker in askers)
+
+        with socket.create_connection(("127.0.0.1", port)) as slow:
+            slow.sendall(b"POST /recommend HTTP/1.1\r\nHost: shop\r\nContent-Length: 2\r\n\r\n{")
+            run(health, port)  # by now the server has begun that request
+            process.terminate()
+            wait_for(lambda: not is_listening(port))
+            slow.sendall(b"}")
+            assert slow.recv(100).startswith(b"HTTP/1.1 200")
+        assert process.wait(60) == 143 and "Traceback" not in process.stderr.read()
