@@ -1,44 +1,49 @@
-"""One user's top 20 from a loaded run, beside a bare NumPy product and `argpartition` on its exported vectors.
+"""One user's top 20 from a run, beside the same from the first release's MF, and a cold command beside its imports.
 
-python benchmarks/one_user.py RUN
+LIGHTREC_DATA=... python benchmarks/one_user.py RUN TITLES RELEASE
+
+RUN is `default` on movielens-small, TITLES is its movies.csv, and RELEASE is a checkout of the first release.
 """
 
+import os
+import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-import polars as pl
+from runs import print_table
+from timing import medians, timed
 
-import lightrec
-from timing import medians
+CALLS = """
+import sys, time, lightrec
+run, titles = lightrec.load(sys.argv[1]), {"item_names": sys.argv[2]} if sys.argv[2:] else {}
+for users in (range(1, 30), range(1, 601)):
+    start = time.perf_counter()
+    for user in users:
+        run.recommend([str(user)], k=20, **titles)
+print((time.perf_counter() - start) / len(users))
+"""
 
-CALLS = 300
+
+def python(*arguments: str, within: str | None = None) -> str:
+    """`within` is a checkout, whose lightrec is then the one imported."""
+    environment = os.environ | ({"PYTHONPATH": within} if within else {})
+    done = subprocess.run([sys.executable, *arguments], cwd=within, env=environment, capture_output=True, check=True)
+    return done.stdout.decode()
+
 
 if __name__ == "__main__":
-    run = lightrec.load(sys.argv[1])
+    run, titles, release = (str(Path(path).absolute()) for path in sys.argv[1:])
     with tempfile.TemporaryDirectory() as folder:
-        run.export(folder)
-        users, items = (np.load(Path(folder, f"{side}.npy")) for side in ("users", "items"))
-        ids = pl.read_parquet(Path(folder, "users.parquet"))["user"].to_list()
-    rows = np.random.default_rng(0).integers(len(ids), size=CALLS).tolist()
-
-    def timer(call: Callable[[int], object]) -> Callable[[], float]:
-        def seconds_per_call() -> float:
-            time.sleep(0.3)  # until the other library's threads have stopped spinning
-            start = time.perf_counter()
-            for row in rows:
-                call(row)
-            return (time.perf_counter() - start) / CALLS
-
-        return seconds_per_call
-
-    timers = {
-        "NumPy": timer(lambda row: np.argpartition(items @ users[row], -20)[-20:]),
-        "lightrec": timer(lambda row: run.recommend([ids[row]], k=20)),
-    }
-    seconds = medians(timers, rounds=7)
-    for name, value in seconds.items():
-        print(f"{name:10}{value * 1e6:6.0f} µs {value / seconds['NumPy']:5.1f}")
+        fit = f"-m lightrec fit --config=mf --data.name=movielens-small --trainer.max_epochs=1 --out={folder}"
+        python(*fit.split(), "--report=false", within=release)
+        timers = {
+            "The first release's MF": lambda: float(python("-c", CALLS, folder, within=release)),
+            "That MF, now": lambda: float(python("-c", CALLS, folder)),
+            "The run, with titles": lambda: float(python("-c", CALLS, run, titles)),
+            "Importing torch and polars": partial(timed, lambda: python("-c", "import torch, polars")),
+            "A cold `recommend --user`": partial(timed, lambda: python("-m", "lightrec", "recommend", run, "--user=1")),
+        }
+        seconds = medians(timers, rounds=3)
+    print_table(["Work", "ms"], ([name, f"{1000 * value:,.2f}"] for name, value in seconds.items()))

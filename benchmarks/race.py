@@ -1,12 +1,18 @@
 """Validation Recall@20 against seconds of training on Gowalla, for lightrec and its peers. speed.py runs it."""
 
+import time
+from functools import partial
 from pathlib import Path
 
+import polars as pl
+import torch
 from matplotlib.figure import Figure
+from torch import Tensor
 
-from lightrec import InteractionData
+from lightrec import InteractionData, RecallAtK, load
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.ranking.rankers import DotRanker
+from lightrec.training.pipeline import run_fit
 from peers import Isolated, Peer
 from peers.pyg import PyG
 from runs import formatted, print_table
@@ -21,6 +27,8 @@ ALS = {  # by the number of factors, each tuned on these validation edges
     512: {"regularization": 100, "alpha": 40},
 }
 LARGE_STEPS = {"batch_size": 32_768, "lr": 0.02}  # those of gowalla/lightgcn, which suit the peers' LightGCN too
+PRUNED = ["--config=chebycf", "--report=false"]
+PRUNED += [f"--model.encoder.{setting}" for setting in ("phi=2", "rank=128", "beta=0.3", "neighbours=200")]
 OURS = {
     "gowalla/fast": ["--config=gowalla/fast", "--trainer.check_val_every_n_epoch=1"],
     **{  # beta is tuned on these validation edges, as ALS is
@@ -64,6 +72,33 @@ def plot(curves: dict[str, Curve], path: Path) -> None:
     axes.grid(alpha=0.3)
     page.legend(loc="outside right center", frameon=False)
     page.savefig(path, dpi=100)
+
+
+def lists(folder: Path) -> None:
+    """From a CSV file to every user's top 20, with the libraries already imported."""
+    dataset = InteractionData(name="gowalla", split="random").dataset
+    folder.mkdir(parents=True, exist_ok=True)
+    pl.DataFrame(dataset.edges["train"].numpy(), ["user", "item"], orient="col").write_csv(
+        log := folder.absolute() / "log.csv"
+    )
+
+    def pruned() -> tuple[float, Tensor]:
+        start = time.perf_counter()
+        with quiet_fit([*PRUNED, f"--data.path={log}", "--data.split=none"]) as cli:
+            run_fit(cli)
+            rows = load(cli.fit.recorder.folder).recommend(k=20)
+        return time.perf_counter() - start, torch.tensor(rows["item"].cast(int).to_numpy()).view(-1, 20)
+
+    als = Isolated("ALS", dataset, folder, factors=512, **ALS[512])
+    entrants = {
+        "Pruned ChebyCF": pruned,
+        **{f"ALS, {steps} iterations": partial(als.lists, log, steps) for steps in (4, 6)},
+    }
+    rows = []
+    for name, entrant in entrants.items():
+        seconds, items = entrant()
+        rows.append([name, formatted(float(RecallAtK(20)(items, dataset.edges["validation"]))), f"{seconds:.1f}"])
+    print_table(["Model", "Validation Recall@20", "Seconds"], rows)
 
 
 def race(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """lightrec's speed on Gowalla, as ratios to PyG, RecBole and implicit.
 
-LIGHTREC_DATA=... python benchmarks/speed.py [steps] [costs] [race] [gpu]
+LIGHTREC_DATA=... python benchmarks/speed.py [steps] [costs] [race] [lists] [gpu]
 
 RecBole and implicit are installed into an environment of their own, under --folder.
 """
@@ -20,7 +20,7 @@ from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
 from peers import Isolated, Peer
 from peers.pyg import PyG
-from race import race
+from race import lists, race
 from runs import print_table
 from timing import Timer, lightning_share, lightrec_step, medians, timed
 
@@ -107,7 +107,13 @@ def gpu(folder: Path) -> None:
     print_ratios(timers, [(ours, peer) for ours in list(timers)[:2] for peer in list(timers)[2:]])
 
 
-BENCHMARKS: dict[str, Callable[[Path], None]] = {"steps": steps, "costs": costs, "race": race, "gpu": gpu}
+BENCHMARKS: dict[str, Callable[[Path], None]] = {
+    "steps": steps,
+    "costs": costs,
+    "race": race,
+    "lists": lists,
+    "gpu": gpu,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -99,6 +99,7 @@ def test_new_items_holds_out_whole_items(shop):
     "model",
     [
         "--config content",
+        "--config default",
         "--config mf --model.feature_encoder FeatureSum --model.feature_encoder.id_dropout 1",
         "--config lightgcn --model.feature_encoder FeatureMLP --model.scorer CosineDegree --model.lr 0.03",
         "--config ngcf --model.feature_encoder FeatureSum --model.lr 0.02",

@@ -41,6 +41,9 @@ class Isolated:
     def evaluate(self) -> float:
         return self._call("evaluate")
 
+    def lists(self, log: Path, steps: int) -> tuple[float, Tensor]:
+        return self._call("lists", str(log), steps), torch.from_numpy(np.load(self.folder / "lists.npy")).long()
+
     def vectors(self) -> tuple[Tensor, Tensor]:
         self._call("save_vectors")
         with np.load(self.folder / "vectors.npz") as saved:

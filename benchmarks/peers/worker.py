@@ -9,6 +9,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 import threadpoolctl
 import torch
@@ -28,6 +29,15 @@ class ALS:
     def train(self, steps: int) -> None:
         self.model.iterations = steps
         self.model.fit(self.matrix, show_progress=False)
+
+    def lists(self, path: str, steps: int) -> None:
+        """From a file of numbered users and items to every user's top 20."""
+        edges = pd.read_csv(path).to_numpy().T
+        self.matrix = scipy.sparse.csr_matrix((np.ones(edges.shape[1], np.float32), tuple(edges)), self.matrix.shape)
+        self.model.user_factors = self.model.item_factors = None
+        self.train(steps)
+        with threadpoolctl.threadpool_limits(os.cpu_count(), "blas"):  # its ranking is one large product
+            np.save("lists.npy", self.model.recommend(np.arange(self.matrix.shape[0]), self.matrix, 20)[0])
 
     def save_vectors(self) -> None:
         np.savez("vectors.npz", users=self.model.user_factors, items=self.model.item_factors)

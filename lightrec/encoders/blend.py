@@ -30,7 +30,7 @@ from lightrec.support.limits import TooLittleMemory
 log = logging.getLogger(__name__)
 
 _K = 20
-_NEW_ITEMS = "new items/placement"
+_NEW_ITEMS, _USUAL_STRETCH = "new items/placement", 2.0
 
 
 class _CombinedChoice(Choice):
@@ -40,14 +40,14 @@ class _CombinedChoice(Choice):
 
 
 class _Placement(nn.Module):
-    """Puts in checkpoints how far down new items go."""
+    """Puts in checkpoints how far down new items go. Until that is chosen, validation spends no time on them."""
 
-    stretch = 2.0
+    stretch: float | None = None
 
-    def get_extra_state(self) -> float:
+    def get_extra_state(self) -> float | None:
         return self.stretch
 
-    def set_extra_state(self, state: float) -> None:
+    def set_extra_state(self, state: float | None) -> None:
         self.stretch = state
 
 
@@ -110,15 +110,16 @@ class Blend(Encoder):
     def _ranker_with(self, extra: SparseMatrix | None) -> Ranker | None:
         parts, is_new = self._parts, F.pad(self.graph.new_items, (0, extra.shape[0] if extra else 0), value=True)
         readers = list(filter(parts.reads_item_features, self.encoders)) if is_new.any() else []
+        stretch = self.placement.stretch if self.placement else _USUAL_STRETCH
+        if stretch is None and extra is None:
+            return self._ranker_of_old_items()
         if not readers or readers == list(self._used()) == readers[:1]:
             return parts.ranker_of(readers[0], extra) if readers else self._ranker_of_old_items()
         rankers = [parts.ranker_of(reader, extra) for reader in readers]
         # Weights that were chosen on old items say little about new ones.
         weights = [self._used().get(reader, 0.0) if self.is_fixed else 1.0 for reader in readers]
         by_features = EnsembleRanker(rankers, weights) if len(rankers) > 1 and any(weights) else rankers[-1]
-        return NewItemRanker(
-            self.graph, self._ranker_of_old_items(), by_features, is_new, (self.placement or _Placement).stretch
-        )
+        return NewItemRanker(self.graph, self._ranker_of_old_items(), by_features, is_new, stretch or _USUAL_STRETCH)
 
     def _ranker_of_old_items(self) -> Ranker:
         used, state = self._used(), self.combiner and self.combiner.state
@@ -140,7 +141,7 @@ class Blend(Encoder):
         if is_weighing and not len(users):
             log.info("There are no validation edges to weigh the blend's parts on, so the first ranks alone.")
             is_weighing = False
-        own_choices: Choice = {}
+        own_choices: Choice = {_NEW_ITEMS: {"stretch": _USUAL_STRETCH}} if self.content else {}
         rankers = {}
         for name, member in self._members().items():
             if not (self._is_affordable(name, member) if is_weighing else member in (*self._used(), *self.content)):
@@ -157,7 +158,7 @@ class Blend(Encoder):
                 log.info("%s is left out: %s", name, refusal)
         if not is_weighing:
             return own_choices
-        choice = self._weighed(rankers, users, held_out, demand) | own_choices
+        choice = own_choices | self._weighed(rankers, users, held_out, demand)
         return self._with_combiner(choice, rankers, users, held_out) if self.combiner else choice
 
     def adopt(self, choice: Choice) -> None:

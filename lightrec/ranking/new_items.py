@@ -96,8 +96,9 @@ def best_stretch(recalls_of_new: Tensor, worth_of_a_place: float) -> float:
 
 
 def _falling(best: Tensor) -> Tensor:
-    """Sorted scores (m, n) as finite ones, with one more below them: (m, n + 1)."""
+    """Sorted scores (m, n), and one more: (m, n + 1). Those that are missing go on falling, by finite steps."""
+    best = F.pad(best, (0, 1), value=-torch.inf)
     is_finite = best > -torch.inf
     lowest = best.where(is_finite, torch.inf).amin(1, keepdim=True).nan_to_num_(posinf=0)
-    below = lowest - (1e-3 * torch.maximum(best[:, :1].clamp(min=lowest) - lowest, lowest.abs())).clamp(min=1e-6)
-    return torch.cat([best.where(is_finite, below), below], dim=1)
+    size = torch.maximum(best[:, :1].clamp(min=lowest) - lowest, lowest.abs())
+    return best.where(is_finite, lowest - size.where(size > 0, 1) / 100 * (~is_finite).cumsum(1))

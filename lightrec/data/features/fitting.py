@@ -66,12 +66,12 @@ class FeatureTable:
         is_outside, was_logged = ids.rows(table[ID]) < 0, all_logged.rows(table[ID]) >= 0
         extra = (is_outside & ~was_logged & (matrix.row_lengths() > 0)).nonzero()[:, 0]
         filtered = Ids(table[ID].filter((is_outside & was_logged).numpy()))
-        notes = {
-            "further row of an id merged, keeping the commonest values": len(rows) - len(table),
-            f"{self.role} of the log not in it": int((places < 0).sum()),
-            f"{self.role} in it alone": int((is_outside & ~was_logged).sum()),
-        }
-        log.info("%s: %s, with ids from %r%s.", label, counted(len(table), self.role), rows.columns[1], _counts(notes))
+        notes = _counts(
+            (len(rows) - len(table), "further row", " of an id merged, keeping the commonest values"),
+            (int((places < 0).sum()), self.role, " of the log not in it"),
+            (int((is_outside & ~was_logged).sum()), self.role, " in it alone"),
+        )
+        log.info("%s: %s, with ids from %r%s.", label, counted(len(table), self.role), rows.columns[1], notes)
         for column in columns:
             log.info("  %s", _account(column, table[column.name]))
         if left_out:
@@ -121,15 +121,10 @@ def _account(column: Column, cells: pl.Series) -> str:
         if column.kind in ("category", "tags")
         else 0
     )
-    notes = _counts({"empty cell": cells.null_count(), "cell with only rare or unseen values": unseen})
+    notes = _counts((cells.null_count(), "empty cell", ""), (unseen, "cell", " with only rare or unseen values"))
     return f"{column.name}: {column.kind}, {column.model or counted(column.width, size)}{notes}."
 
 
-def _counts(notes: dict[str, int]) -> str:
-    """The noun of each note is its first word, or its second after `further` or `empty`."""
-    phrases = []
-    for note, count in notes.items():
-        words = note.split()
-        split = 2 if words[0] in ("further", "empty") else 1
-        phrases += [" ".join([counted(count, " ".join(words[:split])), *words[split:]])] if count else []
-    return "".join(f"; {phrase}" for phrase in phrases)
+def _counts(*notes: tuple[int, str, str]) -> str:
+    """Each note is a count, its noun, and what is said of those."""
+    return "".join(f"; {counted(count, noun)}{said}" for count, noun, said in notes if count)

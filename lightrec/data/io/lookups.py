@@ -23,7 +23,7 @@ _TITLES = ("title", "name", "movietitle", "itemname", "productname", "producttit
 
 
 def read_lookup(given: Any, role: Role, known: Ids, layout: dict[str, Any]) -> pl.DataFrame:
-    """All rows of a file, a folder or a frame that have an id: `ID`, and then the table's own columns."""
+    """All rows of a file, a folder or a frame that have an id: `ID` as text, and the table's own columns, the ids' first."""
     tables = [_table(source, role, known, layout) for source in sources_of(given, layout["encoding"])]
     spellings: dict[str, str] = {}
     tables = [
@@ -31,11 +31,6 @@ def read_lookup(given: Any, role: Role, known: Ids, layout: dict[str, Any]) -> p
         for table in tables
     ]
     return pl.concat(tables, how="diagonal_relaxed").drop_nulls(ID)
-
-
-def own_id_column(table: pl.DataFrame) -> str:
-    """Of a lookup, the table's own name for its ids."""
-    return table.columns[1]
 
 
 def one_row_each(table: pl.DataFrame) -> pl.DataFrame:
@@ -100,7 +95,7 @@ def _from_text(
     first, place, has_header = *_first_row(text, lines, id_place, known), True
     if place is None:
         sample = delimited.sample(text, first, guesses.SAMPLE_ROWS)
-        has_header = (known.rows(first.cells) < 0).all().item() is True and guesses.is_header(first.cells, sample, [0])
+        has_header = not (known.rows(first.cells) >= 0).any() and guesses.is_header(first.cells, sample, [0])
         place = None if has_header else 0
     names = [cell if has_header and cell else f"column {column}" for column, cell in enumerate(first.cells)]
     names = [name if name not in names[:column] else f"{name} {column}" for column, name in enumerate(names)]

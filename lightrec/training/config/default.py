@@ -29,7 +29,7 @@ _CLEAR_LEAD = 1.15
 _DENSE = 50  # events per item
 _EVENTS_PER_SECOND = 18_000  # of the whole budget, that two cores train a sequence encoder on
 _LEAST_EPOCHS, _MOST_EPOCHS = 5, 50
-_LARGE = 500_000  # training edges
+_MEDIUM, _LARGE = 500_000, 900_000  # training edges
 _STEPS_PER_EPOCH, _LARGEST_BATCH = 45, 2**17
 
 
@@ -70,6 +70,8 @@ def _overlays(cli: FitCLI, keys: set[str], dataset: Dataset) -> tuple[list[str],
     if may_choose_main and (edges := dataset.graph.num_edges) >= _LARGE:
         overlays.append("default/large")
         sized.append(f"--data.batch_size={min(math.ceil(edges / _STEPS_PER_EPOCH), _LARGEST_BATCH)}")
+    elif may_choose_main and edges >= _MEDIUM and not keys.intersection(_OF_DURATION):
+        overlays.append("default/medium")
     return overlays, sized
 
 
