@@ -14,6 +14,7 @@ import lightrec as library
 from helpers import named_edges, set_up
 from lightrec import InteractionData, Query, load
 from lightrec.data.features.kinds import recognised
+from lightrec.data.features.vectorizer import Column
 from lightrec.encoders import Content
 from lightrec.ranking.new_items import NewItemRanker
 from lightrec.ranking.rankers import QueryRanker
@@ -179,3 +180,22 @@ def test_a_sentence_model_knows_words_that_the_log_never_had(lightrec, shop):
     assert load("run").recommend(["u2", "u1"], 1, catalog=today, only_items=["guitar", "saucepan"])[
         "item"
     ].to_list() == ["guitar", "saucepan"]
+
+
+def test_a_new_row_is_read_in_the_spelling_of_the_fits_table():
+    prices = pl.Series("price", ["n/a", *(f"{euros},99" for euros in range(40))])
+    column = Column.fitted(prices, recognised(prices), None)
+    assert (
+        (column.block(pl.Series(["1,299"])) != column.block(pl.Series(["1,99"]))).nnz
+        == 0
+        < column.block(prices[2:3]).nnz
+    )
+
+
+def test_a_warm_start_and_a_stock_table_keep_new_items(lightrec, shop):
+    flags = f"--config mf --model.feature_encoder FeatureSum {shop} --trainer.max_epochs 1"
+    lightrec.fit(flags, out="first")
+    Path("items.csv").write_text(Path("items.csv").read_text().replace("number1,", "novel words,"))
+    lightrec.fit(f"{flags} --init-from first")
+    stock = pl.DataFrame({"item": ["i0", "i159"], "in_stock": [0, 1]})
+    assert load("run").recommend("u1", catalog=stock, where="in_stock = 1")["item"].to_list() == ["i159"]

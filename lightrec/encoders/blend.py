@@ -182,7 +182,7 @@ class Blend(Encoder):
 
     @property
     def _ranks_by_its_weights(self) -> bool:
-        return self.main in self._used()
+        return self.main in self._used() or self._parts.feature_encoder is not None
 
     def _used(self) -> dict[Encoder, float]:
         return {encoder: weight for encoder, weight in zip(self.encoders, self.weights, strict=True) if weight}

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
+from lightrec.data.features.kinds import tags
 from lightrec.data.features.vectorizer import vectorised
 from lightrec.data.ids import Ids
 from lightrec.data.io.cells import as_text
@@ -41,18 +42,17 @@ class Catalog:
     is_new: Tensor
     table: pl.DataFrame | None = None
     _groups: dict[str, Tensor] = field(default_factory=dict)
+    _exploded: dict[str, tuple[Tensor, pl.Series]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, parts: Parts, dataset: Dataset, rows: pl.DataFrame | None = None) -> Catalog:
         """From a lookup of today's items, whose new ones replace those that the fit's own table had."""
         table, graph = None if rows is None else one_row_each(rows), dataset.graph
         reads_features = parts.reads_item_features(parts.encoder)
-        extra, features = beyond_the_log(dataset, "item", table) if reads_features else (Ids([]), None)
+        extra, features = _new_items(dataset, table) if reads_features else (Ids([]), None)
         items = Ids(pl.concat([ids.spell(ids) for ids in (dataset.items, extra)])) if len(extra) else dataset.items
         ranker = parts.ranker_of(parts.encoder, features.to(graph.edges.device) if features and len(extra) else None)
-        is_new = F.pad((graph.item_degrees == 0) & reads_features, (0, len(extra)), value=True).cpu()
-        if reads_features and graph.item_features is not None:
-            is_new[: graph.num_items] &= graph.item_features.row_lengths().cpu() > 0
+        is_new = F.pad(graph.new_items & reads_features, (0, len(extra)), value=True).cpu()
         if table is not None:
             _check_ids(table[ID], items, dataset, reads_features)
             table = items.spell(items).to_frame(ID).join(table, ID, "left", maintain_order="left")
@@ -72,22 +72,15 @@ class Catalog:
         """True for the items that have, in each of these columns, one of its values: (items)."""
         kept = torch.ones(len(self.items), dtype=torch.bool)
         for name, wanted in values.items():
-            column, texts = (
-                self._column(name, "filter"),
-                [str(value).removesuffix(".0" * isinstance(value, float)) for value in wanted],
-            )
-            texts += [
-                form(str(value)) for value in wanted if isinstance(value, bool) for form in (str.lower, str.upper)
+            items, cells = self._values(name)
+            found = items[
+                _tensor(
+                    cells.is_in(
+                        pl.Series([text for value in wanted for text in _spellings(value)], dtype=pl.String).implode()
+                    )
+                )
             ]
-            if column.dtype.is_nested():
-                kept &= _tensor(
-                    column.cast(pl.List(pl.String)).list.eval(pl.element().is_in(texts)).list.any().fill_null(False)
-                )
-            else:
-                floats = [f"{value}.0" for value in wanted if type(value) is int]
-                kept &= _tensor(
-                    as_text(column).is_in(pl.Series(texts + floats, dtype=pl.String).implode()).fill_null(False)
-                )
+            kept &= torch.zeros_like(kept).index_fill_(0, found, True)
         return kept
 
     def groups(self, name: str) -> Tensor:
@@ -98,6 +91,19 @@ class Catalog:
             )
         return self._groups[name]
 
+    def _values(self, name: str) -> tuple[Tensor, pl.Series]:
+        """Each value that an item has in this column, and that item. A cell such as `a|b` has itself and its tags."""
+        if name not in self._exploded:
+            column = self._column(name, "filter")
+            lists = (
+                tags(column)
+                if column.dtype.is_nested()
+                else as_text(column).str.split("|").list.concat(as_text(column))
+            )
+            rows = lists.to_frame("cell").with_row_index().explode("cell", empty_as_null=False).drop_nulls()
+            self._exploded[name] = _tensor(rows["index"].cast(pl.Int64)), rows["cell"].str.strip_chars()
+        return self._exploded[name]
+
     def _column(self, name: str, rule: str) -> pl.Series:
         if self.table is None:
             raise LightrecError(f"{rule} needs the items' columns. Give them with --catalog.")
@@ -107,14 +113,18 @@ class Catalog:
         return self.table[header[place]]
 
 
-def beyond_the_log(dataset: Dataset, role: Role, table: pl.DataFrame | None) -> tuple[Ids, SparseMatrix]:
-    """The ids that a table alone has, and their features. Without one, those of the fit's own table."""
-    features = dataset.features[role]
+def _new_items(dataset: Dataset, table: pl.DataFrame | None) -> tuple[Ids, SparseMatrix]:
+    """Those that the log lacks, and their features: from today's table, or where that says nothing, from the fit's."""
+    features = dataset.features["item"]
     if table is None:
         return features.extra, features.of_extra
-    known = dataset.items if role == "item" else dataset.users
-    is_new = (known.rows(table[ID]) < 0) & ((features.filtered.rows(table[ID]) < 0) | (role == "user"))
-    return described(dataset, role, table.filter(is_new.numpy()))
+    table = table.filter(((dataset.items.rows(table[ID]) < 0) & (features.filtered.rows(table[ID]) < 0)).numpy())
+    ids, matrix = described(dataset, "item", table)
+    earlier = features.extra.rows(table[ID].filter((ids.rows(table[ID]) < 0).numpy()))
+    earlier = earlier[earlier >= 0]
+    return Ids(pl.concat([ids.spell(ids), features.extra.at(earlier)])), matrix.above(
+        features.of_extra.take_rows(earlier)
+    )
 
 
 def described(dataset: Dataset, role: Role, table: pl.DataFrame) -> tuple[Ids, SparseMatrix]:
@@ -144,6 +154,14 @@ def _check_ids(listed: pl.Series, items: Ids, dataset: Dataset, reads_features: 
         example = listed.filter(is_unknown.numpy())[0]
         message = f"The catalogue's {counted(int(is_unknown.sum()), 'new item')}, such as {example!r}, cannot be ranked"
         warnings.warn(f"{message}: {cause}.", LightrecWarning, stacklevel=2)
+
+
+def _spellings(value: Any) -> list[str]:
+    """As a table's text may have it."""
+    text = str(value)
+    if isinstance(value, bool):
+        return [text, text.lower(), text.upper()]
+    return [text] if isinstance(value, str) else [whole := text.removesuffix(".0"), f"{whole}.0"]
 
 
 def _tensor(column: pl.Series) -> Tensor:

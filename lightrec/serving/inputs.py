@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -87,12 +87,14 @@ def attributes_in(given: Any, dataset: Dataset) -> Attributes:
     return Attributes(*described(dataset, "user", table))
 
 
-def moment(given: str | int | float | date, setting: str = "as_of") -> int:
-    """In microseconds since 1970."""
+def moment(given: str | int | float | date) -> int:
+    """In microseconds since 1970. A time without a zone counts as UTC."""
+    if isinstance(given, datetime):
+        return (given.replace(tzinfo=given.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
 
     def fault(row: int, problem: str) -> LightrecError:
         return LightrecError(
-            f"{setting}: {str(given)[:80]!r} is no clear time. Write it like 2024-03-31 or 2024-03-31T18:00:00Z."
+            f"as_of: {str(given)[:80]!r} is no clear time. Write it like 2024-03-31 or 2024-03-31T18:00:00Z."
         )
 
     return parse_times(pl.Series([str(given).strip()]), None, fault)[0]

@@ -50,14 +50,14 @@ class Lookup:
             for others in (*tables, *([] if history is None else [Ids(history["user"].unique())])):
                 is_unknown &= others.rows(ids) < 0
             if history is None or len(history):  # or a visitor has had nothing yet
-                self._count(ids, is_unknown, "unknown user", "got the popular items")
+                self.note(ids, is_unknown, "unknown user", "got the popular items")
             self._note_other_spelling(ids, rows, known)
         return ids, rows
 
     def items(self, ids: pl.Series, outcome: str) -> Tensor:
         """Their rows. `outcome` says what becomes of an unknown one, whose row is -1."""
         rows = self._items.rows(ids)
-        self._count(ids, rows < 0, "unknown item", outcome)
+        self.note(ids, rows < 0, "unknown item", outcome)
         self._note_other_spelling(ids, rows, self._items)
         return rows
 
@@ -66,7 +66,7 @@ class Lookup:
         ids = distinct(given, self._items, "item")
         rows = self.items(ids, "got no list")
         untrained = (rows >= 0) & ~rankable[rows]
-        self._count(ids, untrained, "item", "got no list for lack of training edges, which --refit true mends")
+        self.note(ids, untrained, "item", "got no list for lack of training edges, which --refit true mends")
         kept = (rows >= 0) & ~untrained
         require(kept.any(), " ".join([*self._unknown, self._example_item()]))
         return ids.filter(kept.numpy()), rows[kept]
@@ -96,7 +96,7 @@ class Lookup:
         rows = self.items(distinct(given, self._items, "item"), f"{where} went unused")
         return torch.zeros(len(self._items), dtype=torch.bool).index_fill_(0, rows[rows >= 0], True)
 
-    def _count(self, ids: pl.Series, marked: Tensor, noun: str, outcome: str) -> None:
+    def note(self, ids: pl.Series, marked: Tensor, noun: str, outcome: str) -> None:
         if marked.any():
             missed = ids.filter(marked.numpy()).unique(maintain_order=True)
             self._unknown.append(f"{counted(len(missed), noun)}, such as {missed[0]!r}, {outcome}.")

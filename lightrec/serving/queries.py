@@ -35,9 +35,13 @@ def with_history(query: Query, ids: pl.Series, rows: Tensor, events: pl.DataFram
     users = Ids(ids).rows(events["user"])
     events, users = events.filter((users >= 0).numpy()), users[users >= 0]
     items, logged = lookup.items(events["item"], "in the history went unused"), dataset.logged_histories
-    # An event without a time is as recent as any, and one without a weight counts once.
-    latest = logged.end if query.time is None or logged.end is None else max(query.time, logged.end)
-    times = None if latest is None else _column(events, "time", latest, pl.Int64)
+    # An event without a time is as recent as any before it, and one without a weight counts once.
+    times = None
+    if logged.end is not None and query.time is not None:
+        given = pl.col("time") if "time" in events else pl.lit(None, pl.Int64)
+        events = events.with_columns(time=given)
+        latest = pl.col("time").cum_max().forward_fill().over("user").clip(lower_bound=query.time)
+        times = _column(events.select(pl.col("time").fill_null(latest)), "time", query.time, pl.Int64)
     weights = None if logged.weights is None else _column(events, "weight", 1, pl.Float64)
 
     def new(kept: Tensor) -> Histories:
@@ -47,6 +51,7 @@ def with_history(query: Query, ids: pl.Series, rows: Tensor, events: pl.DataFram
     is_liked, has_news = _reaches_min_weight(events, dataset), torch.bincount(users, minlength=len(ids)) > 0
     earlier = logged[rows.where(has_news, -1)].merged(query.known[rows.where(~has_news, -1)])
     everything = earlier.merged(new((items >= 0) & (items < len(dataset.items)) & is_liked))
+    lookup.note(events["item"], items >= len(dataset.items), "new item", "in the history went unused")
     assert query.hidden is not None
     return replace(
         query,
@@ -54,7 +59,7 @@ def with_history(query: Query, ids: pl.Series, rows: Tensor, events: pl.DataFram
         histories=usable(everything, dataset.graph),
         with_untrained=None if query.with_untrained is None else everything,
         hidden=query.hidden.merged(new((items >= 0) & ~(is_liked & dataset.repeats))),
-        time=None if latest is None or times is None else max([latest, *times.sort().values[-1:].tolist()]),
+        time=None if times is None else max([query.time, *times.sort().values[-1:].tolist()]),
     )
 
 

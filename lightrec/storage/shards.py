@@ -71,6 +71,6 @@ def filled(contents: Contents, run: Path, entry: dict[str, Any], columns: slice 
 
 
 def remove_all_but(run: Path, used: Collection[str]) -> None:
-    for folder in (run / FOLDER).glob("*"):
+    for folder in (run / FOLDER).glob("[0-9a-f]" * 32):  # no folder but those that a fit has named
         if folder.name not in used:
             shutil.rmtree(folder)

@@ -1,5 +1,6 @@
 """The stages of a whole fit: train, score, refit, report."""
 
+import logging
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,8 @@ from lightrec.report.terminal import print_results
 from lightrec.storage import checkpoint, folder
 from lightrec.training.config.building import FitCLI
 from lightrec.training.config.default import suited_to_data
+
+log = logging.getLogger(__name__)
 
 
 def run_fit(cli: FitCLI) -> None:
@@ -24,6 +27,8 @@ def run_fit(cli: FitCLI) -> None:
 def _lead(cli: FitCLI) -> None:
     fit, run = cli.fit, cli.fit.recorder.folder
     fit.train()
+    if "item" in fit.data.dataset.features and not fit.model.parts.reads_item_features(fit.model.encoder):
+        log.info("This model reads no item features. Add --model.feature_encoder FeatureSum, or fit `default`.")
     held_out = fit.score()
     results = fit.record(held_out)
     if _wants_refit(cli):

@@ -103,20 +103,22 @@ def _were_trained_on(histories: Histories, pairs: Tensor, earlier: Events) -> Te
 
 
 def _trained(parts: Parts) -> nn.ModuleDict:
-    """The parts, with an ensemble's one trained member in the ensemble's place."""
+    """The parts, with an ensemble's trained member in its place, and no feature encoder, whose terms may differ."""
     encoder = parts.encoder
     for inner in encoder.modules():
         if isinstance(inner, Encoder) and len(list(inner.parameters())) == len(list(encoder.parameters())):
             encoder = inner
-    return replace(parts, encoder=encoder).modules()
+    return replace(parts, encoder=encoder, feature_encoder=None).modules()
 
 
 def _rows_with_one_more_user(parts: Parts) -> dict[str, int]:
     """With as many users as items, only this tells a weight for each user from one for each item."""
     graph = parts.encoder.graph
     with torch.random.fork_rng(devices=[]):
-        twin = Parts(**registry.rebuild(registry.describe(vars(parts))))
-        twin.setup(Graph(graph.edges, Ids([*graph.users, ""]), graph.items))
+        twin = Parts(**registry.rebuild(registry.describe(vars(parts) | {"feature_encoder": None})))
+        larger = Graph(graph.edges, Ids([*graph.users, ""]), graph.items)
+        larger.item_features = graph.item_features
+        twin.setup(larger)
     return {name: len(weight) for name, weight in _trained(twin).named_parameters() if weight.dim()}
 
 

@@ -51,6 +51,7 @@ def test_valid_utf8_is_utf8():
     ("content", "expected"),
     [
         ('user\titem\na\t"heroes\nb\tx\nc\tmix 12"\n', ['"heroes', "x", 'mix 12"']),
+        ('user\titem\tnote\na\t"heroes\tn\nb\tx\nc\tmix 12"\tn\n', ['"heroes', "x", 'mix 12"']),
         ('user\titem\na\t"Heroes" (live)\nb\t"y\n', ['"Heroes" (live)', '"y']),
         ('user\titem\na\t"12"" vinyl"\nb\t"two\nlines"\n', ['12" vinyl', "two\nlines"]),
         ('user,item\n"a","say \\"hi\\", then"\n"b","c:\\\\d"\n', ['say "hi", then', "c:\\d"]),
@@ -58,7 +59,16 @@ def test_valid_utf8_is_utf8():
         ("user\titem\tnote\na\tx\\ty\t\\N\nb\tc:\\\\d\tone\\\ntwo\n", ["x\ty", "c:\\d"]),
         ("user,item\na,c:\\temp\\\nb,d:\\new\n", ["c:\\temp\\", "d:\\new"]),
     ],
-    ids=["tabs", "a stray quote", "quoted tabs", "escaped quotes", "an escaped comma", "a dump", "paths"],
+    ids=[
+        "tabs",
+        "a short row",
+        "a stray quote",
+        "quoted tabs",
+        "escaped quotes",
+        "an escaped comma",
+        "a dump",
+        "paths",
+    ],
 )
 def test_each_dialect_is_read_as_it_is_meant(content, expected):
     assert items(content) == expected
@@ -118,6 +128,18 @@ def test_day_numbers_keep_their_order_and_say_how_to_be_dates():
 def test_times_in_doubt_are_named():
     with pytest.warns(LightrecWarning, match="without times, though they may be in 'quand' or 'shipped_at'"):
         assert read("user,item,quand,shipped_at\na,x,2024-03-01,2024-03-02\n").graph.histories.times is None
+
+
+def test_a_duration_is_neither_a_time_nor_a_clock():
+    assert read("user,item,playtime\n" + "".join(f"a,{row},{row}\n" for row in range(40))).graph.histories.times is None
+    assert times(read("user,item,date,watch_time\na,x,2024-03-01,4:10\n")) == ["2024-03-01 00:00:00"]
+
+
+def test_a_day_without_sales_does_not_hide_a_folders_times():
+    Path("days").mkdir()
+    for day, rows in enumerate(["", "a,x,2024-03-01\n", "a,y,2024-03-02\n"]):
+        Path(f"days/{day}.csv").write_text("user,item,purchased_at\n" + rows)
+    assert named_edges(InteractionData("days").dataset, "test") == [("a", "y")]
 
 
 def test_a_blank_time_does_no_harm_to_a_split_without_times():

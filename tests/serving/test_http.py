@@ -100,7 +100,7 @@ def test_a_bad_request_names_its_field(client):
         ('{"user": NaN}', 422, "user"),
         ('{"user": "\\ud800"}', 422, "user"),
         (json.dumps({"history": [1] * 1001}), 422, "history: "),
-        ('{"history": [{"item": "i1", "time": "soon"}]}', 422, "history: "),
+        ('{"history": [{"item": "i1", "time": "soon"}]}', 422, "history.0"),
         ('{"as_of": 1e300}', 422, "as_of: "),
         ('{"filter": {"^.*$": [1]}}', 422, "filter: "),
         ('{"only": ["items.csv"]}', 422, "only"),

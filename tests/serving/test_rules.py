@@ -101,3 +101,12 @@ def test_the_other_reasons(lightrec, log):
     lightrec.fit("--config buy-again --data.path log.csv --data.repeats true --data.split none")
     reasons = [row["because"] for row in lightrec("recommend run --user u0 nobody -k 9 --explain").rows]
     assert reasons == ["repeat"] * 8 + ["popular"] * 10
+
+
+def test_a_basket_is_as_recent_as_the_query(run):
+    assert run.recommend(basket="i30", as_of=1_700_000_003).equals(run.recommend(basket="i30"))
+
+
+def test_a_filter_matches_any_of_a_cells_tags(run):
+    table = pl.DataFrame({"item": ["i0", "i1", "i2"], "genres": ["Comedy|Drama", "Drama", "War"]})
+    assert run._predictor(table).catalog.having({"genres": ["Drama"]}).nonzero()[:, 0].tolist() == [0, 1]

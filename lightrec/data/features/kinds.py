@@ -2,15 +2,13 @@
 
 import re
 from collections import defaultdict
-from contextlib import suppress
 from typing import Literal
 
 import polars as pl
 
 from lightrec.data.io.cells import as_text
 from lightrec.data.io.columns import words_of
-from lightrec.data.io.values import parse_times, parse_weights
-from lightrec.errors import LightrecError
+from lightrec.data.io.values import SPELLINGS, spelt_as
 
 Kind = Literal["category", "tags", "number", "text", "vector"]
 
@@ -54,7 +52,7 @@ def recognised(column: pl.Series) -> Kind | None:
         and text.str.contains(r"\.").any()
     ):
         return "vector" if vectors(text).list.len().n_unique() == 1 else "tags"
-    if numbers(cells).null_count() <= 0.1 * len(cells):
+    if spelling_of(cells):
         if not _CODE_WORDS.intersection(words_of(column.name)):
             return "number" if distinct > _MOST_CODES else "category"
         return None if is_unique else "category"
@@ -68,19 +66,23 @@ def recognised(column: pl.Series) -> Kind | None:
     return "category" if distinct <= 0.5 * len(text) and _words(text) <= 3 else "text"
 
 
-def numbers(column: pl.Series) -> pl.Series:
-    """Floats, and null for what is no number. A date counts as one, and a currency's sign is passed over."""
-    if column.dtype.is_temporal():
-        return (
-            column.to_physical().cast(pl.Float64) if column.dtype == pl.Time else column.dt.epoch("us").cast(pl.Float64)
-        )
-    text = as_text(column).str.replace_all(r"^\p{Sc} ?| ?[\p{Sc}%]$", "")
-    filled = text.drop_nulls().unique()
-    for read in (parse_weights, lambda cells, fault: parse_times(cells, None, fault)):
-        with suppress(LightrecError):
-            values = read(filled, lambda *_: LightrecError()).cast(pl.Float64)
-            return text.replace_strict(filled, values, default=None, return_dtype=pl.Float64)
-    return text.cast(pl.Float64, strict=False).fill_nan(None)
+def spelling_of(column: pl.Series) -> str | None:
+    """The way of reading its cells as numbers or dates that fits most, if that is nearly all."""
+    sample = column.drop_nulls().gather_every(column.count() // 500 + 1)
+    if _share(as_text(sample).str.contains(r"\d")) < 0.9:
+        return None
+    counts = {}
+    for spelling in SPELLINGS:
+        counts[spelling] = numbers(sample, spelling).count()
+        if counts[spelling] == len(sample):
+            break
+    best = max(counts, key=counts.__getitem__)
+    return best if counts[best] >= 0.9 * len(sample) else None
+
+
+def numbers(column: pl.Series, spelling: str) -> pl.Series:
+    """Floats, and null for what is no number. A currency's sign is passed over."""
+    return spelt_as(as_text(column).str.replace_all(r"^\p{Sc} ?| ?[\p{Sc}%]$", ""), spelling)
 
 
 def tags(column: pl.Series) -> pl.Series:

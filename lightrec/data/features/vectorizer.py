@@ -33,6 +33,7 @@ class Column:
         values: Each term's weight, or the mean vector.
         edges: Between a number's bins.
         model: The sentence model that turns its text into vectors, if one does.
+        spelling: How its numbers or dates are read. A few new rows could not tell.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Column:
     values: Tensor | None = None
     edges: Tensor | None = None
     model: str | None = None
+    spelling: str = ""
 
     @classmethod
     def fitted(cls, cells: pl.Series, kind: Kind, text_model: str | None) -> Column | None:
@@ -50,8 +52,9 @@ class Column:
             known = column._vectors(cells.drop_nulls().head(2048), None)
             return replace(column, values=torch.from_numpy(known[known.any(1)].mean(0)))
         if kind == "number":
-            edges = np.quantile(kinds.numbers(cells).drop_nulls().to_numpy(), np.arange(1, _BINS) / _BINS)
-            column = replace(column, edges=torch.from_numpy(edges))
+            spelling = str(kinds.spelling_of(cells))
+            edges = np.quantile(kinds.numbers(cells, spelling).drop_nulls().to_numpy(), np.arange(1, _BINS) / _BINS)
+            column = replace(column, edges=torch.from_numpy(edges), spelling=spelling)
         tfidf = column._tfidf(min_df=1 + (len(cells) >= _ROWS_FOR_PRUNING), max_features=_MOST_TERMS)
         try:
             tfidf.fit(column._documents(cells))
@@ -91,7 +94,7 @@ class Column:
         if self.kind == "text":
             return as_text(cells).fill_null("").to_list()
         if self.edges is not None:  # near numbers share the coarse bin, and nearer ones the fine one too
-            numbers = kinds.numbers(cells).to_numpy()
+            numbers = kinds.numbers(cells, self.spelling).to_numpy()
             bins = np.where(np.isnan(numbers), -1, np.searchsorted(self.edges.numpy(), numbers)).tolist()
             return [[f"fine {place}", f"coarse {place // _FINE_PER_COARSE}"] if place >= 0 else [] for place in bins]
         terms = kinds.tags(cells).to_list() if self.kind == "tags" else [[cell] for cell in as_text(cells)]

@@ -53,8 +53,8 @@ def dialect_of(text: str, pieces: Pieces, separator: str, width: int) -> Dialect
 
 
 def swallows_rows(cells: list[str], separator: str, width: int) -> bool:
-    """Whether a row that spans lines would, without its quotes, be a whole row on each."""
-    return all(line.count(separator) == width - 1 for line in separator.join(cells).split("\n") if line)
+    """Whether a row that spans lines would, without its quotes, hold several whole rows."""
+    return sum(line.count(separator) == width - 1 for line in separator.join(cells).split("\n") if line) > 1
 
 
 def _fits(dialect: Dialect, pieces: Iterable[str], separator: str, widths: range) -> bool:

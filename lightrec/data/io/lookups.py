@@ -23,7 +23,7 @@ _TITLES = ("title", "name", "movietitle", "itemname", "productname", "producttit
 
 
 def read_lookup(given: Any, role: Role, known: Ids, layout: dict[str, Any]) -> pl.DataFrame:
-    """All rows of a file, a folder or a frame that have an id: `ID` as text, and the table's own columns, the ids' first."""
+    """The rows of a file, folder or frame that have an id: `ID` as text, then its own columns, the ids first."""
     tables = [_table(source, role, known, layout) for source in sources_of(given, layout["encoding"])]
     spellings: dict[str, str] = {}
     tables = [

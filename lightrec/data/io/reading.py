@@ -71,11 +71,10 @@ class Reading:
 
     def table(self, sources: Iterable[Source], name: object) -> Table:
         columns = dataclasses.replace(self.columns, others=columns_in(self.where))
-        tables = []
+        tables, empty = [], []
         for source in sources:
-            tables.append(read_table(source, self.format, columns, self.separator, self.time_format))
-            if columns.may_guess and tables[0].time_is_a_guess:  # the first file's guess holds for the others
-                columns = dataclasses.replace(
-                    columns, time=tables[0].names.get("time"), may_guess="time" in tables[0].names
-                )
-        return joined(tables, str(name))
+            table = read_table(source, self.format, columns, self.separator, self.time_format)
+            (tables if len(table.cells) else empty).append(table)
+            if columns.may_guess and table.time_is_a_guess and len(table.cells):  # which then holds for the others
+                columns = dataclasses.replace(columns, time=table.names.get("time"), may_guess="time" in table.names)
+        return joined(tables or empty[:1], str(name))

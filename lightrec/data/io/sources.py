@@ -24,7 +24,7 @@ from lightrec.support.limits import free_memory
 log = logging.getLogger(__name__)
 
 _PARQUET = b"PAR1\x15"  # its first bytes, which puremagic does not know
-_ARCHIVES = {".zip", ".7z", ".rar", ".tar", ".bz2", ".xz", ".zst"}
+_ARCHIVES = {".zip", ".7z", ".rar", ".bz2", ".xz", ".zst"}
 _MEMORY_PER_BYTE = 6  # while it is decoded: one emoji makes every character take four
 _BYTES_PER_READ = 2**24
 _READ_ERRORS = (

@@ -9,7 +9,7 @@ import polars as pl
 
 from lightrec.data.io import delimited, guesses
 from lightrec.data.io.cells import PAIR, as_text, require_room_for_rows, trimmed
-from lightrec.data.io.columns import CLOCK, OTHER, Columns, words_of
+from lightrec.data.io.columns import CLOCK, OTHER, Columns
 from lightrec.data.io.delimited import Line
 from lightrec.data.io.sources import Source, reading
 from lightrec.errors import LightrecError, LightrecWarning, require
@@ -134,7 +134,7 @@ def _with_times(
                 warnings.warn(f"{message} Name them with --data.time_column.", LightrecWarning, stacklevel=2)
             return places
         places = {**places, "time": header.index(likely)}
-    clocks = [name for name in clocks if {"time", "clock", "hour", "zeit", "uhrzeit", "hora"} & set(words_of(name))]
+    clocks = [name for name in clocks if guesses.is_clock_of(name, header[places["time"]])]
     days = as_text(sample.to_series(places["time"]))
     is_day = (
         days.str.contains(r"\d[./-]|[A-Za-z]").all()

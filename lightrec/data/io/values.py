@@ -16,6 +16,7 @@ _DATES = (
     *(_ISO_DATE, "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%B %d, %Y"),
 )
+SPELLINGS = (".,", ",.", *_DATES)
 _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %H:%M%#z", " %H:%M:%S%.f%#z", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -58,6 +59,11 @@ def parse_weights(text: pl.Series, fault: Fault) -> pl.Series:
     if not readings[1].has_nulls() and len(differing := (readings[0] != readings[1]).arg_true()):
         raise fault(differing[0], f"{text[differing[0]]!r} may mark thousands or decimals. Write it without the mark.")
     return readings[0]
+
+
+def spelt_as(text: pl.Series, spelling: str) -> pl.Series:
+    """Floats, by one of `SPELLINGS`: a pair of a decimal and a thousands mark, or a date's format. Null if unfit."""
+    return _with_any_clock(text, spelling).cast(pl.Float64) if "%" in spelling else _with_marks(text, *spelling)
 
 
 def _with_marks(text: pl.Series, decimal: str, thousands: str) -> pl.Series:

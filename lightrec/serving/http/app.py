@@ -116,7 +116,7 @@ def _rules(body: bodies.Recommend | bodies.Similar) -> Rules:
 
 def _events(user: str, history: list[Any]) -> pl.DataFrame:
     events = [event if isinstance(event, bodies.Event) else bodies.Event(item=event, time=None) for event in history]
-    times = [None if event.time is None else moment(event.time, "history") for event in events]
+    times = [None if event.time is None else moment(event.time) for event in events]
     columns = {"user": [user] * len(events), "item": [str(event.item).strip() for event in events], "time": times}
     return pl.DataFrame(columns, {"user": pl.String, "item": pl.String, "time": pl.Int64})
 

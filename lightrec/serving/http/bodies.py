@@ -1,5 +1,6 @@
 """What the routes take and give, and the limits on it."""
 
+from datetime import datetime
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
@@ -18,7 +19,7 @@ class _Strict(BaseModel):
 
 class Event(_Strict):
     item: Id
-    time: Text | Number | None = Field(None, description="ISO 8601, or a count since 1970")
+    time: datetime | None = Field(None, description="ISO 8601, or seconds or milliseconds since 1970")
 
 
 class _WithRules(_Strict):
@@ -37,7 +38,7 @@ class Recommend(_WithRules):
         [], max_length=MOST_EVENTS, description="Oldest first; it joins what the run knows"
     )
     attributes: dict[Text, Value | list[Value] | None] = Field({}, max_length=1000, description="As in the user table")
-    as_of: Text | Number | None = None
+    as_of: datetime | None = None
     explain: StrictBool = False
 
 
