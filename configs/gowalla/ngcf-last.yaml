@@ -2,7 +2,7 @@
 model:
   encoder:
     class_path: NGCF
-    init_args: {dim: 64, layers: 3, combination: last, normalize: false, dropout: 0.1, init_std: 0.3}
+    init_args: {dim: 64, layers: 3, combination: last, normalize: false, dropout: 0.1, init_std: 0.3, xavier_biases: true}
   scorer: Dot
   loss: BPR
   sampler: {class_path: SharedUniform, init_args: {count: 32, group_size: 128}}

@@ -2,7 +2,9 @@
 # They stop early on the test file; this trains for their most epochs. Edges are dropped once per epoch, as
 # Anelli et al. (RecSys 2023) do.
 model:
-  encoder: {class_path: NGCF, init_args: {dim: 64, layers: 3, combination: concat, dropout: 0.1, edge_dropout: 0.1}}
+  encoder:
+    class_path: NGCF
+    init_args: {dim: 64, layers: 3, combination: concat, dropout: 0.1, edge_dropout: 0.1, xavier_biases: true}
   scorer: Dot
   loss: BPR
   sampler: Uniform

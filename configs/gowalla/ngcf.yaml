@@ -1,7 +1,7 @@
 # The model and loss of ngcf-paper in few, large steps, chosen on validation edges.
 # So few steps overfit under the published L2 of 1e-5. As in the authors' code by default, no edge is dropped.
 model:
-  encoder: {class_path: NGCF, init_args: {dim: 64, layers: 3, combination: concat, dropout: 0.1}}
+  encoder: {class_path: NGCF, init_args: {dim: 64, layers: 3, combination: concat, dropout: 0.1, xavier_biases: true}}
   scorer: Dot
   loss: BPR
   sampler: {class_path: SharedUniform, init_args: {count: 32, group_size: 64}}

@@ -24,6 +24,7 @@ class NGCF(TableEncoder):
         dropout: float = 0.1,
         edge_dropout: float = 0.0,
         init_std: float | None = None,
+        xavier_biases: bool = False,
     ) -> None:
         """
         Args:
@@ -34,12 +35,13 @@ class NGCF(TableEncoder):
             dropout: The share of each layer's output that is dropped in training.
             edge_dropout: The share of messages dropped in training, drawn once per epoch ("node dropout").
             init_std: The spread of the table's initial normal values, or null for Xavier's uniform ones.
+            xavier_biases: Start the biases as the authors' code does, within 0.304 at dim 64, not torch's 0.125.
         """
         super().__init__(dim, init_std)
         require(layers >= 0, f"layers must be 0 or more, not {layers}.")
         require(0 <= dropout < 1 and 0 <= edge_dropout < 1, "dropout and edge_dropout must be from 0 to below 1.")
         self.combination, self.normalize, self.edge_dropout = combination, normalize, edge_dropout
-        self.convolutions = nn.ModuleList(_Convolution(dim, dropout) for _ in range(layers))
+        self.convolutions = nn.ModuleList(_Convolution(dim, dropout, xavier_biases) for _ in range(layers))
 
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
@@ -69,12 +71,13 @@ class NGCF(TableEncoder):
 
 
 class _Convolution(nn.Module):
-    def __init__(self, dim: int, dropout: float) -> None:
+    def __init__(self, dim: int, dropout: float, xavier_biases: bool) -> None:
         super().__init__()
         self.plain, self.interaction = nn.Linear(dim, dim), nn.Linear(dim, dim)
         for layer in (self.plain, self.interaction):
             nn.init.xavier_uniform_(layer.weight)
-            nn.init.xavier_uniform_(layer.bias[None])  # the authors' biases are matrices of one row
+            if xavier_biases:
+                nn.init.xavier_uniform_(layer.bias[None])
         self.dropout = dropout
 
     def forward(self, vectors: Tensor, neighbourhood: Tensor) -> Tensor:

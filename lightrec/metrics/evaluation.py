@@ -99,15 +99,20 @@ class Evaluation:
 
     def by_age(self) -> dict[str, dict[str, float]]:
         """The same on held-out items that have no training edges (`new_items`), and on the rest (`old_items`)."""
-        return self._apart(("new_items", "old_items"), lambda users, items: self.graph.item_degrees[items] == 0)
+        return self._apart(("new_items", "old_items"), lambda users, items: self._is_new[items])
 
     def among_new_items(self) -> dict[str, float]:
         """The means when only items without training edges are ranked, and looked for."""
-        twin, is_new = copy.copy(self), self.graph.item_degrees == 0
+        twin, is_new = copy.copy(self), self._is_new
         users, items = self.held_out.entries()
         users = users[is_new[items]].unique_consecutive()
         twin._batches = [(users, top_items(self.ranker, replace(self.everyone[users], allowed=is_new), self.k).items)]
         return twin.by_age()["new_items"]
+
+    @property
+    def _is_new(self) -> Tensor:
+        """Where some items are really new, one whose few edges were all held out counts as old."""
+        return self.graph.new_items if self.graph.new_items.any() else self.graph.item_degrees == 0
 
     def _apart(
         self, kinds: tuple[str, str], is_first: Callable[[Tensor, Tensor], Tensor]

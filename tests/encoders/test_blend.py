@@ -58,7 +58,7 @@ def test_the_default_says_what_it_chose_and_its_refit_keeps_that(lightrec, monke
     Path("new.csv").write_text("user,item\nnew,Jazz: Amber Harbour\nnew,Jazz: Quiet Garden\nnew,Jazz: Wild River\n")
     assert lightrec("recommend run --history new.csv -k 1").rows[0]["item"].startswith("Jazz")
     assert len(lightrec("similar run --item 'Jazz: Amber Harbour'").rows) == 10
-    assert "--config lightgcn-dns" in lightrec.refusal("export run --output vectors")
+    assert "lists.parquet" in lightrec("export run --output exported").out
 
 
 def test_the_budget_leaves_out_what_is_too_dear(lightrec, log):

@@ -75,6 +75,13 @@ def test_ngcf_agrees_with_a_dense_version(graph, combination, width, normalize):
     assert_encodes(encoder, dense_ngcf(encoder, dense_averaging(graph), combination, normalize))
 
 
+def test_ngcfs_biases_can_start_as_its_authors_do():
+    largest = [
+        float(NGCF(xavier_biases=wide).convolutions[0].plain.bias.detach().abs().max()) for wide in (False, True)
+    ]
+    assert largest[0] <= 0.125 and 0.25 < largest[1] <= 0.304
+
+
 def test_ngcf_edge_dropout_thins_each_direction_and_keeps_gradients_right(graph):
     encoder = set_up(NGCF(8, 2, dropout=0, edge_dropout=0.5), graph)
     encoder.start_epoch(Progress(0, 1))

@@ -11,7 +11,7 @@ from lightrec.ops.similarity import history_product, row_chunks
 from lightrec.ranking.rankers import HistoryRanker, Ranker
 
 _WORKSPACE_BYTES = 2**29
-_MOST_EXACT = 10_000  # rows of the inverse, under `auto`
+_MOST_EXACT = 10_000  # items, under `auto`; or else a third as many users, whose inverse is slower to rank with
 
 
 class EASE(ClosedForm):
@@ -80,4 +80,6 @@ class EASE(ClosedForm):
 
     @property
     def _kept(self) -> int | None:
-        return kept_weights(self.neighbours, is_large=self._size > _MOST_EXACT)
+        return kept_weights(
+            self.neighbours, is_large=self.graph.num_items > _MOST_EXACT and self._size > _MOST_EXACT / 3
+        )
