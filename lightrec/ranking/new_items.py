@@ -15,6 +15,7 @@ from lightrec.ranking.rankers import QueryRanker, Ranker
 _DEPTH = 200
 _OLD_PER_NEW = 3  # at least, however many items are new
 _LIST_LENGTH = 20
+_LEAST_DEMAND = 2.0  # for a new item over an old one, since all its users are still to come
 
 
 class NewItemRanker(QueryRanker):
@@ -73,14 +74,14 @@ class NewItemRanker(QueryRanker):
 
 
 def without_new_items(held_out: SparseMatrix, is_new: Tensor) -> tuple[SparseMatrix, float]:
-    """The held-out edges of old items, and how many times as many edges a new item has, if more."""
+    """The held-out edges of old items, and how many times as many edges a new item may be expected to have."""
     rows, items = held_out.entries()
     is_old = ~is_new[items]
     if is_old.all():
-        return held_out, 1.0
+        return held_out, _LEAST_DEMAND
     counts = items.bincount(minlength=len(is_new)).float()
     new, old = (float(of.sum()) / max(len(of), 1) for of in (counts[is_new & (counts > 0)], counts[~is_new]))
-    return SparseMatrix.from_entries(rows[is_old], items[is_old], held_out.shape), max(new / (old or new), 1.0)
+    return SparseMatrix.from_entries(rows[is_old], items[is_old], held_out.shape), max(new / (old or new), _LEAST_DEMAND)
 
 
 def best_stretch(recalls_of_new: Tensor, worth_of_a_place: float) -> float:
