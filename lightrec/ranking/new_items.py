@@ -81,7 +81,9 @@ def without_new_items(held_out: SparseMatrix, is_new: Tensor) -> tuple[SparseMat
         return held_out, _LEAST_DEMAND
     counts = items.bincount(minlength=len(is_new)).float()
     new, old = (float(of.sum()) / max(len(of), 1) for of in (counts[is_new & (counts > 0)], counts[~is_new]))
-    return SparseMatrix.from_entries(rows[is_old], items[is_old], held_out.shape), max(new / (old or new), _LEAST_DEMAND)
+    return SparseMatrix.from_entries(rows[is_old], items[is_old], held_out.shape), max(
+        new / (old or new), _LEAST_DEMAND
+    )
 
 
 def best_stretch(recalls_of_new: Tensor, worth_of_a_place: float) -> float:
