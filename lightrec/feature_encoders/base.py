@@ -18,6 +18,7 @@ class FeatureEncoder(Plugin):
     """Adds a vector of each user's and item's features to that id's row of the encoder's table. Write `build`."""
 
     kind = "feature_encoder"
+    _owners: list[Any]
 
     def __init__(self, id_dropout: float = 0.3) -> None:
         """
@@ -34,9 +35,11 @@ class FeatureEncoder(Plugin):
         """A module from a `SparseMatrix` (n, num_features) to vectors (n, dim). Users and items each get one."""
 
     def connect(self, parts: Parts) -> None:
-        owners = [of for of in parts.encoder.modules() if "table" in dict(of.named_parameters(recurse=False))]
+        owners: list[Any] = [
+            of for of in parts.encoder.modules() if "table" in dict(of.named_parameters(recurse=False))
+        ]
         require(owners, f"{type(parts.encoder).__name__} learns no table, so it takes no feature encoder.")
-        self._owners: list[Any] = owners[:1]  # in a list, or its weights would count as this module's
+        self._owners = owners[:1]  # in a list, or its weights would count as this module's
         features = {side: getattr(self.graph, f"{side}_features") for side in self._sizes()}
         require(
             any(of is not None for of in features.values()),

@@ -36,12 +36,13 @@ def with_history(query: Query, ids: pl.Series, rows: Tensor, events: pl.DataFram
     events, users = events.filter((users >= 0).numpy()), users[users >= 0]
     items, logged = lookup.items(events["item"], "in the history went unused"), dataset.logged_histories
     # An event without a time is as recent as any before it, and one without a weight counts once.
-    times = None
-    if logged.end is not None and query.time is not None:
+    times, now = None, query.time
+    if logged.end is not None and now is not None:
         given = pl.col("time") if "time" in events else pl.lit(None, pl.Int64)
         events = events.with_columns(time=given)
-        latest = pl.col("time").cum_max().forward_fill().over("user").clip(lower_bound=query.time)
-        times = _column(events.select(pl.col("time").fill_null(latest)), "time", query.time, pl.Int64)
+        latest = pl.col("time").cum_max().forward_fill().over("user").clip(lower_bound=now)
+        times = _column(events.select(pl.col("time").fill_null(latest)), "time", now, pl.Int64)
+        now = max([now, *times.sort().values[-1:].tolist()])
     weights = None if logged.weights is None else _column(events, "weight", 1, pl.Float64)
 
     def new(kept: Tensor) -> Histories:
@@ -59,7 +60,7 @@ def with_history(query: Query, ids: pl.Series, rows: Tensor, events: pl.DataFram
         histories=usable(everything, dataset.graph),
         with_untrained=None if query.with_untrained is None else everything,
         hidden=query.hidden.merged(new((items >= 0) & ~(is_liked & dataset.repeats))),
-        time=None if times is None else max([query.time, *times.sort().values[-1:].tolist()]),
+        time=now,
     )
 
 

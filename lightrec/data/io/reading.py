@@ -71,7 +71,8 @@ class Reading:
 
     def table(self, sources: Iterable[Source], name: object) -> Table:
         columns = dataclasses.replace(self.columns, others=columns_in(self.where))
-        tables, empty = [], []
+        tables: list[Table] = []
+        empty: list[Table] = []
         for source in sources:
             table = read_table(source, self.format, columns, self.separator, self.time_format)
             (tables if len(table.cells) else empty).append(table)
