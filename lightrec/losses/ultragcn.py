@@ -74,6 +74,8 @@ class UltraGCN(Loss):
 
             best = [top_k(weights(rows), self.neighbours) for rows in row_chunks(size, totals.device)]
             self._similar = torch.cat([items for items, _ in best]), torch.cat([values for _, values in best])
+        items, weights_of_items = (table.to(self.graph.edges.device) for table in self._similar)
+        self._similar = items, weights_of_items
         return self._similar
 
 

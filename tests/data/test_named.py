@@ -68,9 +68,10 @@ def cached():
 
 @pytest.mark.parametrize("name", named.SETS)
 def test_a_set_is_downloaded_once_with_its_credit(lightrec, server, name):
-    first = lightrec(f"fit --config popular --data.name {name} --data.split none")
+    flags = f"--config popular --data.name {name} --data.split none --data.item_features []"
+    first = lightrec(f"fit {flags}")
     assert named.SETS[name].credit in first.err and "100%" in first.err and "published" not in first.err
-    results = lightrec.fit(f"--config popular --data.name {name} --data.split none")
+    results = lightrec.fit(flags)
     assert (results["data"]["train"], results["data"]["test"]) == (5, 2 if "test" in named.SETS[name].files else 0)
     assert len(server.asked) == (2 if name == "online-retail" else len(named.SETS[name].files))
 
@@ -148,7 +149,15 @@ def test_the_addresses_are_the_published_ones():
     paths += [f"{lenskit}/ml-latest-small/ratings.csv", f"{lightgcn}/lastfm/data1.txt", f"{lightgcn}/lastfm/test1.txt"]
     paths += [
         "RUCAIBox/CIKM2020-S3Rec/2a81540ae18615d88ef88227b0c066e5b74781e5/data/Beauty.txt",
+        "js05212/citeulike-t/4f103c6ea0fe407b23be230837b65517e613c34a/users.dat",
         "databricks/Spark-The-Definitive-Guide/4ba5601eb9b9aed1d01ab79775e3af228216ff6f/data/retail-data/by-day",
     ]
     urls = [file.url for known in named.SETS.values() for file in known.files.values()]
     assert urls == [f"https://raw.githubusercontent.com/{path}" for path in paths]
+
+
+@needs_data
+@pytest.mark.parametrize(("name", "items", "first"), [("citeulike-t", 25_975, "0"), ("amazon-beauty", 12_101, "4")])
+def test_a_sets_own_item_table_describes_every_item(name, items, first):
+    table = named.SETS[name].item_table()
+    assert table["item"].n_unique() == items and str(table["item"][0]) == first and len(table.row(0)[1]) >= 3

@@ -162,7 +162,7 @@ def test_bad_input_names_the_cause_and_loses_nothing(lightrec, run):
         "--users lists.csv --output lists.csv": "is an input too",
         "--users absent.txt --output lists.csv": "absent.txt does not exist",
         "--users empty.txt": "empty.txt is empty",
-        "--only-items lists.csv": "knows none of the items to choose from. Its item ids look like 'i",
+        "--only-items lists.csv": "knows none of the items to choose from (only_items). Its item ids look like 'i",
         "--item-names lists.csv": "has one column",
         "--item-names run/metrics.csv": "names none of the run's items",
     }.items():

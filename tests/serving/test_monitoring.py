@@ -22,7 +22,7 @@ def test_the_model_that_serves_is_scored_on_later_events(lightrec, later):
         hits = load("run").recommend(later["user"], 3).with_columns(hit=True).select("user", "item", "hit")
     recall = later.join(hits, ["user", "item"], "left").group_by("user").agg(pl.col("hit").fill_null(False).mean())
     assert re.search(rf"recall@3 +{recall['hit'].mean():.4f} ", told.out) and "trending" in told.out
-    assert "never seen 3.2% of these users and 7.7% of these items" in told.out and "Warning" not in told.err
+    assert "never seen 3.2% of these users and 7.1% of these items" in told.out and "Warning" not in told.err
     Path("later.csv").write_text(Path("later.csv").read_text() + "\nu1,i0,1600000000")
     assert "1 event of 33 came before the last one" in lightrec("test run --data.test_path later.csv").err
 

@@ -65,12 +65,12 @@ def test_a_file_that_is_cut_short_is_named(lightrec, run, name, command):
     assert f"{name} is damaged or cut short" in lightrec.refusal(command)
 
 
-def test_ctrl_c_within_an_import_is_no_crash(monkeypatch):
+def test_a_signal_within_an_import_is_no_crash(monkeypatch):
     def interrupted(name):
         try:
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGTERM)
         except BaseException:
             raise ImportError("half loaded") from None
 
     monkeypatch.setattr("importlib.import_module", interrupted)
-    assert main(["fit"]) == 130
+    assert main(["fit"]) == 143

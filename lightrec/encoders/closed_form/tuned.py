@@ -28,7 +28,7 @@ class Tuned(ClosedForm):
         super().__init__()
         for name, value in settings.items():
             require(value is None or value > 0, f"{name} must be above 0, not {value}.")
-        self.chosen = {name: value or math.nan for name, value in settings.items()}
+        self.chosen = dict(settings)
         self.register_state_dict_post_hook(_save_settings)
         self.register_load_state_dict_pre_hook(_load_settings)
         self.open_settings = [name for name, value in settings.items() if value is None]
@@ -42,7 +42,7 @@ class Tuned(ClosedForm):
         """What answers a query, with the present settings."""
 
     def setting(self, name: str) -> float:
-        return self.candidates()[name][0] if math.isnan(self.chosen[name]) else self.chosen[name]
+        return self.chosen[name] or self.candidates()[name][0]
 
     def ranker(self) -> Ranker:
         return QueryRanker(self.graph, self.scorer())
@@ -86,4 +86,6 @@ def _save_settings(tuned: Tuned, state: dict[str, Any], prefix: str, metadata: A
 
 
 def _load_settings(tuned: Tuned, state: dict[str, Any], prefix: str, *_: Any) -> None:
-    tuned.chosen = {name: float(state.pop(prefix + name, value)) for name, value in tuned.chosen.items()}
+    for name, value in tuned.chosen.items():
+        saved = state.pop(prefix + name, value)
+        tuned.chosen[name] = None if saved is None or math.isnan(saved) else float(saved)
