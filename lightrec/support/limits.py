@@ -30,7 +30,7 @@ def free_memory() -> int:
     process, amounts = psutil.Process(), [psutil.virtual_memory().available]
     amounts += [limit - process.memory_info().rss for limit in _container_limits()]
     if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        amounts.append(cap - process.memory_info().vms)
+        amounts.append((cap - process.memory_info().vms) // 2)  # allocators reserve about twice what they use
     return max(min(amounts), 0)
 
 
