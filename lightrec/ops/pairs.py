@@ -1,13 +1,12 @@
 """Products of chosen rows of one table, without gathering the rows, which costs several times the arithmetic."""
 
-import warnings
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from lightrec.ops.eager import eager
-from lightrec.ops.sparse import SparseMatrix, occurrences
+from lightrec.ops.sparse import SparseMatrix, occurrences, torch_csr
 
 
 @eager
@@ -29,12 +28,10 @@ def sum_of_squares(vectors: Tensor, rows: Tensor, weights: Tensor | None = None)
 
 def sampled_products(offsets: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> Tensor:
     """`left` (m, d) times the transpose of `right` (n, d), at a CSR pattern's entries alone: (entries)."""
-    shape = (len(left), len(right))
-    if not left.is_cpu or len(columns) > shape[0] * shape[1]:  # only torch's CPU kernel takes repeated entries
+    if not left.is_cpu or len(columns) > len(left) * len(right):  # only torch's CPU kernel takes repeated entries
         rows = torch.repeat_interleave(offsets.diff(), output_size=len(columns))
         return (left.index_select(0, rows) * right.index_select(0, columns)).sum(1)
-    with warnings.catch_warnings(action="ignore"):  # torch calls CSR tensors a beta
-        pattern = torch.sparse_csr_tensor(offsets, columns, left.new_zeros(len(columns)), shape, check_invariants=False)
+    pattern = torch_csr(SparseMatrix(offsets, columns, left.new_zeros(len(columns)), len(right)))
     return torch.sparse.sampled_addmm(pattern, left.detach(), right.detach().T, beta=0).values()
 
 

@@ -1,13 +1,15 @@
 """Products of two sparse matrices, and the largest entries of each row: what neighbourhood models are made of."""
 
+import sys
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from lightrec.ops.sparse import SparseMatrix, owned_entries
+from lightrec.ops.sparse import SparseMatrix, owned_entries, torch_csr
 from lightrec.ops.topk import top_k
 
+_HAS_KERNEL = sys.platform == "linux" and torch.backends.mkl.is_available()  # for sparse times sparse to dense
 _ENTRIES_PER_CHUNK = 2**21
 _ENTRIES_IN_BETWEEN = 2**25
 _COST_OF_SCATTERING = 40  # one term of `sparse_product`, in terms of `multiply`
@@ -16,6 +18,9 @@ _COST_OF_SCATTERING = 40  # one term of `sparse_product`, in terms of `multiply`
 def sparse_product(left: SparseMatrix, right: SparseMatrix, onto: Tensor | None = None) -> Tensor:
     """A few rows `left` (m, k) times `right` (k, n), as a dense (m, n) tensor, or added `onto` one in place."""
     product = right.values.new_zeros(left.shape[0], right.shape[1]) if onto is None else onto
+    if left.shape[0] > 1 and _HAS_KERNEL and product.is_cpu and product.dtype == right.values.dtype == torch.float32:
+        left = left.with_values(left.values.to(product.dtype))
+        return torch.addmm(product, torch_csr(left), torch_csr(right), out=product)
     flat, (row_stride, column_stride) = product.as_strided([product.numel()], [1]), product.stride()
     rows, inner = left.entries()
     sizes = [len(inner)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -165,6 +167,14 @@ class SparseMatrix(nn.Module):
                 per_sample_weights=self.values,
                 include_last_offset=True,
             )
+
+
+def torch_csr(matrix: SparseMatrix) -> Tensor:
+    """torch's own kind of CSR tensor, on the same buffers."""
+    with warnings.catch_warnings(action="ignore"):  # torch calls it a beta
+        return torch.sparse_csr_tensor(
+            matrix.offsets, matrix.columns, matrix.values, matrix.shape, check_invariants=False
+        )
 
 
 def occurrences(values: Tensor, size: int) -> Tensor:
