@@ -26,6 +26,7 @@ from lightrec.metrics.base import Metric
 from lightrec.metrics.evaluation import Evaluation, check_labels
 from lightrec.metrics.loss_curves import LossCurves
 from lightrec.metrics.negatives import NegativeDiagnostics
+from lightrec.ops.allocator import release_freed_memory
 from lightrec.ops.eager import eager
 from lightrec.parts import Parts
 from lightrec.plugin import Progress, registry
@@ -221,6 +222,8 @@ class Recommender(RecordsSettings, LightningModule):
             self.trainer.should_stop = True  # as early stopping does: it is solved, and there is nothing to gain
             return None
         step = self.parts.step(batch, self.progress)
+        if not self.global_step:  # by now the parts have built all that they need
+            release_freed_memory()
         terms = self.terms(step)
         loss = torch.stack(list(terms.values())).sum()
         self._monitor(step, loss, terms, batch_index)

@@ -6,6 +6,7 @@ from lightrec.ops.propagation import linear
 from lightrec.ops.sparse import SparseMatrix
 
 _HALF_RANGE = 2**15
+_MOST_ENTRIES_TO_COPY = 2**23
 
 
 class LayerMean(nn.Module):
@@ -43,19 +44,25 @@ class OrderedLayerMean(LayerMean):
     """The same mean, worked out on the nodes in an order that suits the cache.
 
     1 + A + ... + A^(2k-1) is (1 + A^2 + ... + A^(2k-2)) (1 + A). The product with 1 + A also reorders and scales, so
-    that most other passes over the table are saved.
+    that most other passes over the table are saved. That takes one more copy of A, which a large graph does without.
     """
 
+    order: Tensor
     places: Tensor
 
     def __init__(self, matrix: SparseMatrix, layers: int, order: Tensor, float16: bool = False) -> None:
         places, rows = order.argsort(), matrix.take_rows(order)
-        super().__init__(SparseMatrix(rows.offsets, places[rows.columns], rows.values, len(order)), layers, float16)
-        self.first = rows.with_one_more(order, len(order))
-        self.first.values = self.first.values.div_(layers + 1).to(self.matrix.values.dtype)
+        columns = places.to(rows.columns.dtype).index_select(0, rows.columns)
+        super().__init__(SparseMatrix(rows.offsets, columns, rows.values, len(order)), layers, float16)
+        self.first = rows.with_one_more(order, len(order)) if len(columns) <= _MOST_ENTRIES_TO_COPY else None
+        if self.first:
+            self.first.values = self.first.values.div_(layers + 1).to(self.matrix.values.dtype)
+        self.register_buffer("order", order, persistent=False)
         self.register_buffer("places", places, persistent=False)
 
     def _mean(self, vectors: Tensor) -> Tensor:
+        if self.first is None:
+            return super()._mean(vectors.index_select(0, self.order)).index_select(0, self.places)
         total = start = self.first.multiply(vectors)
         for _ in range((self.layers - 1) // 2):
             total = self.matrix.multiply(self.matrix.multiply(total)).add_(start)

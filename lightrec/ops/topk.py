@@ -72,10 +72,8 @@ def _block_maxima(scores: Tensor) -> Tensor:
 def _best_places(scores: Tensor, k: int) -> Tensor:
     """The places of each row's k best scores, from left to right: (m, k). Of equal ones, the first are taken."""
     scores = scores.detach().contiguous()
-    if scores.is_cpu:  # NumPy's is vectorised, and so several times as fast
-        leaders = torch.from_numpy(np.partition(scores.numpy(), -k)[:, -k:])
-    else:
-        leaders = scores.topk(k).values
+    # NumPy's partition is vectorised, and so several times as fast as torch's.
+    leaders = torch.from_numpy(np.partition(scores.numpy(), -k)[:, -k:]) if scores.is_cpu else scores.topk(k).values
     _require_finite(leaders.amax())  # NaN sorts last, so it is among them
     least = leaders.amin(1, keepdim=True)
     is_taken = scores >= least

@@ -10,6 +10,7 @@ from torch import Tensor
 from lightrec.data.features.attributes import AttributeModel
 from lightrec.data.graph import Graph
 from lightrec.data.trends import trend
+from lightrec.ops.topk import top_k
 from lightrec.ranking.caps import Caps, capped_top_k
 from lightrec.ranking.query import Query, chunk_size, in_chunks
 from lightrec.ranking.rankers import Ranker
@@ -59,6 +60,11 @@ def similar_items(
 
 def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
     is_fallback = query.histories.lengths == 0
+    if not query.caps and query.attributes is None and (for_all := ranker._impersonal_scores(query)) is not None:
+        items, best = _top_of_one_order(for_all, query, k)
+        if len(cold := is_fallback.nonzero()[:, 0]):
+            items[cold], best[cold] = _top_of_one_order(_counts(query), query[cold], k)
+        return Lists(items, best, is_fallback)
     with torch.autocast(query.users.device.type, enabled=False):  # half precision would make false ties
         if not is_fallback.any():
             scores = ranker.answer(query)
@@ -73,15 +79,30 @@ def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
     return Lists(*capped_top_k(scores, k, query.caps), is_fallback)
 
 
+def _top_of_one_order(scores: Tensor, query: Query, k: int) -> tuple[Tensor, Tensor]:
+    """As `top_k`, when all users have these `scores` (items): only so many can count as k and a user's hidden items."""
+    hidden = query.hidden
+    scores = scores if query.allowed is None else scores.masked_fill(~query.allowed, -torch.inf)
+    leaders, rows = top_k(scores[None], k if hidden is None else k + int(hidden.lengths.max()))
+    leaders, rows = leaders[0], rows.repeat(len(query), 1)
+    if hidden is not None:
+        place_of = leaders.new_full((len(scores) + 1,), -1)  # the last is for item -1
+        place_of[leaders] = torch.arange(len(leaders), device=leaders.device)
+        is_leader = (places := place_of[hidden.items]) >= 0
+        rows[hidden.users[is_leader], places[is_leader]] = -torch.inf
+    places, best = top_k(rows, k)
+    return leaders[places].where(places >= 0, -1), best
+
+
+def _counts(query: Query) -> Tensor:
+    """The trend, or else all-time popularity: (items)."""
+    graph, half_life = query.graph, query.graph.trend_half_life
+    return graph.item_degrees.float() if half_life is None else trend(query.known, graph.num_items, half_life)
+
+
 def _fallback(query: Query) -> Tensor:
     """The scores for users without a history, whatever the model: (m, items)."""
-    graph = query.graph
-    counts = (
-        graph.item_degrees
-        if graph.trend_half_life is None
-        else trend(query.known, graph.num_items, graph.trend_half_life)
-    )
-    scores = counts.float().repeat(len(query), 1)
+    graph, scores = query.graph, _counts(query).repeat(len(query), 1)
     if query.attributes is not None and graph.attribute_ridge:
         described = ((query.attributes.row_lengths() > 0) & (query.histories.lengths == 0)).nonzero()[:, 0]
         if len(described):
@@ -90,4 +111,4 @@ def _fallback(query: Query) -> Tensor:
             scores[described] = (
                 _ATTRIBUTE_MODELS[graph].scores(query.attributes.take_rows(described), graph.attribute_ridge).float()
             )
-    return F.pad(scores, (0, query.extra_items))
+    return F.pad(scores, (0, query.extra_items)) if query.extra_items else scores

@@ -74,6 +74,10 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
         """
         return lambda items: self.answer(Query.of_items(graph, items))
 
+    def _impersonal_scores(self, query: Query) -> Tensor | None:
+        """If all users get the same scores, those (items). Lists then need no row of scores for each user."""
+        return None
+
 
 class VectorRanker(Ranker):
     """Ranks by a function from user vectors (m, d) and item vectors (n, d) to scores (m, n)."""
@@ -145,7 +149,23 @@ class QueryRanker(Ranker):
         return lambda history: self.scores(history.offsets.new_full((history.shape[0],), -1).long(), history)
 
 
+class ImpersonalRanker(QueryRanker):
+    """Ranks by a function from a query to the scores (items) that all its users get."""
+
+    def __init__(self, graph: Graph, score: Callable[[Query], Tensor]) -> None:
+        super().__init__(graph, lambda query: score(query).repeat(len(query), 1))
+        self._score_for_all = score
+
+    def _impersonal_scores(self, query: Query) -> Tensor:
+        return self._score_for_all(query)
+
+
+class _BiasRanker(DotRanker):
+    def _impersonal_scores(self, query: Query) -> Tensor:
+        return self.item_vectors[:, 0]
+
+
 def popularity(graph: Graph) -> DotRanker:
     """Scores each item by its number of training edges."""
     degrees = graph.item_degrees.float()
-    return DotRanker(degrees.new_empty(graph.num_users, 0), degrees.new_empty(graph.num_items, 0), bias=degrees)
+    return _BiasRanker(degrees.new_empty(graph.num_users, 0), degrees.new_empty(graph.num_items, 0), bias=degrees)

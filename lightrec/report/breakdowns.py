@@ -38,13 +38,13 @@ def by_item_popularity(evaluations: dict[str, Evaluation]) -> Breakdown:
     return _grouped(first.graph.item_degrees[held_out[1]], found)
 
 
-def sources(evaluation: Evaluation) -> dict[str, float]:
+def sources(evaluation: Evaluation, reads_features: bool) -> dict[str, float]:
     """The share of the lists' places by what filled them."""
     users, lists = evaluation.lists()
     query, is_filled = evaluation.everyone[users], lists >= 0
     has_history = (query.histories.lengths > 0)[:, None]
     has_attributes = has_history & False if query.attributes is None else (query.attributes.row_lengths() > 0)[:, None]
-    is_new = evaluation.graph.new_items[lists]
+    is_new = evaluation.graph.new_items[lists] & reads_features
     kinds = {
         "histories": has_history & ~is_new,
         "new items' features": has_history & is_new,

@@ -59,7 +59,8 @@ def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict
     if held_out.part:
         rival = results["strongest_baseline"]["name"]
         model, baseline = held_out.model[held_out.part], held_out.baselines[rival][held_out.part]
-        page |= {"sources": breakdowns.sources(model), "reads_features": parts.reads_item_features(parts.encoder)}
+        reads_features = parts.reads_item_features(parts.encoder)
+        page |= {"sources": breakdowns.sources(model, reads_features), "reads_features": reads_features}
         page |= {"rival": rival, "habit": _HABITS[rival]}
         recalls = [evaluation.by_user("recall", held_out.k) for evaluation in (model, baseline)]
         page |= {"lead": paired_difference(*recalls), "level": LEVEL, "users": len(recalls[0])}

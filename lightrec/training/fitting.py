@@ -69,6 +69,9 @@ class Fit:
             self.trainer.fit(self.model, datamodule=self.data, ckpt_path=last, weights_only=True)
         except MisconfigurationException as error:
             raise LightrecError(str(error)) from error
+        self.model.zero_grad()
+        for optimizer in self.trainer.optimizers:  # last.ckpt has its state, and scoring needs the room
+            optimizer.state.clear()
         self.model.to(self.trainer.strategy.root_device).eval()
         if self.trainer.is_global_zero and (self.model.choice or (folder / shards.FOLDER).exists()):
             with replacing(folder / checkpoint.BEST) as partial:

@@ -1,9 +1,11 @@
+from unittest import mock
+
 import pytest
 import torch
 from torch.testing import assert_close
 
 from helpers import assert_same_with_gradients
-from lightrec.ops import SparseMatrix, propagate
+from lightrec.ops import SparseMatrix, layer_mean, propagate
 from lightrec.ops.layer_mean import LayerMean, OrderedLayerMean
 from lightrec.ops.locality import local_order
 from lightrec.testing import small_dataset
@@ -31,7 +33,12 @@ def in_a_random_order(matrix, layers, float16=False):
     return OrderedLayerMean(matrix, layers, torch.randperm(matrix.shape[0]), float16)
 
 
-@pytest.mark.parametrize("propagation", [LayerMean, in_a_random_order])
+def as_on_a_large_graph(*arguments):
+    with mock.patch.object(layer_mean, "_MOST_ENTRIES_TO_COPY", 0):
+        return in_a_random_order(*arguments)
+
+
+@pytest.mark.parametrize("propagation", [LayerMean, in_a_random_order, as_on_a_large_graph])
 @pytest.mark.parametrize("layers", range(7))
 def test_propagation_gives_the_mean_of_powers(layers, propagation):
     matrix, dense = sparse_and_dense(9, 9, symmetric=True)

@@ -12,6 +12,7 @@ from lightrec.errors import LightrecWarning
 from lightrec.parts import Parts
 from lightrec.ranking import Query
 from lightrec.ranking.ensemble import Candidates
+from lightrec.ranking.rankers import ImpersonalRanker, Ranker
 
 
 class _Baseline(Tuned):
@@ -43,8 +44,11 @@ class Trending(_Baseline):
             warnings.warn("The log has no times, so Trending counts all events alike.", LightrecWarning, stacklevel=2)
 
     def scorer(self) -> Callable[[Query], Tensor]:
+        return self.ranker().answer
+
+    def ranker(self) -> Ranker:
         half_life = self.setting("half_life")
-        return lambda query: trend(query.known, query.graph.num_items, half_life).repeat(len(query), 1)
+        return ImpersonalRanker(self.graph, lambda query: trend(query.known, query.graph.num_items, half_life))
 
 
 class BuyAgain(_Baseline):
