@@ -1,7 +1,39 @@
 """`lightrec test`."""
 
-from lightrec.cli.evaluation import score_run
+from lightrec.cli.evaluation import parser_for, score_run
+from lightrec.errors import counted
+from lightrec.metrics.evaluation import USER_MEANS
+from lightrec.report.results import baselines
+from lightrec.report.terminal import print_metrics
+from lightrec.serving.monitoring import LaterEvents, baseline_predictor
+from lightrec.serving.predictor import Predictor
+from lightrec.storage import checkpoint
 
 
 def main(arguments: list[str]) -> None:
-    score_run("test", "test", arguments)
+    parser = parser_for("test", "test")
+    parser.add_argument(
+        "--data.test_path", dest="later", metavar="FILE", help="score the model that serves on these later events"
+    )
+    options = parser.parse_args(arguments)
+    if options.later:
+        _score_later_events(options.run, options.later)
+    else:
+        score_run(options.run, "test")
+
+
+def _score_later_events(run: str, source: str) -> None:
+    later = LaterEvents(source, [run])
+    (saved,) = later.saved
+    metrics = [(label, k) for label in USER_MEANS for k in saved.settings["k"]]
+    rivals = baselines(checkpoint.dataset_of(checkpoint.read(run)), saved.dataset)
+    predictors = {type(saved.parts.encoder).__name__: Predictor.of(saved.parts, saved.dataset)}
+    predictors |= {name: baseline_predictor(ranker, saved.dataset) for name, ranker in rivals}
+    print_metrics(
+        {
+            heading: {name: float(values.mean()) for name, values in later.by_user(predictor, metrics).items()}
+            for heading, predictor in predictors.items()
+        }
+    )
+    edges, users = counted(len(later.edges), "edge"), counted(len(later.users), "user")
+    print(f"On {edges} of {users}. The model {later.unseen(saved.dataset)}.")

@@ -1,5 +1,6 @@
 """Runs on one split, side by side."""
 
+import logging
 import re
 from collections.abc import Sequence
 from itertools import chain, zip_longest
@@ -20,6 +21,8 @@ from lightrec.serving.monitoring import LaterEvents
 from lightrec.serving.predictor import Predictor
 from lightrec.storage import checkpoint
 from lightrec.support.limits import LARGEST_K
+
+log = logging.getLogger(__name__)
 
 
 class Scored(NamedTuple):
@@ -115,6 +118,8 @@ def _scored_later(runs: Sequence[str | Path], metrics: dict[str, tuple[Any, int]
     wanted = [(metric.label, k) for metric, k in metrics.values()]
     require(all(label in USER_MEANS for label, _ in wanted), f"On later events, use one of {', '.join(USER_MEANS)}.")
     later = LaterEvents(source, runs)
+    for run, saved in zip(runs, later.saved, strict=True):
+        log.info("%s %s.", run, later.unseen(saved.dataset))
     return [
         Scored(
             type(saved.parts.encoder).__name__,

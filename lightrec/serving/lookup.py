@@ -11,9 +11,17 @@ from torch import Tensor
 from lightrec.data.dataset import Dataset
 from lightrec.data.ids import Ids
 from lightrec.data.io.events import SESSION
-from lightrec.errors import counted, require
+from lightrec.errors import LightrecError, counted, require
 
 IdValues = Iterable[Any] | str | int | float
+
+
+class NothingToList(LightrecError):
+    """The ids that a request rests on are all unknown. A page gets an empty list instead, and the `note`."""
+
+    def __init__(self, message: str, note: str = "") -> None:
+        super().__init__(message)
+        self.note = note or message
 
 
 class Lookup:
@@ -51,14 +59,14 @@ class Lookup:
                 is_unknown &= others.rows(ids) < 0
             if history is None or len(history):  # or a visitor has had nothing yet
                 self.note(ids, is_unknown, "unknown user", "got the popular items")
-            self._note_other_spelling(ids, rows, known)
+            self.note_other_spelling(ids, rows, known)
         return ids, rows
 
     def items(self, ids: pl.Series, outcome: str) -> Tensor:
         """Their rows. `outcome` says what becomes of an unknown one, whose row is -1."""
         rows = self._items.rows(ids)
         self.note(ids, rows < 0, "unknown item", outcome)
-        self._note_other_spelling(ids, rows, self._items)
+        self.note_other_spelling(ids, rows, self._items)
         return rows
 
     def rankable_items(self, given: IdValues, rankable: Tensor) -> tuple[pl.Series, Tensor]:
@@ -68,7 +76,8 @@ class Lookup:
         untrained = (rows >= 0) & ~rankable[rows]
         self.note(ids, untrained, "item", "got no list for lack of training edges, which --refit true mends")
         kept = (rows >= 0) & ~untrained
-        require(kept.any(), " ".join([*self._unknown, self._example_item()]))
+        if not kept.any():
+            raise NothingToList(" ".join([*self._unknown, self._example_item()]))
         return ids.filter(kept.numpy()), rows[kept]
 
     def allowed(self, only: IdValues | None, exclude: IdValues | None) -> Tensor | None:
@@ -77,7 +86,9 @@ class Lookup:
         if only is None:
             return allowed
         chosen = self._marked(only, "among those to choose from")
-        require(chosen.any(), f"The run knows none of the items to choose from (only_items). {self._example_item()}")
+        if not chosen.any():
+            problem, example = "The run knows none of the items to choose from", self._example_item()
+            raise NothingToList(f"{problem} (only_items). {example}", " ".join([f"{problem} (only).", *self._unknown]))
         return chosen if allowed is None else chosen & allowed
 
     def tell_of_unknown_ids(self, tell: Callable[[str], None]) -> None:
@@ -101,7 +112,7 @@ class Lookup:
             missed = ids.filter(marked.numpy()).unique(maintain_order=True)
             self._unknown.append(f"{counted(len(missed), noun)}, such as {missed[0]!r}, {outcome}.")
 
-    def _note_other_spelling(self, ids: pl.Series, rows: Tensor, known: Ids) -> None:
+    def note_other_spelling(self, ids: pl.Series, rows: Tensor, known: Ids) -> None:
         """An export that had empty cells often spells its whole numbers as floats."""
         if not (rows < 0).any():
             return

@@ -13,7 +13,6 @@ from torch import Tensor
 from lightrec.data.dataset import Dataset
 from lightrec.data.ids import Ids
 from lightrec.data.io.cells import PAIR
-from lightrec.data.io.events import merge_repeats
 from lightrec.data.io.history import read_history
 from lightrec.errors import LightrecWarning, counted, require
 from lightrec.metrics.evaluation import USER_MEANS
@@ -21,6 +20,7 @@ from lightrec.ops.membership import EntrySet
 from lightrec.ranking import Ranker
 from lightrec.serving.catalog import Catalog
 from lightrec.serving.predictor import Predictor
+from lightrec.serving.queries import reaches_min_weight
 from lightrec.storage import checkpoint
 
 
@@ -34,26 +34,25 @@ class LaterEvents:
 
     def __init__(self, source: Any, runs: Sequence[str | Path]) -> None:
         self.saved = [checkpoint.restore(checkpoint.serving_file(Path(run))) for run in runs]
-        layout = self.saved[0].dataset.layout
-        events = read_history(source, layout)
-        edges = merge_repeats(events.with_columns(pl.col(PAIR).cast(pl.Categorical))).with_columns(
-            pl.col(PAIR).cast(pl.String)
-        )
-        self.edges = edges.filter(pl.col("weight") >= (layout["min_weight"] or 0)) if "weight" in edges else edges
+        events = read_history(source, self.saved[0].dataset.layout)
+        is_edge = reaches_min_weight(events, self.saved[0].dataset)
+        self.edges = events.filter(is_edge.numpy()).select(pl.col(PAIR).cast(pl.String)).unique(maintain_order=True)
         for run, saved in zip(runs, self.saved, strict=True):
+            _require_a_known_item(events["item"], saved.dataset, run)
             _warn_of_old_events(events, saved.dataset, run)
             self.edges = self.edges.filter(~_are_hidden(self.edges, saved.dataset).numpy())
         require(len(self.edges), f"{source} holds no edge that is not in a run's own log. Give later events.")
         self.users = self.edges["user"].unique(maintain_order=True)
 
-    def unseen_shares(self, dataset: Dataset) -> dict[str, float]:
-        """Of the distinct users and items, those that have no training edges in this data."""
+    def unseen(self, dataset: Dataset) -> str:
+        """In words, the shares of the distinct users and items that have no training edges in this data."""
         sides = {
             "user": (dataset.users, dataset.graph.user_degrees),
             "item": (dataset.items, dataset.graph.item_degrees),
         }
         rows = {role: ids.rows(self.edges[role].unique()) for role, (ids, _) in sides.items()}
-        return {role: float(((of < 0) | (sides[role][1][of] == 0)).float().mean()) for role, of in rows.items()}
+        users, items = (float(((of < 0) | (sides[role][1][of] == 0)).float().mean()) for role, of in rows.items())
+        return f"has never seen {users:.1%} of these users and {items:.1%} of these items"
 
     def by_user(self, predictor: Predictor, metrics: Sequence[tuple[str, int]]) -> dict[str, Tensor]:
         """Each of `USER_MEANS` at its K, for each user."""
@@ -69,6 +68,16 @@ def baseline_predictor(ranker: Ranker, dataset: Dataset) -> Predictor:
     predictor = Predictor(Catalog(dataset.items, ranker, torch.zeros(len(dataset.items), dtype=torch.bool)), dataset)
     predictor.everyone = replace(predictor.everyone, attributes=None)
     return predictor
+
+
+def _require_a_known_item(items: pl.Series, dataset: Dataset, run: str | Path) -> None:
+    """Or every model would score 0, and none would seem worse than another."""
+    known = [dataset.items, *([dataset.features["item"].extra] if "item" in dataset.features else [])]
+    require(
+        items.is_empty() or any((ids.rows(items) >= 0).any() for ids in known),
+        f"{run} knows none of the later events' items. Their ids look like {items.head(1).to_list()}, and the run's "
+        f"like {dataset.items.to_list()[:1]}.",
+    )
 
 
 def _are_hidden(edges: pl.DataFrame, dataset: Dataset) -> Tensor:

@@ -49,7 +49,7 @@ def with_history(query: Query, ids: pl.Series, rows: Tensor, events: pl.DataFram
         columns = (None if column is None else column[kept] for column in (times, weights))
         return Histories.of_events(len(ids), users[kept], items[kept], *columns)
 
-    is_liked, has_news = _reaches_min_weight(events, dataset), torch.bincount(users, minlength=len(ids)) > 0
+    is_liked, has_news = reaches_min_weight(events, dataset), torch.bincount(users, minlength=len(ids)) > 0
     earlier = logged[rows.where(has_news, -1)].merged(query.known[rows.where(~has_news, -1)])
     everything = earlier.merged(new((items >= 0) & (items < len(dataset.items)) & is_liked))
     lookup.note(events["item"], items >= len(dataset.items), "new item", "in the history went unused")
@@ -90,7 +90,9 @@ def with_dropped_hidden(query: Query, ids: pl.Series, dataset: Dataset) -> Query
 
 
 def with_pairs_hidden(query: Query, ids: pl.Series, pairs: pl.DataFrame, lookup: Lookup) -> Query:
-    users = Ids(ids).rows(pairs["user"])
+    users, known = Ids(ids).rows(pairs["user"]), lookup.dataset.users
+    others = pairs["user"].filter((users < 0).numpy()).unique(maintain_order=True)
+    lookup.note_other_spelling(others, known.rows(others), known)
     items = lookup.items(pairs["item"].filter((users >= 0).numpy()), "among the pairs to exclude went unused")
     barred = Histories.of_events(len(ids), users[users >= 0][items >= 0], items[items >= 0])
     return replace(query, hidden=barred if query.hidden is None else query.hidden.merged(barred))
@@ -114,7 +116,8 @@ def _column(events: pl.DataFrame, name: str, default: int, dtype: type[pl.DataTy
     return torch.tensor(column.to_numpy())
 
 
-def _reaches_min_weight(events: pl.DataFrame, dataset: Dataset) -> Tensor:
+def reaches_min_weight(events: pl.DataFrame, dataset: Dataset) -> Tensor:
+    """True for the events of those pairs whose summed weight makes them edges."""
     if "weight" not in events:
         return torch.ones(len(events), dtype=torch.bool)
     least = dataset.layout["min_weight"] or 0

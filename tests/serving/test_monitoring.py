@@ -35,3 +35,6 @@ def test_runs_of_different_days_compare_and_a_worse_one_fails(lightrec, log, lat
     assert "worse" in lightrec(f"compare old new {flags}").out
     statuses = [lightrec.attempt(f"compare {runs} {flags} --fail-if-worse").status for runs in ("old new", "new old")]
     assert statuses == [3, 0]
+    assert "new has never seen 3.2% of these users" in lightrec(f"compare old new {flags}").err
+    later.with_columns(pl.col("item").str.to_uppercase()).write_csv("later.csv")
+    assert "old knows none of the later events' items" in lightrec.refusal(f"compare old new {flags}")
