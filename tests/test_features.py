@@ -8,12 +8,13 @@ from pathlib import Path
 import polars as pl
 import pytest
 import torch
+from polars.testing import assert_frame_equal
 from torch.testing import assert_close
 
 import lightrec as library
 from helpers import named_edges, set_up
 from lightrec import InteractionData, Query, load
-from lightrec.data.features.kinds import recognised
+from lightrec.data.features.kinds import recognised, with_vectors_joined
 from lightrec.data.features.vectorizer import Column
 from lightrec.encoders import Content
 from lightrec.ranking.new_items import NewItemRanker
@@ -52,6 +53,9 @@ def is_right(row):
         ("title", lambda row: f"Set of {row} tins, with lids number{row}", "text"),
         ("embedding", lambda row: f"[0.{row}, -1.5, 2e-3]", "vector"),
         ("embedding", lambda row: [row / 2, 1.0], "vector"),
+        ("embedding", lambda row: ["[]", "NULL", "[0.1, 0.2]"][row] if row < 3 else f"[0.{row}, 1, 2]", "vector"),
+        ("weight", lambda row: f"0.{row}" if row % 2 else ["N/A", "inf", "-"][row % 3], "number"),
+        ("plan", lambda row: ["None", "Gold"][row % 2], "category"),
         ("image", lambda row: f"https://shop.test/{row}.png", None),
         ("ean", lambda row: str(4006381333000 + row), None),
         ("currency", lambda row: "EUR", None),
@@ -128,6 +132,11 @@ def test_the_default_uses_a_table_unasked_and_takes_todays_catalogue(lightrec, s
     assert sum(map(is_right, new)) > 0.9 * len(new) and 0.01 < len(new) / len(rows) <= 0.25
     alone = lightrec("recommend run --user u2 -k 40 --catalog today.csv --explain").rows
     assert next(row for row in alone if row["item"] == "i1002")["because"].startswith("new, and like a fine music")
+    new = [row for row in alone if row["source"] == "features" and is_right(row)]
+    assert all(row["because"].count("a fine") == row["because"].count("music") > 0 for row in new)
+    Path("new.txt").write_text("i1002\n")
+    (filler,) = lightrec("recommend run --user nobody --catalog today.csv --only-items new.txt --explain").rows
+    assert filler["source"] == filler["because"] == "new"
     assert all("music" in row["title"] for row in lightrec("similar run --item i1002 -k 3 --catalog today.csv").rows)
     lightrec("export run --output out")
     assert "i159" in pl.read_parquet("out/neighbours.parquet")["item"]
@@ -199,3 +208,28 @@ def test_a_warm_start_and_a_stock_table_keep_new_items(lightrec, shop):
     lightrec.fit(f"{flags} --init-from first")
     stock = pl.DataFrame({"item": ["i0", "i159"], "in_stock": [0, 1]})
     assert load("run").recommend("u1", catalog=stock, where="in_stock = 1")["item"].to_list() == ["i159"]
+
+
+def test_an_odd_cell_among_vectors_is_empty():
+    for cells in (["[0.5]", "NULL", "[1, 2, 3.5]", "[3, 2, 1.5]"], [[0.5], [], [1, 2, 3.5], [3, 2, 1.5]]):
+        column = pl.Series("embedding", cells, strict=False)
+        assert Column.fitted(column, "vector", None).block(column).getnnz(axis=1).tolist() == [0, 0, 2, 2]
+    assert with_vectors_joined(pl.DataFrame({f"emb_{place}": ["0.5", "N/A"] for place in range(8)})).width == 1
+
+
+def test_a_catalogue_that_says_less_than_the_fits_table(lightrec, shop):
+    items = pl.read_csv("items.csv").with_columns(emb=pl.format("[{}.5, 1, 2]", "price"))
+    items.write_csv("items.csv")
+    lightrec.fit(f"--config content {shop}")
+    run = load("run")
+    whole = run.recommend("u1", 160)
+    for less in (items["item", "title"], items.with_columns(title=None)):
+        assert_frame_equal(run.recommend("u1", 160, catalog=less).drop("title"), whole)
+    for rows, warning in [
+        ("item,title\ni0,\nn,music", "lacks price, emb, which the run learnt from. So its 1 new item, such as 'n'"),
+        ("item,title,price,emb\ni0,,,\nn,music,3,0.1 0.2", "The emb of 1 item, such as 'n', does not have 3 numbers"),
+        ("item,title\nn,music", "none of the log's items"),
+    ]:
+        Path("today.csv").write_text(rows)
+        told = lightrec("recommend run --user u2 -k 160 --catalog today.csv")
+        assert warning in told.err and "n" in [row["item"] for row in told.rows]

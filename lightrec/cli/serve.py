@@ -5,12 +5,16 @@ import importlib.util
 import ipaddress
 import logging
 import os
+import signal
 import socket
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from lightrec.errors import LightrecWarning, require
+from lightrec.cli.stopping import Stopped
+from lightrec.errors import LightrecError, LightrecWarning, require
 
 log = logging.getLogger(__name__)
 
@@ -54,9 +58,24 @@ def main(arguments: list[str]) -> None:
     else:
         del watcher
         os.environ.update({app.RUN: str(options.run), app.CATALOG: str(options.catalog or "")})
-        run(
-            f"{app.__name__}:app_from_environment",
-            factory=True,
-            workers=options.workers,
-            timeout_worker_healthcheck=120,
-        )
+        with _ending_as_signalled():
+            factory = f"{app.__name__}:app_from_environment"
+            run(factory, factory=True, workers=options.workers, timeout_worker_healthcheck=120)
+
+
+@contextmanager
+def _ending_as_signalled() -> Iterator[None]:
+    """Uvicorn's supervisor takes the signals over and just returns. Python still writes each to a wakeup socket."""
+    reader, writer = socket.socketpair()
+    with reader:
+        with writer:
+            writer.setblocking(False)
+            earlier = signal.set_wakeup_fd(writer.fileno())
+            try:
+                yield
+            finally:
+                signal.set_wakeup_fd(earlier)
+        for number in reader.recv(4096):
+            if number in (signal.SIGINT, signal.SIGTERM):
+                raise Stopped(number)
+    raise LightrecError("The workers could not start.")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import torch
@@ -14,17 +15,22 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
-from lightrec.data.features.kinds import tags
-from lightrec.data.features.vectorizer import vectorised
+from lightrec.data.features import kinds
+from lightrec.data.features.later import new_items
 from lightrec.data.ids import Ids
 from lightrec.data.io.cells import as_text
-from lightrec.data.io.columns import place_of
 from lightrec.data.io.conditions import columns_in, meets
-from lightrec.data.io.lookups import ID, Role, one_row_each, title_column
+from lightrec.data.io.lookups import ID, one_row_each, title_column
 from lightrec.errors import LightrecError, LightrecWarning, counted, require, suggest
-from lightrec.ops import SparseMatrix
 from lightrec.parts import Parts
 from lightrec.ranking import Ranker
+
+
+class _Values(NamedTuple):
+    """A row for each `item` and `value` that it has in a column: its cell, or else each of its tags in lower case."""
+
+    rows: pl.DataFrame
+    are_tags: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,115 +41,146 @@ class Catalog:
         ranker: It scores them all.
         is_new: True for an item that is ranked by its features, (items).
         table: A row for each item, if a table was given.
+        repeated: That table's rows for the items that had several.
+        tagged: The columns that the fit read as tags.
     """
 
     items: Ids
     ranker: Ranker
     is_new: Tensor
     table: pl.DataFrame | None = None
+    repeated: pl.DataFrame | None = None
+    tagged: Sequence[str] = ()
     _groups: dict[str, Tensor] = field(default_factory=dict)
-    _exploded: dict[str, tuple[Tensor, pl.Series]] = field(default_factory=dict)
+    _exploded: dict[str, _Values] = field(default_factory=dict)
 
     @classmethod
     def of(cls, parts: Parts, dataset: Dataset, rows: pl.DataFrame | None = None) -> Catalog:
         """From a lookup of today's items, whose new ones replace those that the fit's own table had."""
         table, graph = None if rows is None else one_row_each(rows), dataset.graph
         reads_features = parts.reads_item_features(parts.encoder)
-        extra, features = _new_items(dataset, table) if reads_features else (Ids([]), None)
+        extra, features = new_items(dataset, table, _warn) if reads_features else (Ids([]), None)
         items = Ids(pl.concat([ids.spell(ids) for ids in (dataset.items, extra)])) if len(extra) else dataset.items
         ranker = parts.ranker_of(parts.encoder, features.to(graph.edges.device) if features and len(extra) else None)
         is_new = F.pad(graph.new_items & reads_features, (0, len(extra)), value=True).cpu()
-        if table is not None:
-            _check_ids(table[ID], items, dataset, reads_features)
-            table = items.spell(items).to_frame(ID).join(table, ID, "left", maintain_order="left")
-        return cls(items, ranker, is_new, table)
+        if rows is None or table is None:
+            return cls(items, ranker, is_new)
+        _check_ids(table[ID], items, dataset, reads_features)
+        table = items.spell(items).to_frame(ID).join(table, ID, "left", maintain_order="left")
+        fitted = dataset.features["item"].columns if "item" in dataset.features else []
+        tagged = [column.name for column in fitted if column.kind == "tags"]
+        return cls(items, ranker, is_new, table, rows.filter(rows[ID].is_duplicated()), tagged)
 
     @cached_property
     def titles(self) -> pl.Series | None:
-        name = None if self.table is None else title_column(self.table)
-        return None if name is None else as_text(self._column(name, "")).alias("title")
+        if self.table is None or (name := title_column(self.table)) is None:
+            return None
+        return as_text(self.table[name]).alias("title")
 
     def meeting(self, where: str) -> Tensor:
-        """True for the items that meet an SQL condition: (items)."""
+        """True for the items that meet an SQL condition: (items). Numbers are read as a fit reads them."""
         columns = [self._column(name, "--where").rename(name) for name in columns_in(where, "--where")]
-        return _tensor(meets(where, columns, len(self.items), None, "the catalogue", "--where").fill_null(False))
+        columns = [kinds.without_placeholders(of) if _spelling_of(of) else of for of in columns]
+        faults = []
+        for are_numbers in itertools.product(*([False, True] if _may_be_numbers(of) else [False] for of in columns)):
+            read = [_numbers(of) if is_number else of for of, is_number in zip(columns, are_numbers, strict=True)]
+            try:
+                is_met = meets(where, read, len(self.items), None, "the catalogue", "--where")
+            except LightrecError as fault:
+                faults.append(fault)
+                continue
+            for text, numbers in itertools.compress(zip(columns, read, strict=True), are_numbers):
+                self._check_numbers(text, numbers)
+            return is_met.fill_null(False).to_torch()
+        raise faults[0]
 
     def having(self, values: Mapping[str, Sequence[Any]]) -> Tensor:
         """True for the items that have, in each of these columns, one of its values: (items)."""
         kept = torch.ones(len(self.items), dtype=torch.bool)
         for name, wanted in values.items():
-            items, cells = self._values(name)
-            found = items[
-                _tensor(
-                    cells.is_in(
-                        pl.Series([text for value in wanted for text in _spellings(value)], dtype=pl.String).implode()
-                    )
-                )
-            ]
-            kept &= torch.zeros_like(kept).index_fill_(0, found, True)
+            rows, are_tags = self._values(name, "filter")
+            texts = pl.Series([text for value in wanted for text in _spellings(value)], dtype=pl.String)
+            is_wanted = rows["value"].is_in((texts.str.to_lowercase() if are_tags else texts).implode())
+            kept &= torch.zeros_like(kept).index_fill_(0, rows["item"].filter(is_wanted).to_torch(), True)
         return kept
 
     def groups(self, name: str) -> Tensor:
-        """A number for each item's value in this column, or -1 for none: (items)."""
+        """A number for each of an item's values in this column, and then -1: (items, the most that any has)."""
         if name not in self._groups:
-            self._groups[name] = _tensor(
-                as_text(self._column(name, "max_per")).rank("dense").cast(pl.Int64).fill_null(-1)
-            )
+            rows = self._values(name, "max_per").rows
+            items, places = rows["item"].to_torch(), rows.select(pl.int_range(pl.len()).over("item"))[:, 0]
+            groups = torch.full((len(self.items), max(places.unique(), default=0) + 1), -1, dtype=torch.int32)
+            groups[items, places.to_torch()] = rows["value"].rank("dense").cast(pl.Int32).to_torch()
+            self._groups[name] = groups
         return self._groups[name]
 
-    def _values(self, name: str) -> tuple[Tensor, pl.Series]:
-        """Each value that an item has in this column, and that item. A cell such as `a|b` has itself and its tags."""
+    def _values(self, name: str, rule: str) -> _Values:
         if name not in self._exploded:
-            column = self._column(name, "filter")
-            lists = (
-                tags(column)
-                if column.dtype.is_nested()
-                else as_text(column).str.split("|").list.concat(as_text(column))
-            )
-            rows = lists.to_frame("cell").with_row_index().explode("cell", empty_as_null=False).drop_nulls()
-            self._exploded[name] = _tensor(rows["index"].cast(pl.Int64)), rows["cell"].str.strip_chars()
+            column = self._column(name, rule)
+            are_tags = kinds.column_named(name, self.tagged) is not None or _holds_tags(column)
+            rows = (kinds.tags(column) if are_tags else as_text(column)).to_frame("value").with_row_index("item")
+            if are_tags:
+                rows = rows.explode("value", empty_as_null=False).with_columns(pl.col("value").str.to_lowercase())
+            self._exploded[name] = _Values(rows.drop_nulls().unique().cast({"item": pl.Int64}), are_tags)
         return self._exploded[name]
 
     def _column(self, name: str, rule: str) -> pl.Series:
         if self.table is None:
             raise LightrecError(f"{rule} needs the items' columns. Give them with --catalog.")
         header = self.table.columns[1:]
-        if (place := header.index(name) if name in header else place_of([name], header)) is None:
+        if (found := kinds.column_named(name, header)) is None:
             raise LightrecError(f"{rule}: the catalogue has no column {name!r}. {suggest(name, header)}")
-        return self.table[header[place]]
+        if self.repeated is not None and len(self.repeated):
+            _warn_of_disagreement(self.repeated[ID], self.repeated[found], rule)
+        return self.table[found]
+
+    def _check_numbers(self, text: pl.Series, numbers: pl.Series) -> None:
+        """A few cells that are no numbers count as empty. More of them are an error."""
+        if len(odd := (kinds.without_placeholders(text).is_not_null() & numbers.is_null()).arg_true()):
+            problem = (
+                f"--where needs numbers in {text.name}, but the catalogue has {counted(len(odd), 'other cell')} "
+                f"there, such as {text[odd[0]][:80]!r} for {self.items.spell(self.items)[odd[0]]!r}."
+            )
+            require(kinds.spelling_of(text), problem)
+            _warn(f"{problem} Those count as empty.")
 
 
-def _new_items(dataset: Dataset, table: pl.DataFrame | None) -> tuple[Ids, SparseMatrix]:
-    """Those that the log lacks, and their features: from today's table, or where that says nothing, from the fit's."""
-    features = dataset.features["item"]
-    if table is None:
-        return features.extra, features.of_extra
-    table = table.filter(((dataset.items.rows(table[ID]) < 0) & (features.filtered.rows(table[ID]) < 0)).numpy())
-    ids, matrix = described(dataset, "item", table)
-    earlier = features.extra.rows(table[ID].filter((ids.rows(table[ID]) < 0).numpy()))
-    earlier = earlier[earlier >= 0]
-    return Ids(pl.concat([ids.spell(ids), features.extra.at(earlier)])), matrix.above(
-        features.of_extra.take_rows(earlier)
-    )
+def _holds_tags(column: pl.Series) -> bool:
+    """A comma may be part of a name, so it takes the whole column to tell. A bar never is."""
+    if column.dtype.base_type() in (pl.List, pl.Array):
+        return True
+    return as_text(column).str.contains("|", literal=True).any() or kinds.recognised(column) == "tags"
 
 
-def described(dataset: Dataset, role: Role, table: pl.DataFrame) -> tuple[Ids, SparseMatrix]:
-    """The ids of those rows that say anything, and their features."""
-    features = dataset.features[role]
-    if table.is_empty():
-        return Ids([]), features.of_extra.take_rows(torch.arange(0))
-    matrix = vectorised(features.columns, table)
-    rows = matrix.row_lengths().nonzero()[:, 0]
-    return Ids(table[ID].gather(rows.numpy())), matrix.take_rows(rows)
+def _spelling_of(column: pl.Series) -> str | None:
+    return kinds.spelling_of(column) if column.dtype == pl.String else None
+
+
+def _may_be_numbers(column: pl.Series) -> bool:
+    return column.dtype == pl.String and "%" not in (_spelling_of(column) or "")  # a date's format has one
+
+
+def _numbers(column: pl.Series) -> pl.Series:
+    return kinds.numbers(column, _spelling_of(column) or ".,").alias(column.name)
+
+
+def _warn_of_disagreement(ids: pl.Series, cells: pl.Series, rule: str) -> None:
+    distinct = pl.DataFrame([ids, cells]).drop_nulls().unique(maintain_order=True)[ID]
+    if len(torn := distinct.filter(distinct.is_duplicated()).unique(maintain_order=True)):
+        _warn(
+            f"{rule}: the catalogue has rows that disagree in {cells.name} for {counted(len(torn), 'item')}, such as "
+            f"{torn[0]!r}. The commonest value counts, or else the first."
+        )
 
 
 def _check_ids(listed: pl.Series, items: Ids, dataset: Dataset, reads_features: bool) -> None:
     is_unknown = items.rows(listed) < 0
-    require(
-        not is_unknown.all(),
-        f"The catalogue has none of the run's items. Its ids look like {listed.head(1).to_list()}, and the run's like "
-        f"{dataset.items.to_list()[:1]}.",
-    )
+    looks = f"Its ids look like {listed.head(1).to_list()}, and the run's like {dataset.items.to_list()[:1]}."
+    require(not is_unknown.all(), f"The catalogue has none of the run's items. {looks}")
+    if not (dataset.items.rows(listed) >= 0).any():
+        _warn(f"The catalogue has none of the log's items, so all of its own count as new. {looks}")
+    else:
+        _warn_of_respelt_ids(listed, dataset.items)
     if reads_features:
         is_unknown &= dataset.features["item"].filtered.rows(listed) < 0
     if is_unknown.any():
@@ -153,7 +190,22 @@ def _check_ids(listed: pl.Series, items: Ids, dataset: Dataset, reads_features: 
         )
         example = listed.filter(is_unknown.numpy())[0]
         message = f"The catalogue's {counted(int(is_unknown.sum()), 'new item')}, such as {example!r}, cannot be ranked"
-        warnings.warn(f"{message}: {cause}.", LightrecWarning, stacklevel=2)
+        _warn(f"{message}: {cause}.")
+
+
+def _warn_of_respelt_ids(listed: pl.Series, logged: Ids) -> None:
+    """A spreadsheet drops leading zeros, and so spoils only the ids that have some."""
+
+    def lacking(ids: pl.Series, others: Ids) -> pl.DataFrame:
+        own = ids.filter((others.rows(ids) < 0).numpy())
+        return pl.DataFrame({"id": own, "number": own.str.extract(r"^0*(\d+)(?:\.0)?$")})
+
+    new, unlisted = lacking(listed, logged), lacking(logged.spell(logged), Ids(listed))
+    if len(twins := new.join(unlisted, "number", maintain_order="left")):
+        _warn(
+            f"Ids are exact: the catalogue has {counted(len(twins), 'item')} that the log spells otherwise, such as "
+            f"{twins['id'][0]!r} for {twins['id_right'][0]!r}. Those count as new."
+        )
 
 
 def _spellings(value: Any) -> list[str]:
@@ -164,5 +216,5 @@ def _spellings(value: Any) -> list[str]:
     return [text] if isinstance(value, str) else [whole := text.removesuffix(".0"), f"{whole}.0"]
 
 
-def _tensor(column: pl.Series) -> Tensor:
-    return torch.from_numpy(column.to_numpy(writable=True))
+def _warn(message: str) -> None:
+    warnings.warn(message, LightrecWarning, stacklevel=3)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from lightrec.data.dataset import Dataset
+from lightrec.data.features.later import described
 from lightrec.data.ids import Ids
 from lightrec.data.io.columns import USUAL_NAMES, place_of, words_of
 from lightrec.data.io.folders import versions_of
@@ -16,7 +17,6 @@ from lightrec.data.io.history import read_pairs
 from lightrec.data.io.lookups import ID, Role, one_row_each, read_lookup, read_titles
 from lightrec.data.io.values import parse_times
 from lightrec.errors import LightrecError, LightrecWarning, require
-from lightrec.serving.catalog import described
 from lightrec.serving.queries import Attributes
 
 T = TypeVar("T")
@@ -84,7 +84,7 @@ def attributes_in(given: Any, dataset: Dataset) -> Attributes:
     table = one_row_each(read_lookup(given, "user", dataset.users, dataset.layout))
     if not dataset.attribute_ridge:
         _warn("In the fit, users' features did not beat one list for all, so new users get that list.")
-    return Attributes(*described(dataset, "user", table))
+    return Attributes(*described(dataset, "user", table, _warn))
 
 
 def moment(given: str | int | float | date) -> int:

@@ -32,7 +32,7 @@ from lightrec.serving.reasons import reasons
 from lightrec.serving.rules import Rules
 
 _ROWS_PER_FRAME = 2**18
-_SOURCES = pl.Series("source", ["model", "history", "popular", "features"])
+_SOURCES = pl.Series("source", ["model", "history", "popular", "features", "new"])
 _NO_RULES = Rules()
 
 
@@ -134,9 +134,15 @@ class Predictor:
         has_attributes = query.attributes is not None and query.attributes.row_lengths().cpu().numpy() > 0
         has_history = ~is_fallback.cpu().numpy()
         of_users = np.where(has_history, query.users.cpu().numpy() < 0, 2 + has_attributes)
-        sources = np.where(has_history[:, None] & self._is_new[items.cpu().numpy()], 3, of_users[:, None])
+        is_new = self._is_new[items.cpu().numpy()]
+        sources = np.where(has_history[:, None] & is_new, 3, of_users[:, None])
+        if not has_history.all():  # nothing ranks a new item for such a user, so it only fills the list
+            sources[~has_history[:, None] & is_new & (scores.cpu().numpy() == 0)] = 4
         frame = self._frame(("user", "item"), ids, items, scores, titles, sources)
-        return frame.with_columns(because=self._reasons(query, items, titles)) if explain else frame
+        if not explain:
+            return frame
+        because = self._reasons(query, items, titles)
+        return frame.with_columns(because=because.set(frame["source"] == "new", "new"))
 
     def _reasons(self, query: Query, lists: Tensor, titles: pl.Series | None) -> pl.Series:
         def name(item: int) -> str:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from lightrec.data.histories import Histories
 from lightrec.ranking import Query, Ranker
+from lightrec.ranking.new_items import NewItemRanker
 from lightrec.ranking.query import in_chunks
 
 _MOST_TRIED = 100  # of a user's latest items, unless the model is linear
@@ -22,16 +23,22 @@ def reasons(ranker: Ranker, query: Query, items: Tensor, is_new: Tensor, name: C
     if not len(own):
         has_attributes = query.attributes is not None and len(query.attributes.columns)
         return ["popular among users with these attributes" if has_attributes else impersonal] * len(items)
+    if isinstance(ranker, NewItemRanker):  # a new item's placed score is its old neighbours', and moves with them
+        old, new = (
+            iter(reasons(of, query, items[its], is_new[its], name) if its.any() else ())
+            for of, its in ((ranker.old, ~is_new), (ranker.by_features, is_new))
+        )
+        return [next(new if is_placed else old) for is_placed in is_new.tolist()]
     is_exact = getattr(ranker, "is_linear", False)
     tried = own.new_tensor(list(dict.fromkeys(own.flip(0).tolist()))[: None if is_exact else _MOST_TRIED])
     falls, texts = _falls(ranker, query, tried, items), []
-    for item, new, of_item in zip(items.tolist(), is_new.tolist(), falls.T, strict=True):
+    for item, by_features, of_item in zip(items.tolist(), is_new.tolist(), falls.T, strict=True):
         largest, places = of_item.sort(descending=True, stable=True)
         named = tried[places[(largest > 0) & (largest >= largest[0] / 2)][:_MOST_NAMED]].tolist()
         listed = " and ".join(map(name, named)) + ("" if is_exact else " (approximate)")
         if item in own:
             texts.append("repeat")
-        elif new:
+        elif by_features:
             texts.append(f"new, and like {listed}" if named else "new")
         else:
             texts.append(f"had {listed}" if named else impersonal)

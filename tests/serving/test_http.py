@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from fastapi.testclient import TestClient
 
 from helpers import ROOT, needs_data, on_linux, write_item_table
 from lightrec import load
-from lightrec.serving.http.app import create_app
+from lightrec.serving.http.app import CATALOG, RUN, app_from_environment, create_app
 from lightrec.serving.http.reloading import Watcher
 
 
@@ -90,6 +91,13 @@ def test_http_gives_the_lists_of_python(client):
         assert answer["items"] == expected.drop("user", "rank", strict=False).to_dicts() != [], body
     assert "such as 'nobody'" in client.post("/recommend", json={"user": "nobody"}).json()["note"]
     assert 'lightrec_requests_total{route="/similar",status="200"} 1.0' in client.get("/metrics").text
+    for route, body, note in [
+        ("similar", {"item": "zz"}, "such as 'zz'"),
+        ("recommend", {"only": ["items.csv"]}, "such as 'items.csv'"),
+        ("recommend", {"only": []}, "(only)"),
+    ]:
+        answer = client.post(f"/{route}", json=body)
+        assert (answer.status_code, answer.json()["items"]) == (200, []) and note in answer.json()["note"]
     assert "//" not in re.sub(r"<!--.*?-->", "", client.get("/docs").text, flags=re.S)
 
 
@@ -97,19 +105,22 @@ def test_a_bad_request_names_its_field(client):
     for body, status, field in [
         ('{"k": 1001}', 422, "k: "),
         ('{"usr": 1}', 422, "usr: "),
-        ('{"user": NaN}', 422, "user"),
+        ('{"user": NaN}', 422, "user: Input should be a valid string, or a valid integer."),
         ('{"user": "\\ud800"}', 422, "user"),
         (json.dumps({"history": [1] * 1001}), 422, "history: "),
-        ('{"history": [{"item": "i1", "time": "soon"}]}', 422, "history.0"),
+        ('{"history": [{"item": "i1", "time": "soon"}]}', 422, "history.0.time: "),
+        ('{"history": [{}]}', 422, "history.0.item: "),
         ('{"as_of": 1e300}', 422, "as_of: "),
         ('{"filter": {"^.*$": [1]}}', 422, "filter: "),
-        ('{"only": ["items.csv"]}', 422, "only"),
         ('{"attributes": {"age": 3}}', 422, "attributes: "),
-        ("{", 422, "JSON"),
+        ("{", 422, "body: not valid JSON"),
         (" " * 2**20 + "{}", 413, "body: "),
     ]:
         answer = client.post("/recommend", content=body)
-        assert (answer.status_code, field in answer.json()["detail"]) == (status, True), (body[:50], answer.text)
+        assert (answer.status_code, answer.json()["detail"].startswith(field)) == (status, True), (
+            body[:50],
+            answer.text,
+        )
 
 
 def test_a_token_guards_all_but_health(watcher):
@@ -134,9 +145,35 @@ def test_damaged_or_half_copied_files_leave_the_old_model_serving(lightrec, watc
     ]:
         damage()
         assert cause in health()["problem"] and client.post("/recommend", json={"user": "u1"}).json() == before
-    Path("items.csv").write_text(table)
+
+    def on_sale():
+        return [row["item"] for row in client.post("/recommend", json={"filter": {"genre": ["sale"]}}).json()["items"]]
+
+    genre = pl.when(pl.nth(0) == "i5").then(pl.lit("sale")).otherwise("genre")
+    pl.read_csv(table.encode()).with_columns(genre=genre).write_csv("items.csv")
+    assert health()["status"] == "stale" and health()["model"] == before["model"] and on_sale() == ["i5"]
+    Path("items.csv").unlink()
     shutil.copytree("next", "run", dirs_exist_ok=True)
-    assert health()["status"] == "ok" and health()["model"] != before["model"]
+    assert "items.csv" in health()["problem"] and health()["model"] != before["model"] and on_sale() == ["i5"]
+    Path("items.csv").write_text(table)
+    assert health()["status"] == "ok" and on_sale() == []
+
+
+def test_several_workers_speak_and_end_as_one_does(lightrec, watcher, monkeypatch, capsys):
+    def supervise(*_, **__):
+        """As uvicorn does."""
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr("uvicorn.run", supervise)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    assert lightrec.attempt("serve run --catalog items.csv --port 0 --workers 2").status == 143
+    assert os.environ[RUN] == "run" and os.environ[CATALOG] == "items.csv"
+    with app_from_environment().state.messages:
+        Path("items.csv").write_text(Path("items.csv").read_text() + "novel\n")
+        watcher.look()
+        watcher.look()
+    assert re.fullmatch(r"Warning: The catalogue's .*\nNow serving .*\n", capsys.readouterr().err)
 
 
 @on_linux

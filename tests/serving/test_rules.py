@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import torch
 
-from lightrec import load
+from lightrec import LightrecError, LightrecWarning, load
 from lightrec.ranking.caps import capped_top_k
 
 
@@ -107,6 +107,38 @@ def test_a_basket_is_as_recent_as_the_query(run):
     assert run.recommend(basket="i30", as_of=1_700_000_003).equals(run.recommend(basket="i30"))
 
 
-def test_a_filter_matches_any_of_a_cells_tags(run):
-    table = pl.DataFrame({"item": ["i0", "i1", "i2"], "genres": ["Comedy|Drama", "Drama", "War"]})
-    assert run._predictor(table).catalog.having({"genres": ["Drama"]}).nonzero()[:, 0].tolist() == [0, 1]
+def test_filters_and_caps_count_each_tag(run):
+    ids = [f"i{item}" for item in range(36)]
+    tags = [["Sale", "eco"], ["sale", "gift"], ["gift"], ["toy", "toy"]] * 9
+    for cells in (tags, *([between.join(of) for of in tags] for between in ("|", "; ", ", ", " > "))):
+        table = pl.DataFrame({"item": ids, "tags": cells})
+        assert run._predictor(table).catalog.having({"tags": ["sale"]}).sum() == 18
+        listed = run.recommend("u0", 36, catalog=table, max_per={"tags": 2})["item"]
+        counts = Counter(tag.lower() for item in listed for tag in set(tags[ids.index(item)]))
+        assert max(counts.values()) == counts["toy"] == counts["gift"] == 2
+    brands = pl.DataFrame({"item": ids, "brand": ["A, Inc.", "B, Inc.", *"CD" * 17], "empty": None})
+    assert len(run.recommend("u0", catalog=brands, max_per={"brand": 1, "empty": 1}, include_seen=True)) == 4
+
+
+def test_a_condition_reads_numbers_as_a_fit_does(run):
+    def meeting(where, **columns):
+        table = pl.DataFrame(columns).with_columns(item=pl.format("i{}", pl.int_range(pl.len())))
+        return sorted(run.recommend("u0", 36, catalog=table, where=where, include_seen=True)["item"])
+
+    assert meeting("price < 20 AND code LIKE '0%'", price=["$12.50", "N/A", "$100"], code=["01", "02", "03"]) == ["i0"]
+    assert meeting("added > '2024-01-01'", added=["2024-03-31", "N/A"]) == ["i0"]
+    with pytest.warns(LightrecWarning, match="numbers in price.*'call us' for 'i0'"):
+        assert meeting("price < 1", price=["call us", *map(str, range(20))]) == ["i1"]
+    with pytest.raises(LightrecError, match=r"numbers in price.*'call us' for 'i1'"):
+        meeting("kind = 'a' AND price < 20", kind=["a", "b"], price=["5", "call us"])
+    with pytest.warns(LightrecWarning, match="disagree in stock for 1 item, such as 'i1'"):
+        run.recommend("u0", catalog=pl.DataFrame({"item": ["i1", "i2"] * 2, "stock": [0, 1, 4, 1]}), where="stock > 0")
+
+
+def test_ids_in_another_spelling_are_pointed_out(lightrec):
+    Path("log.csv").write_text("user,item\n1.0,017\n2.0,017\n2.0,100\n")
+    lightrec.fit("--config popular --data.path log.csv --data.split none")
+    Path("pairs.csv").write_text("user,item\n1,100\n")
+    assert "knows '1.0', but not '1'" in lightrec("recommend run --exclude-pairs pairs.csv").err
+    Path("catalog.csv").write_text("item,stock\n17,1\n100,1\n")
+    assert "such as '17' for '017'" in lightrec("recommend run --catalog catalog.csv").err

@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
-import torch
 from torch import Tensor
 
 from lightrec.data.features import kinds
 from lightrec.data.features.side import Features
-from lightrec.data.features.vectorizer import Column, vectorised
+from lightrec.data.features.vectorizer import Column, blocks_of, side_by_side
 from lightrec.data.ids import Ids
 from lightrec.data.io.columns import USUAL_NAMES, place_of
 from lightrec.data.io.lookups import ID, Role, one_row_each, read_lookup
-from lightrec.errors import LightrecWarning, counted, require, suggest
+from lightrec.errors import LightrecError, LightrecWarning, counted, require, suggest
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +61,8 @@ class FeatureTable:
         if not columns:
             warnings.warn(f"{label} has no column to learn from: each is {_USELESS}.", LightrecWarning, stacklevel=2)
             return None
-        matrix = vectorised(columns, table)
+        blocks = blocks_of(columns, table)
+        matrix = side_by_side(blocks)
         is_outside, was_logged = ids.rows(table[ID]) < 0, all_logged.rows(table[ID]) >= 0
         extra = (is_outside & ~was_logged & (matrix.row_lengths() > 0)).nonzero()[:, 0]
         filtered = Ids(table[ID].filter((is_outside & was_logged).numpy()))
@@ -72,8 +72,8 @@ class FeatureTable:
             (int((is_outside & ~was_logged).sum()), self.role, " in it alone"),
         )
         log.info("%s: %s, with ids from %r%s.", label, counted(len(table), self.role), rows.columns[1], notes)
-        for column in columns:
-            log.info("  %s", _account(column, table[column.name]))
+        for column, block in zip(columns, blocks, strict=True):
+            log.info("  %s", _account(column, table[column.name], block))
         if left_out:
             log.info("  Left out, being %s: %s.", _USELESS, ", ".join(left_out))
         return Features(
@@ -85,12 +85,11 @@ class FeatureTable:
         table = kinds.with_vectors_joined(rows.drop(pl.selectors.by_index(1)))
         header = table.columns[1:]
         if self.names is not None:
+            chosen = []
             for name in self.names:
-                require(
-                    place_of([name], header) is not None,
-                    f"The {self.role} table has no column {name!r}. {suggest(name, header)}",
-                )
-            chosen = [name if name in header else header[place_of([name], header) or 0] for name in self.names]
+                if (found := kinds.column_named(name, header)) is None:
+                    raise LightrecError(f"The {self.role} table has no column {name!r}. {suggest(name, header)}")
+                chosen.append(found)
             return table.select(pl.selectors.by_name(ID, *chosen))
         other = "user" if self.role == "item" else "item"
         if (
@@ -113,15 +112,14 @@ class FeatureTable:
 _USELESS = "empty, constant, or an id or a link"
 
 
-def _account(column: Column, cells: pl.Series) -> str:
+def _account(column: Column, cells: pl.Series, block: Any) -> str:
     """How it was read."""
     size = {"category": "value", "tags": "tag", "text": "word", "number": "bin", "vector": "number"}[column.kind]
-    unseen = (
-        int((torch.from_numpy(column.block(cells.drop_nulls()).getnnz(axis=1)) == 0).sum())
-        if column.kind in ("category", "tags")
-        else 0
+    unused = int((block.getnnz(axis=1) == 0).sum()) - cells.null_count()
+    cause = (
+        f" with no such {column.kind}" if column.kind in ("number", "vector") else " with only rare or unseen values"
     )
-    notes = _counts((cells.null_count(), "empty cell", ""), (unseen, "cell", " with only rare or unseen values"))
+    notes = _counts((cells.null_count(), "empty cell", ""), (unused, "cell", cause))
     return f"{column.name}: {column.kind}, {column.model or counted(column.width, size)}{notes}."
 
 

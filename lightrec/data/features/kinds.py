@@ -2,20 +2,38 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal
 
 import polars as pl
 
 from lightrec.data.io.cells import as_text
-from lightrec.data.io.columns import words_of
+from lightrec.data.io.columns import place_of, words_of
 from lightrec.data.io.values import SPELLINGS, spelt_as
 
 Kind = Literal["category", "tags", "number", "text", "vector"]
 
 _FLOAT = r"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?"
+_VECTOR = rf"^[\[(]?\s*{_FLOAT}([\s,;|]+{_FLOAT}){{2,}}\s*[\])]?$"
+_PLACEHOLDER = (
+    r"(?i)^(#?n[./]?a\.?|<na>|na[nt]|null|none|nil|unknown|missing|tb[ad]|[-+]?inf(inity)?"
+    r"|#(value|ref|num|div/0)!|\\N|[-\u2013\u2014?.]+|\[\s*\])$"
+)
+_NEARLY_ALL = 0.9
 _LEAST_DIM = 8  # of a vector that is spread over columns
 _MOST_CODES = 12  # distinct numbers that are still taken for categories
 _CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "category", "no", "nr", "ean", "isbn"}
+
+
+def column_named(name: str, header: Sequence[str]) -> str | None:
+    """That very name, or else one that differs only in case or punctuation."""
+    place = header.index(name) if name in header else place_of([name], header)
+    return None if place is None else header[place]
+
+
+def without_placeholders(column: pl.Series) -> pl.Series:
+    """Null for `N/A`, `NULL`, `[]` and the like. Not for categories, among which `NA` or `None` may be meant."""
+    return column.set(column.str.contains(_PLACEHOLDER).fill_null(False), None) if column.dtype == pl.String else column
 
 
 def with_vectors_joined(table: pl.DataFrame) -> pl.DataFrame:
@@ -30,7 +48,9 @@ def with_vectors_joined(table: pl.DataFrame) -> pl.DataFrame:
             if len(names) >= _LEAST_DIM
             else None
         )
-        if numbers is not None and all(numbers[name].null_count() == table[name].null_count() for name in names):
+        if numbers is not None and all(
+            numbers[name].count() >= _NEARLY_ALL * without_placeholders(table[name]).count() for name in names
+        ):
             table = table.drop(pl.selectors.by_name(names)).with_columns(
                 numbers.select(pl.concat_list(pl.all()).alias(family))
             )
@@ -47,14 +67,13 @@ def recognised(column: pl.Series) -> Kind | None:
     text = as_text(cells).drop_nulls()
     distinct = text.n_unique()
     is_unique = distinct > 0.95 * len(text) > 20
-    if (
-        text.str.contains(rf"^[\[(]?\s*{_FLOAT}([\s,;|]+{_FLOAT}){{2,}}\s*[\])]?$").all()
-        and text.str.contains(r"\.").any()
-    ):
-        return "vector" if vectors(text).list.len().n_unique() == 1 else "tags"
+    said = without_placeholders(text).drop_nulls()
+    if _share(said.str.contains(_VECTOR)) >= _NEARLY_ALL and said.str.contains(r"\.").any():
+        lists = vectors(said)
+        return "vector" if _share(lists.list.len() == usual_length(lists)) >= _NEARLY_ALL else "tags"
     if spelling_of(cells):
         if not _CODE_WORDS.intersection(words_of(column.name)):
-            return "number" if distinct > _MOST_CODES else "category"
+            return "number" if said.n_unique() > _MOST_CODES else "category"
         return None if is_unique else "category"
     if _share(text.str.contains(r"^(https?://|www\.|/)\S+$")) > 0.5:
         return None
@@ -68,8 +87,9 @@ def recognised(column: pl.Series) -> Kind | None:
 
 def spelling_of(column: pl.Series) -> str | None:
     """The way of reading its cells as numbers or dates that fits most, if that is nearly all."""
-    sample = column.drop_nulls().gather_every(column.count() // 500 + 1)
-    if _share(as_text(sample).str.contains(r"\d")) < 0.9:
+    cells = without_placeholders(column).drop_nulls()
+    sample = cells.gather_every(len(cells) // 500 + 1)
+    if _share(as_text(sample).str.contains(r"\d")) < _NEARLY_ALL:
         return None
     counts = {}
     for spelling in SPELLINGS:
@@ -77,7 +97,7 @@ def spelling_of(column: pl.Series) -> str | None:
         if counts[spelling] == len(sample):
             break
     best = max(counts, key=counts.__getitem__)
-    return best if counts[best] >= 0.9 * len(sample) else None
+    return best if counts[best] >= _NEARLY_ALL * len(sample) else None
 
 
 def numbers(column: pl.Series, spelling: str) -> pl.Series:
@@ -96,6 +116,12 @@ def tags(column: pl.Series) -> pl.Series:
 def vectors(column: pl.Series) -> pl.Series:
     lists = column if column.dtype.is_nested() else as_text(column).str.extract_all(_FLOAT)
     return lists.cast(pl.List(pl.Float32), strict=False)
+
+
+def usual_length(lists: pl.Series) -> int:
+    """The commonest, of those that are not empty."""
+    lengths = lists.list.len()
+    return max(lengths.filter(lengths > 0).mode(), default=0)
 
 
 def _words(text: pl.Series) -> float:

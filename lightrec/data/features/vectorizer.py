@@ -15,8 +15,7 @@ from torch import Tensor
 from lightrec.data.features import kinds
 from lightrec.data.features.kinds import Kind
 from lightrec.data.io.cells import as_text
-from lightrec.data.io.columns import place_of
-from lightrec.errors import LightrecError, require
+from lightrec.errors import LightrecError
 from lightrec.ops import SparseMatrix
 
 _MOST_TERMS = 2**17  # of one column
@@ -49,7 +48,11 @@ class Column:
         """None if no term is left."""
         column = cls(cells.name, kind, model=text_model if kind == "text" else None)
         if column._is_dense:
-            known = column._vectors(cells.drop_nulls().head(2048), None)
+            dim = None
+            if kind == "vector":
+                lists = kinds.vectors(cells)
+                cells = lists.filter(lists.list.len() == (dim := kinds.usual_length(lists)))
+            known = column._vectors(cells.drop_nulls().head(2048), dim)
             return replace(column, values=torch.from_numpy(known[known.any(1)].mean(0)))
         if kind == "number":
             spelling = str(kinds.spelling_of(cells))
@@ -101,7 +104,7 @@ class Column:
         return [[term.casefold() for term in cell or () if term] for cell in terms]
 
     def _vectors(self, cells: pl.Series, dim: int | None) -> np.ndarray:
-        """Zeros for an empty cell: (cells, dim)."""
+        """Zeros for an empty cell, or a vector of another length: (cells, dim)."""
         if self.model is not None:
             is_filled, texts = cells.is_not_null().to_numpy(), as_text(cells.drop_nulls()).to_list()
             filled = (
@@ -109,26 +112,49 @@ class Column:
             )
         else:
             lists = kinds.vectors(cells)
-            lengths = lists.list.len().fill_null(0).to_numpy()
-            is_filled, dim = lengths > 0, dim or lengths.max()
-            require((lengths[is_filled] == dim).all(), f"Not all vectors in the column {self.name} have {dim} numbers.")
+            assert dim is not None
+            is_filled = (lists.list.len() == dim).fill_null(False).to_numpy()
             filled = lists.filter(is_filled).list.to_array(dim).to_numpy()
         vectors = np.zeros((len(cells), filled.shape[1]), np.float32)
         vectors[is_filled] = np.nan_to_num(filled, posinf=0, neginf=0)
         return vectors
 
 
-def vectorised(columns: Sequence[Column], table: pl.DataFrame) -> SparseMatrix:
-    """(rows, features). A column that the table lacks counts as empty."""
-    from scipy.sparse import csr_matrix, hstack
+def cells_for(columns: Sequence[Column], table: pl.DataFrame) -> list[pl.Series | None]:
+    """For each column, or None if the table lacks it."""
+    table = kinds.with_vectors_joined(table)
+    names = (kinds.column_named(column.name, table.columns) for column in columns)
+    return [None if name is None else table[name] for name in names]
 
-    table, blocks = kinds.with_vectors_joined(table), []
-    for column in columns:
-        place = place_of([column.name], table.columns) if column.name not in table else table.columns.index(column.name)
-        has_cells = place is not None and table.to_series(place).count()
-        blocks.append(
-            column.block(table.to_series(place or 0)) if has_cells else csr_matrix((len(table), column.width))
-        )
+
+def blocks_of(columns: Sequence[Column], table: pl.DataFrame) -> list[Any]:
+    """A SciPy matrix for each column, (rows, width). One that the table lacks counts as empty."""
+    from scipy.sparse import csr_matrix
+
+    return [
+        column.block(cells) if cells is not None and cells.count() else csr_matrix((len(table), column.width))
+        for column, cells in zip(columns, cells_for(columns, table), strict=True)
+    ]
+
+
+def filled_from(earlier: SparseMatrix, blocks: Sequence[Any]) -> list[Any]:
+    """A cell that gives no features gets those that it had `earlier`, (rows, features)."""
+    from scipy.sparse import csr_matrix
+
+    known = csr_matrix(
+        tuple(of.cpu().numpy() for of in (earlier.values, earlier.columns, earlier.offsets)), earlier.shape
+    )
+    ends = np.cumsum([block.shape[1] for block in blocks])
+    return [
+        block + known[:, end - block.shape[1] : end].multiply(block.getnnz(axis=1)[:, None] == 0)
+        for block, end in zip(blocks, ends, strict=True)
+    ]
+
+
+def side_by_side(blocks: Sequence[Any]) -> SparseMatrix:
+    """(rows, features)."""
+    from scipy.sparse import hstack
+
     matrix = hstack(blocks, format="csr", dtype=np.float32)
     offsets, places, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
     return SparseMatrix(offsets, places, values, matrix.shape[1])

@@ -2,8 +2,9 @@
 
 import os
 import threading
+import warnings
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,15 +17,18 @@ from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
 
+from lightrec.data.features.later import Tell, described
 from lightrec.data.io.lookups import ID
 from lightrec.errors import LightrecError, require, suggest
-from lightrec.serving.catalog import described
 from lightrec.serving.http import bodies
+from lightrec.serving.http.faults import detail_of
 from lightrec.serving.http.guard import Guard
 from lightrec.serving.http.reloading import Live, Watcher
 from lightrec.serving.inputs import moment
+from lightrec.serving.lookup import NothingToList
 from lightrec.serving.queries import Attributes
 from lightrec.serving.rules import Rules
+from lightrec.support.messages import plain_messages
 
 TOKEN, RUN, CATALOG = "LIGHTREC_TOKEN", "LIGHTREC_SERVE_RUN", "LIGHTREC_SERVE_CATALOG"
 
@@ -76,23 +80,32 @@ def create_app(watcher: Watcher, token: str | None) -> FastAPI:
         """For Prometheus."""
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
+    @app.exception_handler(NothingToList)
+    async def list_nothing(request: Request, error: NothingToList) -> Response:
+        """A page must still be drawn for an item that the run has not met."""
+        return _answer(watcher.live, pl.DataFrame(), [error.note])
+
     @app.exception_handler(LightrecError)
     async def refuse(request: Request, error: LightrecError) -> Response:
         return JSONResponse({"detail": str(error)}, 422)
 
     @app.exception_handler(RequestValidationError)
     async def refuse_body(request: Request, error: RequestValidationError) -> Response:
-        """FastAPI's own answer repeats the input, which need not be valid JSON."""
-        faults = (f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}." for fault in error.errors()[:5])
-        return JSONResponse({"detail": " ".join(faults).encode(errors="replace").decode()[:1000]}, 422)
+        return JSONResponse({"detail": detail_of(error)}, 422)
 
     return app
 
 
 def app_from_environment() -> FastAPI:
-    """For each of several workers."""
-    catalog = os.environ.get(CATALOG)
-    return create_app(Watcher(Path(os.environ[RUN]), Path(catalog) if catalog else None), os.environ.get(TOKEN))
+    """For each of several workers. It is a process of its own, so it sets up its own messages, for good."""
+    messages, catalog = ExitStack(), os.environ.get(CATALOG)
+    messages.enter_context(plain_messages())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the command has just given them
+        watcher = Watcher(Path(os.environ[RUN]), Path(catalog) if catalog else None)
+    app = create_app(watcher, os.environ.get(TOKEN))
+    app.state.messages = messages
+    return app
 
 
 def _recommend(live: Live, body: bodies.Recommend) -> Response:
@@ -102,7 +115,7 @@ def _recommend(live: Live, body: bodies.Recommend) -> Response:
         body.k,
         _rules(body),
         history=_events(user, body.history) if body.history or body.user is None else None,
-        attributes=_attributes(live, user, body.attributes) if body.attributes else None,
+        attributes=_attributes(live, user, body.attributes, notes.append) if body.attributes else None,
         as_of=None if body.as_of is None else moment(body.as_of),
         explain=body.explain,
         tell=notes.append,
@@ -121,7 +134,7 @@ def _events(user: str, history: list[Any]) -> pl.DataFrame:
     return pl.DataFrame(columns, {"user": pl.String, "item": pl.String, "time": pl.Int64})
 
 
-def _attributes(live: Live, user: str, values: dict[str, Any]) -> Attributes:
+def _attributes(live: Live, user: str, values: dict[str, Any], tell: Tell) -> Attributes:
     dataset = live.predictor.dataset
     require("user" in dataset.features, "attributes: the run was fitted without a user table.")
     names = [column.name for column in dataset.features["user"].columns]
@@ -134,9 +147,8 @@ def _attributes(live: Live, user: str, values: dict[str, Any]) -> Attributes:
         for name in names
         if (value := values.get(name)) is not None
     }
-    return Attributes(
-        *described(dataset, "user", pl.DataFrame({ID: [user], **{name: [str(cell)] for name, cell in cells.items()}}))
-    )
+    row = pl.DataFrame({ID: [user], **{name: [str(cell)] for name, cell in cells.items()}})
+    return Attributes(*described(dataset, "user", row, tell))
 
 
 def _answer(live: Live, rows: pl.DataFrame, notes: list[str]) -> Response:

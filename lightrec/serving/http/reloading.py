@@ -1,15 +1,20 @@
 """Taking up a new run or catalogue at the same path, while the old one serves."""
 
+from __future__ import annotations
+
+import itertools
 import logging
 import threading
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from lightrec.data.io.folders import versions_of
+from lightrec.data.io.lookups import read_lookup
 from lightrec.errors import LightrecError, require
 from lightrec.serving.predictor import Predictor
 from lightrec.serving.run import Run
@@ -20,29 +25,83 @@ log = logging.getLogger(__name__)
 _SECONDS_PER_LOOK = 1.0
 
 
-@dataclass(frozen=True)
-class Live:
-    """What answers requests. `id` is a digest of the checkpoint, so it is the same on every copy of the server."""
+class _Versions(NamedTuple):
+    run: Any
+    catalog: Any
 
-    predictor: Predictor
-    visitor: str
+
+class _Model(NamedTuple):
+    """`id` is a digest of the checkpoint, so it is the same on every copy of the server."""
+
+    run: Run
     id: str
     written: float
-    catalog_ends_its_line: bool
+    version: Any
+
+    @classmethod
+    def read(cls, path: Path, version: Any) -> _Model:
+        run = Run(path)
+        file = checkpoint.file_of(run._file)
+        return cls(run, checkpoint.digest(file), file.stat().st_mtime, version)
+
+
+class _Table(NamedTuple):
+    """The catalogue as it was read. It is kept, since its file may be spoilt by the time that a new model comes."""
+
+    rows: pl.DataFrame | None
+    ends_its_line: bool
+    version: Any
+
+    @classmethod
+    def read(cls, path: Path | None, model: _Model, version: Any) -> _Table:
+        dataset = model.run._saved.dataset
+        if path is None:
+            return cls(None, False, version)
+        return cls(read_lookup(path, "item", dataset.items, dataset.layout), _ends_its_line(path), version)
+
+
+@dataclass(frozen=True)
+class Live:
+    """What answers requests."""
+
+    predictor: Predictor
+    model: _Model
+    table: _Table
+
+    @classmethod
+    def of(cls, model: _Model, table: _Table) -> Live:
+        run = model.run
+        predictor = run._own if table.rows is None else Predictor.of(run._saved.parts, run._saved.dataset, table.rows)
+        # Whatever is prepared on first use, so that no request waits for it.
+        basket = pl.DataFrame(
+            {"user": run._visitor, "item": predictor.catalog.items.at(predictor.rankable.nonzero()[:1, 0])}
+        )
+        for history in (basket, None):
+            list(predictor.recommend([run._visitor], 1, history=history, tell=lambda note: None))
+        return cls(predictor, model, table)
+
+    @property
+    def id(self) -> str:
+        return self.model.id
+
+    @property
+    def visitor(self) -> str:
+        return self.model.run._visitor
 
 
 class Watcher:
     """
     Attributes:
         live: Replaced whole, so a request that holds it is never disturbed.
-        problem: Why what is now at the paths is not served, or None.
+        problem: Why what is now at the paths is not all served, or None.
     """
 
     def __init__(self, run: Path, catalog: Path | None) -> None:
         self.run, self.catalog = run, catalog
         self.problem: str | None = None
-        self._tried = self._seen = self._version()
-        self.live = self._loaded()
+        self._tried = self._seen = self._versions()
+        model = _Model.read(run, self._seen.run)
+        self.live = Live.of(model, _Table.read(catalog, model, self._seen.catalog))
 
     def watch(self, stopped: threading.Event) -> None:
         while not stopped.wait(_SECONDS_PER_LOOK):
@@ -50,63 +109,78 @@ class Watcher:
 
     def look(self) -> None:
         """Files that have changed are tried once they have stayed the same from one look to the next."""
-        earlier, self._seen = self._seen, self._version()
+        earlier, self._seen = self._seen, self._versions()
         if self._seen != earlier or self._seen == self._tried:
             return
         self._tried = self._seen
-        try:
+        live, problem = self._newest(self._tried)
+        if self._versions() != self._tried:
+            return
+        if live is not self.live:
+            log.info(
+                "Now serving the model %s%s.", live.id, " with a new catalogue" * (live.table is not self.live.table)
+            )
+        if problem:
+            log.warning("Serving the model %s, and refusing newer files: %s", live.id, problem)
+        self.live, self.problem = live, problem
+
+    @property
+    def age(self) -> float:
+        """The seconds since the model's file was written."""
+        return time.time() - self.live.model.written
+
+    def _newest(self, versions: _Versions) -> tuple[Live, str | None]:
+        """With both changes, or else with either, so that a bad run never holds up the stock. And what was wrong."""
+
+        @cache
+        def new_model() -> _Model:
             folder.require_finished(self.run)
-            live = self._loaded()
-            self._require_whole_catalog(live)
-            if self._version() == self._tried:
-                self.live, self.problem = live, None
-                log.info("Now serving the model %s.", live.id)
-        except Exception as error:  # whatever is wrong with the new files, the old model must go on
-            self.problem = str(error) if isinstance(error, LightrecError) else repr(error)
-            log.warning("Still serving the model %s: %s", self.live.id, self.problem)
+            return _Model.read(self.run, versions.run)
 
-    def _version(self) -> Any:
+        live, problems = self.live, []
+        changes = versions.catalog != live.table.version, versions.run != live.model.version
+        for takes_table, takes_model in filter(
+            any, itertools.product(*([True, False] if of else [False] for of in changes))
+        ):
+            try:
+                model = new_model() if takes_model else live.model
+                table = _Table.read(self.catalog, model, versions.catalog) if takes_table else live.table
+                self._require_whole(table)
+                live = Live.of(model, table)
+                break
+            except Exception as error:  # whatever is wrong with the new files, the old ones must go on
+                problems.append(str(error) if isinstance(error, LightrecError) else repr(error))
+        return live, " ".join(dict.fromkeys(problems)) or None
+
+    def _versions(self) -> _Versions:
         names = (checkpoint.BEST, checkpoint.REFIT, folder.RESULTS)
-        paths = [self.run / name for name in names] if self.run.is_dir() else [self.run]
-        try:
-            return [versions_of(path) for path in (*paths, self.catalog) if path]
-        except (OSError, LightrecError):  # they are being moved
-            return None
+        files = [self.run / name for name in names] if self.run.is_dir() else [self.run]
+        return _Versions(_version(files), _version([self.catalog] if self.catalog else []))
 
-    def _loaded(self) -> Live:
-        run = Run(self.run)
-        predictor, file = run._predictor(self.catalog), checkpoint.file_of(run._file)
-        # Whatever is prepared on first use, so that no request waits for it.
-        basket = pl.DataFrame(
-            {"user": run._visitor, "item": predictor.catalog.items.at(predictor.rankable.nonzero()[:1, 0])}
-        )
-        for history in (basket, None):
-            list(predictor.recommend([run._visitor], 1, history=history, tell=lambda note: None))
-        return Live(
-            predictor, run._visitor, checkpoint.digest(file), file.stat().st_mtime, self._catalog_ends_its_line()
-        )
-
-    def _catalog_ends_its_line(self) -> bool:
-        if self.catalog is None or not self.catalog.is_file():
-            return False
-        with self.catalog.open("rb") as file:
-            file.seek(max(self.catalog.stat().st_size - 1, 0))
-            return file.read() in (b"\n", b"\r")
-
-    def _require_whole_catalog(self, live: Live) -> None:
+    def _require_whole(self, new: _Table) -> None:
         """Half a text file is still a table, so it is known only by how it differs from the last."""
-        old, new = self.live.predictor.catalog.table, live.predictor.catalog.table
-        if old is not None and new is not None:
-            lost = [name for name in old.columns if name not in new]
+        old = self.live.table
+        if old.rows is not None and new.rows is not None:
+            lost = [name for name in old.rows.columns if name not in new.rows]
             require(
                 not lost,
                 f"{self.catalog} has lost the columns {', '.join(lost)}. If that is meant, restart the server.",
             )
             is_text = self.catalog is not None and self.catalog.suffix.lower() in (".csv", ".tsv", ".txt", ".jsonl")
-            is_cut = is_text and self.live.catalog_ends_its_line and not live.catalog_ends_its_line
+            is_cut = is_text and old.ends_its_line and not new.ends_its_line
             require(not is_cut, f"{self.catalog} ends within a line, so it seems half copied. End its last line.")
 
-    @property
-    def age(self) -> float:
-        """The seconds since the model's file was written."""
-        return time.time() - self.live.written
+
+def _version(paths: list[Path]) -> Any:
+    try:
+        return list(map(versions_of, paths))
+    except (OSError, LightrecError):  # they are being moved
+        return None
+
+
+def _ends_its_line(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 1, 0))
+        return file.read() in (b"\n", b"\r")
