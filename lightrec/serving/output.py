@@ -5,14 +5,14 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
 from lightrec.errors import LightrecWarning, require
-from lightrec.support.files import replacing
+from lightrec.support.files import is_stream, replacing
 from lightrec.support.text import printable
 
 Frames = Iterable[pl.DataFrame]
@@ -31,7 +31,8 @@ def write(frames: Frames, path: Path | None, exact_ids: bool = False) -> None:
     if path is None:
         _write_csv(frames, sys.stdout.buffer)  # UTF-8 under any locale
         return
-    with replacing(path.expanduser()) as partial, partial.open("wb") as file:
+    path = path.expanduser()
+    with nullcontext(path) if is_stream(path) else replacing(path) as partial, partial.open("wb") as file:
         _WRITERS[suffix](frames, file)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 from filelock import FileLock, Timeout
 
-from lightrec.errors import LightrecError
+from lightrec.errors import LightrecError, require
 
 _LOCK = ".lock"
 
@@ -21,6 +21,11 @@ def is_free(folder: Path, but_for: str = "") -> bool:
     if not folder.is_dir():
         return not folder.exists()
     return all(path.name in (_LOCK, but_for) or path.match(".*.partial") for path in folder.iterdir())
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a pipe or a device, which can be written to, but must never be replaced."""
+    return path.exists() and not path.is_file() and not path.is_dir()
 
 
 @contextmanager
@@ -41,7 +46,8 @@ def locked(folder: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path for a file or a folder, which takes the place of `path` only once it is complete."""
-    target = path.resolve()  # so that a symbolic link stays one
+    target = Path(os.path.realpath(path))  # so that a symbolic link stays one
+    require(not is_stream(target), f"{path} is a pipe or a device, where a file is to be written.")
     target.parent.mkdir(parents=True, exist_ok=True)
     for other in target.parent.glob(f".{glob.escape(target.name)}.*partial"):
         process = other.name.removesuffix(".partial").rpartition(".")[2].partition("-")[0]

@@ -1,12 +1,15 @@
+import os
 import shutil
 import signal
 import stat
 from pathlib import Path
 
+import polars as pl
 import pytest
 
-from lightrec import load
+from lightrec import LightrecError, load
 from lightrec.cli import main
+from lightrec.serving.output import write
 from lightrec.support.files import replacing
 
 
@@ -45,6 +48,17 @@ def test_writing_keeps_a_link_and_a_mode(lightrec, run):
     Path("lists.csv").symlink_to(target)
     lightrec("recommend run --output lists.csv")
     assert Path("lists.csv").is_symlink() and stat.S_IMODE(target.stat().st_mode) == 0o600 and target.read_text()
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_written_to_and_never_replaced():
+    os.mkfifo(pipe := Path("lists.csv"))
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write([pl.DataFrame({"user": ["a"]})], pipe)
+        assert reader.read() == b"user\na\n"
+    with pytest.raises(LightrecError, match="is a pipe"), replacing(pipe):
+        pass
+    assert pipe.is_fifo()
 
 
 def test_two_writers_leave_one_whole_file():
