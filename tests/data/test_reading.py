@@ -127,7 +127,8 @@ def test_ids_that_floats_have_rounded_are_refused(dtype, too_long):
 
 
 def test_ids_that_look_like_numbers_stay_as_written():
-    assert set(read("user,item\n007,x\n7,x\n7.0,x\n1e3,x\n").users.to_list()) == {"007", "7", "7.0", "1e3"}
+    with pytest.warns(LightrecWarning, match="'7.0' and '7' are two users"):
+        assert set(read("user,item\n007,x\n7,x\n7.0,x\n1e3,x\n").users.to_list()) == {"007", "7", "7.0", "1e3"}
 
 
 def test_long_ids_keep_every_digit_and_a_blank_is_left_out():

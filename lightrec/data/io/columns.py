@@ -15,7 +15,7 @@ def _usual(nouns: str, others: str) -> tuple[str, ...]:
     return (*ids, *bare, *others.split(), *names)
 
 
-# In order of preference, as `_plain` spells them. A weight is used only when named.
+# In order of preference, as `plain` spells them. A weight is used only when named.
 USUAL_NAMES = {
     "user": _usual("user customer visitor member client reviewer", "uid"),
     "item": _usual("item product movie article book track song artist game", "iid sku asin isbn stockcode businessid"),
@@ -32,15 +32,15 @@ def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     """A header name without case, blanks, punctuation or RecBole's type suffix."""
     return re.sub(r":(token|float)$|[\W_]", "", name.strip().casefold())
 
 
 def place_of(names: Iterable[str], header: Sequence[str]) -> int | None:
     """Where the header has the first of these names that it has at all."""
-    cells = [_plain(cell) for cell in header]
-    return next((cells.index(name) for name in map(_plain, names) if name and name in cells), None)
+    cells = [plain(cell) for cell in header]
+    return next((cells.index(name) for name in map(plain, names) if name and name in cells), None)
 
 
 class MissingColumn(LightrecError):

@@ -1,25 +1,35 @@
 """Delimited text as a grid. Nothing here guesses a type, so ids stay as they were written."""
 
 import csv
-import io
 import itertools
 import operator
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from lightrec.data.io.cells import require_room_for_rows, trimmed
-from lightrec.data.io.dialects import PLAIN, dialect_of, swallows_rows
+from lightrec.data.io.dialects import (
+    PLAIN,
+    QUOTED,
+    Dialect,
+    dialect_of,
+    may_be_unquoted,
+    may_swallow_rows,
+    swallows_rows,
+)
 from lightrec.errors import LightrecError, LightrecWarning, counted
 
 UNIT_SEPARATOR = "\x1f"
 
 _SEPARATORS = ("\t", "::", ",", ";", "|")
-_HEAD, _ROWS_SEARCHED_FOR_HEADER = 1_000_000, 100
-_LINE_END = re.compile(r"\r\n?|\n")
+_ROWS_SEARCHED_FOR_HEADER = 100
+_LINE_END, _LINE = re.compile(r"\r\n?|\n"), re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
 _CHARACTERS_PER_PIECE, _ROWS_PER_PIECE = 2**23, 2**17
 _SPARE = "spare cell"
 
@@ -30,56 +40,72 @@ class Line(NamedTuple):
     place: int
     separator: str
     cells: list[str]
+    height: int = 1  # more, if a quoted cell holds a line break
 
 
 def first_lines(text: str, given: str | None, otherwise: str) -> list[Line]:
     """The lines that may be a header, each split by the given separator, by each usual one it holds, or `otherwise`."""
-    lines = itertools.islice(io.StringIO(text[:_HEAD], newline=None), _ROWS_SEARCHED_FOR_HEADER)
+    lines = [match[1] + "\n" for match in itertools.islice(_LINE.finditer(text), _ROWS_SEARCHED_FOR_HEADER)]
     return [
-        Line(place, separator, _split(line.rstrip("\n"), separator))
+        _split(lines, place, separator)
         for place, line in enumerate(lines)
         if line.strip()
         for separator in ([given] if given else [mark for mark in _SEPARATORS if mark in line] or [otherwise])
     ]
 
 
-def grid(text: str, first: Line, has_header: bool, places: dict[str, int], source: str) -> pl.DataFrame:
-    """The trimmed cells at these `places` of each row from `first` on, under those names, and each row's `line`.
+@dataclass(frozen=True)
+class Grid:
+    """The rows of a text, from its `first` on. Only a piece of it is split at a time."""
 
-    Only a piece of the text is split at a time, and only these cells are kept of it.
-    """
-    separator, width, skipped = first.separator, len(first.cells), first.place + has_header
-    require_room_for_rows(max(text.count("\n"), text.count("\r")), places, source)
-    if len(separator.encode()) > 1:  # polars splits on one byte
-        separator = UNIT_SEPARATOR
+    text: str
+    first: Line
+    source: str
 
-    def pieces() -> Iterator[str]:
-        return (piece.replace(first.separator, separator) for piece in _pieces(text, skipped))
+    def sample(self, rows: int) -> pl.DataFrame:
+        """So many rows after the first, to tell what the columns hold. Each column's name is its place."""
+        width, found = len(self.first.cells), []
+        with suppress(csv.Error):  # `cells` will name the line
+            for row in itertools.islice(self._dialect.rows(self._pieces(True), self._separator), rows):
+                found.append([cell.strip() or None for cell in (row + [""] * width)[:width]])
+        schema = dict.fromkeys(map(str, range(width)), pl.String)
+        return pl.DataFrame([row for row in found if any(row)], schema, orient="row")
 
-    # One cell more than the first row has: what lands in it belongs to no column.
-    wanted = {**places, _SPARE: width}
-    if (dialect := dialect_of(text, pieces, separator, width)) == PLAIN:
-        chunks = _split_plain(pieces(), separator, wanted, skipped + 1)
-    else:
-        chunks = _split_marked(dialect.rows(pieces(), separator), wanted, skipped + 1, source)
-    frames = []
-    for cells in chunks:
-        cells = trimmed(cells)
-        if len(overlong := cells.drop_nulls(_SPARE)):
-            raise LightrecError(
-                f"{source}, line {overlong['line'][0]}: more than {width} cells. "
-                "Put quotes around cells that hold the separator."
-            )
-        frames.append(cells.drop(_SPARE))
-    return pl.concat(frames)
+    def cells(self, places: dict[str, int], has_header: bool) -> pl.DataFrame:
+        """The trimmed cells at these `places` of each row, under those names, and each row's `line`."""
+        require_room_for_rows(max(self.text.count("\n"), self.text.count("\r")), places, self.source)
+        width, line, pieces = len(self.first.cells), self._skipped(has_header) + 1, self._pieces(has_header)
+        # One cell more than the first row has: what lands in it belongs to no column.
+        wanted = {**places, _SPARE: width}
+        if self._dialect == PLAIN:
+            chunks = _split_plain(pieces, self._separator, wanted, line)
+        else:
+            chunks = _split_marked(self._dialect.rows(pieces, self._separator), wanted, line, self.source)
+        frames = []
+        for cells in map(trimmed, chunks):
+            if len(overlong := cells.drop_nulls(_SPARE)):
+                raise LightrecError(
+                    f"{self.source}, line {overlong['line'][0]}: more than {width} cells. "
+                    "Put quotes around cells that hold the separator."
+                )
+            frames.append(cells.drop(_SPARE))
+        return pl.concat(frames)
 
+    @property
+    def _separator(self) -> str:
+        return self.first.separator if len(self.first.separator.encode()) == 1 else UNIT_SEPARATOR  # as polars needs
 
-def sample(text: str, first: Line, rows: int) -> pl.DataFrame:
-    """Roughly the cells of so many lines after `first`, to tell what the columns hold."""
-    lines = itertools.islice(io.StringIO(text[:_HEAD], newline=None), first.place + 1, first.place + 1 + rows)
-    split = (_split(line.rstrip("\n"), first.separator) for line in lines)
-    whole = [[cell or None for cell in cells[: len(first.cells)]] for cells in split if len(cells) >= len(first.cells)]
-    return pl.DataFrame(whole, dict.fromkeys(map(str, range(len(first.cells))), pl.String), orient="row")
+    @cached_property
+    def _dialect(self) -> Dialect:
+        return dialect_of(self.text, lambda: self._pieces(False), self._separator, len(self.first.cells))
+
+    def _skipped(self, has_header: bool) -> int:
+        return self.first.place + has_header * self.first.height
+
+    def _pieces(self, has_header: bool) -> Iterator[str]:
+        for piece in _pieces(self.text, self._skipped(has_header)):
+            # Files that were joined end to end leave their byte-order marks.
+            yield piece.replace(self.first.separator, self._separator).replace("\ufeff", "")
 
 
 def _pieces(text: str, skipped_lines: int) -> Iterator[str]:
@@ -116,7 +142,12 @@ def _split_marked(reader: Any, places: dict[str, int], line: int, source: str) -
     try:
         for row in reader:
             rows.append((start, *pick(row + padding)))
-            if line + reader.line_num > start + 1 and swallows_rows(row, reader.dialect.delimiter, places[_SPARE]):
+            spans_lines = line + reader.line_num > start + 1
+            if (
+                spans_lines
+                and reader.dialect.quoting != csv.QUOTE_NONE
+                and may_swallow_rows(row, reader.dialect.delimiter, places[_SPARE])
+            ):
                 swallowing.append(start)
             start = line + reader.line_num
             if len(rows) == _ROWS_PER_PIECE:
@@ -136,6 +167,14 @@ def _split_marked(reader: Any, places: dict[str, int], line: int, source: str) -
     yield pl.DataFrame(rows, schema, orient="row")
 
 
-def _split(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line.replace(separator, UNIT_SEPARATOR)], delimiter=UNIT_SEPARATOR, skipinitialspace=True))
-    return [cell.replace(UNIT_SEPARATOR, separator).strip() for cell in cells]
+def _split(lines: list[str], place: int, separator: str) -> Line:
+    """By its quotes, if they enclose cells."""
+    plain = lines[place].split(separator)
+    if '"' in lines[place]:
+        for dialect in (QUOTED, QUOTED._replace(has_escapes=True)):
+            reader = dialect.rows((line.replace(separator, UNIT_SEPARATOR) for line in lines[place:]), UNIT_SEPARATOR)
+            with suppress(csv.Error):
+                cells = [cell.replace(UNIT_SEPARATOR, separator) for cell in next(reader)]
+                if not (may_be_unquoted(separator) and swallows_rows(cells, separator, len(plain))):
+                    return Line(place, separator, [cell.strip() for cell in cells], reader.line_num)
+    return Line(place, separator, [cell.strip() for cell in plain if cell.strip() or separator != " "])

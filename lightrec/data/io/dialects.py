@@ -11,6 +11,8 @@ Pieces = Callable[[], Iterable[str]]
 
 _DUMPED_CONTROLS = {"t": "\\\t", "n": "\\\n", "r": "\\\n", "N": ""}
 
+_DUMP_SIGNS = r"""\\["'\\]|(^|[\r\n{0}])\\N([\r\n{0}]|$)"""
+
 csv.field_size_limit(2**31 - 1)
 
 
@@ -37,13 +39,17 @@ def dialect_of(text: str, pieces: Pieces, separator: str, width: int) -> Dialect
     """The first by which every row has `width` cells, or else the usual one, whose reading will name the fault."""
     usual = QUOTED if '"' in text else PLAIN
     candidates = [usual]
-    if usual is QUOTED and (separator == "\t" or width == 1):  # such exports often quote nothing
-        candidates.append(PLAIN)
-    mark = re.escape(separator)
-    if "\\" in text and re.search(rf'\\(["\r\n{mark}]|N(?=[\r\n{mark}]|$))', text):
-        escaped = [dialect._replace(has_escapes=True) for dialect in candidates]
-        is_dump = re.search(rf"(^|[\r\n{mark}])\\N([\r\n{mark}]|$)", text) or '\\"' in text
-        candidates = escaped + candidates if is_dump else candidates + escaped
+    if usual is QUOTED and (may_be_unquoted(separator) or width == 1):
+        quotes_all = re.match(f'"[^"\n]*"{re.escape(separator)}"', next(iter(pieces())))
+        candidates += [] if quotes_all else [PLAIN]
+    if "\\" in text:
+        mark, escaped = re.escape(separator), [dialect._replace(has_escapes=True) for dialect in candidates]
+        # A dump has no backslash but those that escape something, as a Windows path or account has.
+        only_escapes = set(re.findall(r"(?s)\\(.)", text)) <= set(f"\\\"'\r\ntnrN0{separator}")
+        if only_escapes and re.search(_DUMP_SIGNS.format(mark), text):
+            candidates = escaped + candidates
+        elif re.search(rf'\\["\r\n{mark}]', text):
+            candidates += escaped
     if len(candidates) == 1:
         return usual
     fitting = (
@@ -52,9 +58,21 @@ def dialect_of(text: str, pieces: Pieces, separator: str, width: int) -> Dialect
     return next(fitting, usual)
 
 
+def may_be_unquoted(separator: str) -> bool:
+    """Exports choose a tab, a bar or `::` because no cell holds one, and then often quote nothing."""
+    return separator not in (",", ";", " ")
+
+
 def swallows_rows(cells: list[str], separator: str, width: int) -> bool:
     """Whether a row that spans lines would, without its quotes, hold several whole rows."""
     return sum(line.count(separator) == width - 1 for line in separator.join(cells).split("\n") if line) > 1
+
+
+def may_swallow_rows(cells: list[str], separator: str, width: int) -> bool:
+    """Also if they would be rows of other widths, which is too little to choose a dialect by."""
+    further = [line for cell in cells for line in cell.split("\n")[1:] if line]
+    tight = rf"[^\d\s]{re.escape(separator)}\S|\S{re.escape(separator)}[^\d\s]"  # unlike in prose, or in 1,000
+    return swallows_rows(cells, separator, width) or (bool(further) and all(re.search(tight, line) for line in further))
 
 
 def _fits(dialect: Dialect, pieces: Iterable[str], separator: str, widths: range) -> bool:

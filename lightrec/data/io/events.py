@@ -1,6 +1,7 @@
 """From a table to events: a frame with the categorical columns `user` and `item`, and perhaps `time` and `weight`."""
 
 import logging
+import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,17 +12,16 @@ import numpy as np
 import polars as pl
 
 from lightrec.data.events import Part
-from lightrec.data.io.cells import PAIR, as_text
+from lightrec.data.io.cells import PAIR, as_days
 from lightrec.data.io.columns import CLOCK, USUAL_NAMES
 from lightrec.data.io.conditions import rows_where
 from lightrec.data.io.tables import Table
-from lightrec.data.io.values import parse_times, parse_weights
+from lightrec.data.io.values import SPREADSHEET_DAYS, parse_times, parse_weights, without_placeholders
 from lightrec.errors import LightrecError, LightrecWarning, counted, require
 
 log = logging.getLogger(__name__)
 
 _SPREADSHEET_DAMAGE = r"^(\d[.,]\d+E\+\d\d|#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!))$"
-_SPREADSHEET_DAYS = (30_000 * 10**6, 60_000 * 10**6)  # 1982 to 2064, when read as seconds
 SESSION = "session:"
 Frames = dict[Part, pl.DataFrame]
 
@@ -75,6 +75,13 @@ def with_times(table: Table, time_format: str | None, allows_blanks: bool = Fals
     if "time" not in table.cells:
         return table
     cells = table.cells["time"]
+    if cells.dtype == pl.String:
+        cells = without_placeholders(cells)
+        table = replace(table, cells=table.cells.with_columns(cells))
+        if cells.head(1).str.contains(r"^\d[.,]\d{1,5}E\+\d\d$").any():
+            problem = f"a spreadsheet seems to have rounded the time {cells[0]!r}, so that close ones now tie."
+            remedy = "Export the log again, with its times as text."
+            warnings.warn(str(table.fault(0, f"{problem} {remedy}")), LightrecWarning, stacklevel=2)
     if allows_blanks and (blanks := cells.null_count()):
         if blanks == len(cells):
             return without(table, "time")
@@ -85,7 +92,7 @@ def with_times(table: Table, time_format: str | None, allows_blanks: bool = Fals
         log.info("%s: %s without a time, taken to be the oldest.", table.source, counted(blanks, "row"))
     else:
         times = parse_times(_filled(table, "time"), time_format, table.fault)
-    if cells.dtype == pl.String and times.is_between(*_SPREADSHEET_DAYS).all():
+    if cells.dtype == pl.String and (times // 10**6).is_between(*SPREADSHEET_DAYS).all():
         log.info(
             "%s: the times give only an order. If they are a spreadsheet's day numbers, and days matter, add "
             "--data.time_format spreadsheet.",
@@ -117,6 +124,18 @@ def events_of(table: Table) -> pl.DataFrame:
     return rows.drop("line", "file", strict=False)
 
 
+def warn_of_two_spellings(parts: Frames) -> None:
+    """Of several exports, those that had empty cells often spell their whole numbers as floats."""
+    for role in PAIR if parts else ():
+        ids = pl.concat([events[role].unique().cast(pl.String) for events in parts.values()]).unique()
+        whole = ids.filter(ids.str.ends_with(".0")).str.strip_suffix(".0")
+        if len(both := whole.filter(whole.is_in(ids.implode())).sort()):
+            message = (
+                f"Ids are exact: '{both[0]}.0' and '{both[0]}' are two {role}s ({counted(len(both), 'such pair')})."
+            )
+            warnings.warn(f"{message} If they are one, spell them alike.", LightrecWarning, stacklevel=2)
+
+
 def merge_repeats(events: pl.DataFrame) -> pl.DataFrame:
     """The edges: a row for each (user, item) pair, in order of appearance, with its earliest time and summed weight."""
     if count_pairs(events) == len(events):
@@ -141,24 +160,31 @@ def _is_among(ids: pl.Series, pattern: str) -> pl.Series:
 
 def _tidied(table: Table) -> Table:
     """Without blank rows and repeated headers."""
-    rows = table.cells.filter(pl.any_horizontal(pl.exclude("line", "file").is_not_null()))
-    if table.names and all(rows[role].dtype in (pl.String, pl.Categorical) for role in table.names):
-        is_header = pl.all_horizontal(  # files that were joined end to end repeat it
-            (pl.col(role).eq_missing(name) | pl.col(role).eq_missing("\ufeff" + name))
-            for role, name in table.names.items()
-        )
-        if repeats := rows.select(is_header.sum()).item():
-            log.info("%s: %s of the header left out.", table.source, counted(repeats, "repeat"))
-            rows = rows.filter(~is_header)
-    return replace(table, cells=rows)
+    table = replace(table, cells=table.cells.filter(pl.any_horizontal(pl.exclude("line", "file").is_not_null())))
+    names = {role: name for role, name in table.names.items() if re.search(r"[^\W\d]", name)}  # 0 and 1 may be ids
+    if not names.keys() >= set(PAIR):
+        return table
+
+    def named(role: str, *among: str) -> pl.Series:
+        return _is_among(table.cells[role], f"(?i)^({'|'.join(map(pl.escape_regex, among))})$").fill_null(False)
+
+    # Files that were joined end to end repeat their header.
+    is_header = named("user", *names.values()) & named("item", *names.values())
+    if not is_header.any():
+        return table
+    if len(moved := (is_header & ~(named("user", names["user"]) & named("item", names["item"]))).arg_true()):
+        raise table.fault(moved[0], "a header with the columns in another order. Give the files apart, in a folder.")
+    log.info("%s: %s of the header left out.", table.source, counted(int(is_header.sum()), "repeat"))
+    return replace(table, cells=table.cells.filter(~is_header))
 
 
 def _with_clock(table: Table) -> Table:
     """A date and its time of day, as one cell."""
     if CLOCK not in table.cells:
         return table
-    day = as_text(table.cells["time"]).str.replace(r" 00:00:00(\.0+)?$", "")
-    times = (day + " " + table.cells[CLOCK]).fill_null(day)
+    day = as_days(table.cells["time"])
+    clock = table.cells[CLOCK].str.replace(r"^(\d\d?)(\d\d)(\d\d)?$", "$1:$2:$3").str.strip_suffix(":")
+    times = (day + " " + clock).fill_null(day)
     return replace(table, cells=table.cells.with_columns(time=times).drop(CLOCK))
 
 

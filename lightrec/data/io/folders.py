@@ -9,19 +9,32 @@ from typing import Any
 import polars as pl
 
 from lightrec.data.io.cells import as_text
-from lightrec.data.io.frames import frame_source
-from lightrec.data.io.sources import Source, opened
+from lightrec.data.io.frames import frame_of
+from lightrec.data.io.sources import EmptyFile, Source, opened
 from lightrec.data.io.tables import Table
 from lightrec.errors import counted, require
 
 _NOT_DATA = r"[._~].*|(?i:readme|licen[cs]e|thumbs\.db|desktop\.ini).*"
+_FRAME = "The data frame"
+
+
+def name_of(given: Any) -> str:
+    """What to call a path or a frame in messages."""
+    return str(given) if isinstance(given, str | Path) else _FRAME
 
 
 def sources_of(given: Any, encoding: str | None) -> Iterator[Source]:
     """A path's files, one at a time, or a frame."""
     if not isinstance(given, str | Path):
-        return iter([frame_source(given)])
-    return (opened(file, encoding) for file in files_of(Path(given).expanduser()))
+        yield Source(_FRAME, frame_of(given))
+        return
+    files, empty = files_of(Path(given).expanduser()), 0
+    for file in files:
+        try:
+            yield opened(file, encoding)
+        except EmptyFile:
+            if (empty := empty + 1) == len(files):
+                raise
 
 
 def files_of(path: Path) -> list[Path]:

@@ -11,7 +11,7 @@ import polars as pl
 from lightrec.data.io.cells import PAIR
 from lightrec.data.io.columns import Columns, MissingColumn
 from lightrec.data.io.events import complete_rows, events_of, if_readable, with_times, with_weights, without
-from lightrec.data.io.folders import sources_of
+from lightrec.data.io.folders import name_of, sources_of
 from lightrec.data.io.reading import Reading
 from lightrec.data.io.tables import Table
 from lightrec.errors import LightrecError
@@ -40,9 +40,9 @@ def _table(source: Any, layout: dict[str, Any]) -> tuple[Reading, Table]:
     sources = list(sources_of(source, layout["encoding"]))
     for reading in readings:
         with suppress(MissingColumn):
-            return reading, reading.table(sources, source)
+            return reading, reading.table(sources, name_of(source))
     try:
-        return last, last.table(sources, source)
+        return last, last.table(sources, name_of(source))
     except MissingColumn as error:
         raise LightrecError(f"{error.problem} Lay it out as the log was, or give it the header user,item.") from error
 
@@ -52,10 +52,11 @@ def _readings(layout: dict[str, Any]) -> list[Reading]:
     pair = Columns(layout["user_column"], layout["item_column"])
     # The log's other columns count where the file has them. Without the first two, a dislike would count as a like.
     others = (layout.get(key) for key in ("where", "weight_column", "session_column", "time_column"))
+    has_times = layout.get("time_column") is not None
     own = [
         Reading(
             layout["format"],
-            replace(pair, weight=weight, session=session, time=time, may_guess=time is not None),
+            replace(pair, weight=weight, session=session, time=time, may_guess=has_times),
             None,
             layout["encoding"],
             layout["separator"],
@@ -63,5 +64,5 @@ def _readings(layout: dict[str, Any]) -> list[Reading]:
         )
         for where, weight, session, time in itertools.product(*(dict.fromkeys([other, None]) for other in others))
     ]
-    plain = Reading("table", Columns(), None, layout["encoding"], None)
+    plain = Reading("table", Columns(may_guess=has_times), None, layout["encoding"], None)
     return [plain, *own] if pair.by_position or layout["format"] == "lists" else [*own, plain]

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from lightrec.data.events import Part
 from lightrec.data.io.columns import Columns
 from lightrec.data.io.conditions import columns_in
-from lightrec.data.io.events import Frames, count_pairs, read_events
-from lightrec.data.io.folders import joined, sources_of
+from lightrec.data.io.events import Frames, count_pairs, read_events, warn_of_two_spellings
+from lightrec.data.io.folders import joined, name_of, sources_of
 from lightrec.data.io.sources import Source
 from lightrec.data.io.tables import Table, read_table
 from lightrec.data.named import sets
@@ -41,13 +41,14 @@ class Reading:
         )
         for part, source in sources.items():
             if source is not None:
-                table = self.table(sources_of(source, self.encoding), source)
+                table = self.table(sources_of(source, self.encoding), name_of(source))
                 parts[part] = read_events(table, self.time_format, self.where, self.needs_times)
                 names = {role: name for role, name in table.names.items() if role in parts[part] or role == "session"}
                 del table
                 for role in ("user", "item", "time", "weight", "session"):
                     asked = getattr(self.columns, role)
                     layout.setdefault(f"{role}_column", names.get(role) if asked is None else asked)
+        warn_of_two_spellings(parts)
         return parts, layout
 
     def read_named(self, name: str) -> tuple[Frames, dict[str, Any]]:
@@ -69,7 +70,7 @@ class Reading:
                 file.check_edges(count_pairs(parts[part]), paths[part])
         return parts, layout
 
-    def table(self, sources: Iterable[Source], name: object) -> Table:
+    def table(self, sources: Iterable[Source], name: str) -> Table:
         columns = dataclasses.replace(self.columns, others=columns_in(self.where))
         tables: list[Table] = []
         empty: list[Table] = []
@@ -78,4 +79,4 @@ class Reading:
             (tables if len(table.cells) else empty).append(table)
             if columns.may_guess and table.time_is_a_guess and len(table.cells):  # which then holds for the others
                 columns = dataclasses.replace(columns, time=table.names.get("time"), may_guess="time" in table.names)
-        return joined(tables or empty[:1], str(name))
+        return joined(tables or empty[:1], name)

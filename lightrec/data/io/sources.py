@@ -18,6 +18,7 @@ import fastexcel
 import polars as pl
 import puremagic
 
+from lightrec.data.io.frames import Frame
 from lightrec.errors import LightrecError, require
 from lightrec.support.limits import free_memory
 
@@ -38,6 +39,10 @@ _READ_ERRORS = (
 )
 
 
+class EmptyFile(LightrecError):
+    """Among a folder's files, it is a day without events."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A file that has been read once, as a pipe must be.
@@ -49,7 +54,7 @@ class Source:
     """
 
     name: str
-    content: str | pl.LazyFrame
+    content: str | Frame
     separator: str | None = None
     rounded: dict[int, int] = field(default_factory=dict)
 
@@ -75,12 +80,12 @@ def opened(path: Path, encoding: str | None) -> Source:
     name = str(path)
     with reading(name), path.open("rb") as file:
         if path.is_file() and file.peek(len(_PARQUET)).startswith(_PARQUET):
-            return Source(name, pl.scan_parquet(path, glob=False))
+            return Source(name, Frame(pl.scan_parquet(path, glob=False)))
         raw = _within_memory(file, name)
         if ".gz" in _kinds(raw):
             raw = _within_memory(gzip.open(io.BytesIO(raw)), name)  # type: ignore[arg-type]  # noqa: SIM115
         if raw.startswith(_PARQUET):
-            return Source(name, pl.scan_parquet(raw))
+            return Source(name, Frame(pl.scan_parquet(raw)))
         kinds = _kinds(raw)
         if ".xls" in kinds or (".zip" in kinds and _is_workbook(raw, name)):
             return _sheet(raw, name)
@@ -89,10 +94,11 @@ def opened(path: Path, encoding: str | None) -> Source:
         )
         text = decoded(raw, name, encoding)
         del raw
-        require(text and not text.isspace(), f"{name} is empty.")
+        if not text or text.isspace():
+            raise EmptyFile(f"{name} is empty.")
         if json := re.match(r'\s*(\[)?\s*\{\s*"', text):
             read = pl.read_json if json[1] else pl.read_ndjson
-            return Source(name, read(text.encode(), infer_schema_length=None).lazy())
+            return Source(name, Frame(read(text.encode(), infer_schema_length=None).lazy()))
         return Source(name, text)
 
 
@@ -106,9 +112,11 @@ def decoded(raw: bytes, name: str, encoding: str | None = None) -> str:
     tried = [other] if other.startswith(("utf-16", "utf-32")) and b"\0" in raw[:4] else ["utf-8", other]
     result = UnicodeDammit(raw, user_encodings=tried)
     text, remedy = result.unicode_markup or "", "save it as UTF-8, or for a log, set --data.encoding."
-    is_known = not raw or result.original_encoding in (*tried, result.detector.sniffed_encoding)
+    if not result.detector.markup:  # a byte-order mark at most
+        return ""
+    is_known = result.original_encoding in (*tried, result.detector.sniffed_encoding)
     require(
-        is_known and not (raw and result.contains_replacement_characters) and "\0" not in text[:4],
+        is_known and not result.contains_replacement_characters and "\0" not in text[:4],
         f"{name} is not {' or '.join(tried)} text: {remedy}",
     )
     if result.original_encoding == "cp1252" and not encoding:  # nearly any bytes are valid in it
@@ -135,8 +143,10 @@ def _sheet(raw: bytes, name: str) -> Source:
     def cells(dtype: fastexcel.DType) -> pl.DataFrame:
         return book.load_sheet(0, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
-    sheet = cells("string")
-    require(sheet.height, f"{name} is empty.")
+    # A time of day comes as one on the day before a spreadsheet's first.
+    sheet = cells("string").select(pl.all().str.strip_prefix("1899-12-31 "))
+    if not sheet.height:
+        raise EmptyFile(f"{name} is empty in its first sheet, and no other is read.")
     are_long = sheet.select(pl.all().str.contains(r"^-?\d{16,}$"))
     rounded = {}
     if are_long.max_horizontal().any():

@@ -2,19 +2,23 @@
 
 import io
 import logging
+import re
 import warnings
 from dataclasses import dataclass
 
 import polars as pl
 
 from lightrec.data.io import delimited, guesses
-from lightrec.data.io.cells import PAIR, as_text, require_room_for_rows, trimmed
+from lightrec.data.io.cells import PAIR, as_text, distinct_names, require_exact_floats, require_room_for_rows, trimmed
 from lightrec.data.io.columns import CLOCK, OTHER, Columns
-from lightrec.data.io.delimited import Line
+from lightrec.data.io.delimited import Grid, Line
+from lightrec.data.io.frames import Frame
 from lightrec.data.io.sources import Source, reading
 from lightrec.errors import LightrecError, LightrecWarning, require
 
 log = logging.getLogger(__name__)
+
+_IDS = (*PAIR, "session")
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Table:
 
 def read_table(source: Source, format: str, columns: Columns, separator: str | None, time_format: str | None) -> Table:
     with reading(source.name):
-        if isinstance(source.content, pl.LazyFrame):
+        if isinstance(source.content, Frame):
             return _from_frame(source.content, columns, source.name, time_format)
         if format == "lists":
             require(not columns.others and columns.session is None, "Lists have no columns to name.")
@@ -48,23 +52,17 @@ def read_table(source: Source, format: str, columns: Columns, separator: str | N
         return _from_text(source, columns, source.separator or separator, time_format)
 
 
-def _from_frame(frame: pl.LazyFrame, columns: Columns, source: str, time_format: str | None) -> Table:
-    header = frame.collect_schema().names()
-    located = columns.locate(header, source)
-    sample = frame.head(guesses.SAMPLE_ROWS).collect()
-    places = _with_times(located, sample, columns, source, time_format)
-    names = {role: header[place] for role, place in places.items()}
-    require_room_for_rows(frame.select(pl.len()).collect().item(), names, source)
-    chosen = frame.select(pl.selectors.by_name(set(names.values()))).collect()
+def _from_frame(frame: Frame, columns: Columns, source: str, time_format: str | None) -> Table:
+    located = columns.locate(frame.header, source)
+    places = _with_times(located, frame.columns(frame.header, guesses.SAMPLE_ROWS), columns, source, time_format)
+    names = {role: frame.header[place] for role, place in places.items()}
+    require_room_for_rows(frame.height(), names, source)
+    chosen = frame.columns(set(names.values()))
+    for role in _IDS:
+        if role in names:
+            require_exact_floats(chosen[names[role]], source)
     cells = pl.DataFrame({role: _typed(role, chosen[name], source) for role, name in names.items()})
-    table = Table(source, trimmed(cells).with_row_index("line", offset=1), names, "time" not in located)
-    for ids in (chosen[names[role]] for role in PAIR):
-        if ids.dtype.is_float():
-            exact_below = 2.0 ** (53 if ids.dtype == pl.Float64 else 24)
-            if len(rounded := (ids.fill_nan(None).abs() >= exact_below).arg_true()):
-                problem = f"{ids.name} holds floats, which round an id as long as {ids[rounded[0]]:.0f}."
-                raise table.fault(rounded[0], f"{problem} Save the ids as text or as integers.")
-    return table
+    return Table(source, trimmed(cells).with_row_index("line", offset=1), names, "time" not in located)
 
 
 def _typed(role: str, column: pl.Series, source: str) -> pl.Series:
@@ -74,12 +72,17 @@ def _typed(role: str, column: pl.Series, source: str) -> pl.Series:
         return column.cast(pl.String) if dtype in (pl.Categorical, pl.Enum) else column
     if role == "time" and dtype in (pl.Date, pl.Datetime):
         return column
-    if role == "time" and dtype == pl.Float32 and (column.abs() >= 2**24).any():
+    if role == "time" and dtype == pl.Float32 and _is_coarse(column):
         message = f"{source}: {column.name} holds float32, which has rounded times, so that close ones now tie."
         warnings.warn(f"{message} Save them as integers or dates.", LightrecWarning, stacklevel=2)
     if role == "weight" and (dtype in (pl.Boolean, pl.Float64) or dtype.is_integer()):
         return column.cast(pl.Float64).fill_nan(None)
     return as_text(column)
+
+
+def _is_coarse(times: pl.Series) -> bool:
+    """Whether float32 is too short for them: for whole numbers, or for the clock in a spreadsheet's day numbers."""
+    return (times.abs() >= (2**24 if (times == times.floor()).all() else 2**14)).any()
 
 
 def _from_lists(text: str, source: str) -> Table:
@@ -94,17 +97,30 @@ def _from_text(source: Source, columns: Columns, separator: str | None, time_for
     text, name = source.content, source.name
     assert isinstance(text, str)
     first = _find_first_row(text, columns, name, separator)
-    places = located = columns.locate(first.cells, name)
-    sample, has_header = delimited.sample(text, first, guesses.SAMPLE_ROWS), columns.is_header(first.cells)
-    if not has_header and (has_header := guesses.is_header(first.cells, sample, [places[role] for role in PAIR])):
+    located, grid = columns.locate(first.cells, name), Grid(text, first, name)
+    sample, has_header = grid.sample(guesses.SAMPLE_ROWS), columns.is_header(first.cells)
+    if not has_header and (has_header := guesses.is_header(first.cells, sample, [located[role] for role in PAIR])):
         log.info("%s: line %d is taken for a header, and left out.", name, first.place + 1)
-    if has_header and len(set(first.cells)) == len(first.cells):
-        sample.columns = first.cells
-        places = _with_times(located, sample, columns, name, time_format)
-    for role in PAIR:
-        source.require_exact_ids(places[role])
+    if has_header:
+        sample = sample.filter(
+            sample.to_series(located["user"]).ne_missing(first.cells[located["user"]])
+        )  # its repeats
+        sample.columns = distinct_names(first.cells)
+    places = _with_times(located, sample, columns, name, time_format)
+    for role in _IDS:
+        if role in places:
+            source.require_exact_ids(places[role])
     names = {role: first.cells[place] if has_header else f"column {place}" for role, place in places.items()}
-    return Table(name, delimited.grid(text, first, has_header, places, name), names, "time" not in located)
+    cells = grid.cells(places, has_header)
+    if not has_header and (first.place or _may_be_header(cells)):
+        start = f"line {first.place + 1}, with the user {cells['user'][0]!r} and the item {cells['item'][0]!r}"
+        log.info("%s: the events start on %s. If that is a header, give its names for the columns.", name, start)
+    return Table(name, cells, names, "time" not in located)
+
+
+def _may_be_header(cells: pl.DataFrame) -> bool:
+    """Among ids that are words, only this hints at it: no other row has the first one's user or item."""
+    return all(not re.search(r"\d", ids[0] or "0") and (ids == ids[0]).sum() == 1 for ids in cells.select(PAIR))
 
 
 def _with_times(
@@ -112,35 +128,41 @@ def _with_times(
 ) -> dict[str, int]:
     """Also a time column of an unusual name, and the clock that goes with a date."""
     header = sample.columns
-    taken = [header[place] for role, place in places.items() if not role.startswith(OTHER)]
-    others = sample.drop(taken)
-    clocks = [
-        name
-        for name in others.columns
-        if not others[name].dtype.is_nested() and guesses.holds_clocks(as_text(others[name]))
-    ]
-    if "time" in places and guesses.holds_clocks(as_text(sample.to_series(places["time"]))):
-        clocks, places = [header[places["time"]]], {role: place for role, place in places.items() if role != "time"}
-        day = guesses.time_columns(others, None)[1]
-        require(day, f"{source}: {clocks[0]!r} holds times of day alone. Name the dates with --data.time_column.")
-        places["time"] = header.index(str(day))
-    elif not columns.may_guess:
+    others = sample[:, [place for place in range(len(header)) if place not in _with_roles(places)]]
+    usual = sample.to_series(places["time"]) if "time" in places else None
+    is_clock = usual is not None and guesses.holds_clocks(usual)
+    if not is_clock and not columns.may_guess:
         return places
-    elif "time" not in places:
-        candidates, likely = guesses.time_columns(others, time_format)
-        if likely is None:
-            if candidates:
-                message = f"{source} is read without times, though they may be in {' or '.join(map(repr, candidates))}."
-                warnings.warn(f"{message} Name them with --data.time_column.", LightrecWarning, stacklevel=2)
-            return places
-        places = {**places, "time": header.index(likely)}
-    clocks = [name for name in clocks if guesses.is_clock_of(name, header[places["time"]])]
-    days = as_text(sample.to_series(places["time"]))
-    is_day = (
-        days.str.contains(r"\d[./-]|[A-Za-z]").all()
-        and not days.str.replace(r" 00:00:00(\.0+)?$", "").str.contains(":").any()
-    )
-    return {**places, CLOCK: header.index(clocks[0])} if len(clocks) == 1 and is_day else places
+    if usual is None:
+        candidates, day = guesses.time_columns(others, time_format)
+        if day is None and candidates:
+            message = f"{source} is read without times, though they may be in {' or '.join(map(repr, candidates))}."
+            warnings.warn(f"{message} Name them with --data.time_column.", LightrecWarning, stacklevel=2)
+    elif is_clock or (columns.time is None and guesses.is_within_a_day(usual)):
+        day = guesses.time_columns(others, None)[1]
+        require(
+            day or not is_clock,
+            f"{source}: {usual.name!r} holds times of day alone. Name the dates with --data.time_column.",
+        )
+        if day and guesses.may_hold_clocks(usual):
+            others = pl.DataFrame([usual])
+        elif day:
+            message = (
+                f"{source}: {usual.name!r} holds neither dates nor clocks like 09:30, so the times are {day!r} alone."
+            )
+            warnings.warn(f"{message} Choose with --data.time_column.", LightrecWarning, stacklevel=2)
+    else:
+        day = usual.name
+    if day is None:
+        return places
+    places = {**places, "time": header.index(day)}
+    clocks = [of.name for of in others if guesses.is_clock_of(of.name, day) and guesses.may_hold_clocks(of)]
+    has_clock = len(clocks) == 1 and guesses.holds_days(sample[day])
+    return {**places, CLOCK: header.index(clocks[0])} if has_clock else places
+
+
+def _with_roles(places: dict[str, int]) -> set[int]:
+    return {place for role, place in places.items() if not role.startswith(OTHER)}
 
 
 def _find_first_row(text: str, columns: Columns, source: str, separator: str | None) -> Line:
@@ -150,9 +172,14 @@ def _find_first_row(text: str, columns: Columns, source: str, separator: str | N
     """
     lines = delimited.first_lines(text, separator, otherwise=" ")
     found = [line for line in lines if columns.is_first_row(line.cells)]
-    if not columns.by_position:  # a title may well hold the words "user" and "item"
+    # A title may well hold the words "user" and "item", and it has two words for any positions.
+    if not columns.by_position or 2 * sum(line.separator == " " for line in found) < len(found):
         found.sort(key=lambda line: line.separator == " ")
-    elif found and found[0].separator != "\t":  # positions fit any separator, and cells may hold any but a tab
+    if columns.by_position:  # edge lists often begin with comments
+        found.sort(key=lambda line: line.cells[0].partition(" ")[0] == "#" and not Columns().is_first_row(line.cells))
+    if (
+        columns.by_position and found and found[0].separator != "\t"
+    ):  # positions fit any separator, and cells may hold any but a tab
         fitting = [repr(line.separator) for line in found if line.place == found[0].place]
         require(len(fitting) == 1, f"{source}: the separator may be {' or '.join(fitting)}. Set --data.separator.")
     opening = (line for line in lines if line.place == lines[0].place)

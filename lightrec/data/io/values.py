@@ -1,5 +1,6 @@
 """Times and weights from their cells. A column of text has one spelling, which must fit every value in it."""
 
+import re
 from collections.abc import Callable
 
 import polars as pl
@@ -9,14 +10,17 @@ from lightrec.errors import LightrecError
 Fault = Callable[[int, str], LightrecError]
 
 _BLANK_MARKS = " '\u00a0\u202f\u2019"  # between thousands, in French and Swiss spelling
+SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064
 _SPREADSHEET_EPOCH = 25_569  # the day number of 1970-01-01
 _TIMES_PER_PIECE = 2**19
 _ISO_DATE = "%Y-%m-%d"
 _DATES = (
     *(_ISO_DATE, "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
-    *("%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%B %d, %Y"),
+    *("%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%B %d, %Y", "%Y.%m.%d"),
 )
 SPELLINGS = (".,", ",.", *_DATES)
+_COMPACT = r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d([T _-]?[012]\d(:?[0-5]\d(:?[0-6]\d(\.\d+|\d{3})?)?)?Z?|\.0)?$"
+_NO_TIME = ["NULL", "null", "NA", "N/A", "NaT", "NaN", "nan", "None", "0000-00-00", "0000-00-00 00:00:00"]
 _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %H:%M%#z", " %H:%M:%S%.f%#z", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -28,18 +32,19 @@ def parse_times(text: pl.Series, format: str | None, fault: Fault) -> pl.Series:
         days = _complete(_numbers(text), text, "a spreadsheet's day number", fault)
         return ((days - _SPREADSHEET_EPOCH) * 86_400_000).round().cast(pl.Int64) * 1000
     if format is not None:
-        if "%Z" in format and len(named := (~text.str.contains(r"\b(UTC|GMT|Z)\b")).arg_true()):
-            problem = f"the zone in {text[named[0]]!r} has a name, which may stand for several offsets."
-            raise fault(named[0], f"{problem} Save the times in UTC, or with offsets such as +01:00 for %z.")
-        return _complete(_microseconds(text, format), text, f"a time in the format {format}", fault)
-    if text.str.contains(
-        r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d([T _-]?[012]\d[0-5]\d([0-6]\d)?Z?|[012]\d([0-6]\d){2}\d{3})?$"
-    ).all():
-        digits = text.str.replace_all(r"\D", "").str.pad_end(17, "0")
-        return _complete(_microseconds(digits, "%Y%m%d%H%M%S%3f"), text, "a date", fault)
+        return _complete(_in_format(text, format, fault), text, f"a time in the format {format}", fault)
+    is_compact = text.str.contains(_COMPACT)
+    if 2 * is_compact.sum() >= len(text):  # one bad date must not turn the others into counts since 1970
+        digits = text.set(~is_compact, None).str.replace_all(r"\D", "").str.pad_end(20, "0").str.head(20)
+        return _complete(_microseconds(digits, "%Y%m%d%H%M%S%6f"), text, "a date", fault)
     if text.head(1).str.contains(r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$").all():
         return _complete(_epoch_microseconds(text, fault), text, "a number, as the first time is", fault)
     return _calendar_microseconds(text, fault)
+
+
+def without_placeholders(times: pl.Series) -> pl.Series:
+    """Null where a database, R or pandas wrote that there is no time."""
+    return times.set(times.is_in(_NO_TIME), None) if times.dtype == pl.String else times
 
 
 def parse_weights(text: pl.Series, fault: Fault) -> pl.Series:
@@ -64,6 +69,18 @@ def parse_weights(text: pl.Series, fault: Fault) -> pl.Series:
 def spelt_as(text: pl.Series, spelling: str) -> pl.Series:
     """Floats, by one of `SPELLINGS`: a pair of a decimal and a thousands mark, or a date's format. Null if unfit."""
     return _with_any_clock(text, spelling).cast(pl.Float64) if "%" in spelling else _with_marks(text, *spelling)
+
+
+def _in_format(text: pl.Series, format: str, fault: Fault) -> pl.Series:
+    if "%Z" in format and not re.search("%[:#]*z", format):
+        is_utc = text.str.contains(r"\b(UTC|GMT|Z)\b") & ~text.str.contains(r"(UTC|GMT) ?[+-][0:]*[1-9]")
+        if len(named := (~is_utc).arg_true()):
+            problem = f"the zone in {text[named[0]]!r} has a name, which may stand for several offsets."
+            raise fault(named[0], f"{problem} Save the times in UTC, or with offsets such as +01:00 for %z.")
+    times = _microseconds(text, format.replace(".%f", "%.f"))  # Python's fraction of a second, as polars spells it
+    if times.has_nulls() and not re.search("%-?[HIklTRXcrs+]", format):  # it only tells the days from the months
+        return times.fill_null(_with_any_clock(text, format))
+    return times
 
 
 def _with_marks(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
@@ -106,20 +123,21 @@ def _calendar_microseconds(text: pl.Series, fault: Fault) -> pl.Series:
 
 
 def _with_any_clock(text: pl.Series, date: str) -> pl.Series:
-    text = text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" UTC$", "Z")
+    text = text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" (UTC|GMT)$", "Z").str.replace(r", (\d+:)", " $1")
     times = _microseconds(text, date)
     for clock in _CLOCKS[1:]:
         if times.has_nulls():
             times = times.fill_null(_microseconds(text, date + clock))
-    # %Y also accepts two digits, which would read 01/02/24 as a day in antiquity.
-    return pl.select(pl.when(times > -(10**16)).then(times)).to_series()
+    return times
 
 
 def _microseconds(text: pl.Series, format: str) -> pl.Series:
     try:
-        return text.str.to_datetime(format, time_unit="us", strict=False).dt.epoch("us")
+        times = text.str.to_datetime(format, time_unit="us", strict=False).dt.epoch("us")
     except pl.exceptions.PolarsError as error:
-        raise LightrecError(f"The time format {format!r} cannot be used: {error}") from error
+        raise LightrecError(f"The time format {format!r} cannot be used: {str(error).splitlines()[0]}") from error
+    # %Y also accepts two digits, which would read 01/02/24 as a day in antiquity.
+    return pl.select(pl.when(times > -(10**16)).then(times)).to_series()
 
 
 def _complete(values: pl.Series, text: pl.Series, expected: str, fault: Fault) -> pl.Series:
