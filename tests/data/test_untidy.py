@@ -218,6 +218,7 @@ def test_rounded_ids_are_refused_in_any_role():
         ("999\n101\n102,Tea\n", ["999", "101", "102"]),
         ("Artikel\n101\n", ["101"]),
         (",0\n0,101\n1,102\n", ["101", "102"]),
+        ("0,1,item\n0.5,0.2,101\n", ["101"]),
         ("id,sku\n1,101\n2,102\n", ["101", "102"]),
         ("999,Dune,Book\n101,Emma,Book\n", ["999", "101"]),
         ("item,title\n101,a\nitem,title\n102,b\n", ["101", "102"]),

@@ -123,4 +123,4 @@ def _share(column: pl.Series, pattern: str) -> float:
     """Of its filled cells, that match."""
     if column.dtype.is_nested() or not column.count():
         return 0
-    return as_text(column).str.contains(pattern).sum() / column.count()
+    return int(as_text(column).str.contains(pattern).sum()) / column.count()

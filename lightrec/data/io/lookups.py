@@ -162,12 +162,14 @@ def _from_text(source: Source, names: list[str], known: Ids) -> tuple[_Text, int
 
 
 def _usual_header(lines: list[Line], names: list[str], known: Ids) -> Line | None:
-    """The first line that names the ids' column. No header comes after a known id, or starts with a number."""
+    """The first line that names the ids' column. No header comes after a known id."""
     alone = None  # `Product` may be a title, if a fuller header follows
     for line in lines:
         if _any_known(line.cells[:1], known):
             break
-        if not line.cells[0].isdigit() and place_of(names, line.cells) is not None:
+        if place_of(names, line.cells) is not None:
+            if line.cells[0].isdigit() and _any_known([other.cells[0] for other in lines], known):
+                break  # a new item's row, such as 999,Dune,Book
             if any(line.cells[1:]):
                 return line
             alone = alone or line
