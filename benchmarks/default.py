@@ -21,23 +21,18 @@ SYNTHETIC = {  # of 100,000 edges each
     "few-items": {"users": 10_000, "items": 300, "tastes": 10, "loyalty": 0.5, "skew": 0.8},
     "niches": {"users": 4_000, "items": 6_000, "tastes": 100, "loyalty": 0.7, "skew": 0.5},
 }
-LARGE = {f"{millions}-million": millions * 10**6 for millions in (2, 10)}  # with the shape of scale.py's
-PRESETS_WHEN_LARGE = ("popular", "rp3beta", "gfcf")
 MOST_ITEMS_FOR_EASE = 15_000
 
 
 def row(name: str, folder: Path) -> list[str]:
-    if edges := LARGE.get(name):
-        data = [f"--data.path={write_log(folder / 'log.csv', edges, edges // 40, edges // 100, 100, 0.8, 0.8)}"]
-    else:
-        data = NAMED.get(name) or [f"--data.path={write_log(folder / 'log.csv', 100_000, **SYNTHETIC[name])}"]
+    data = NAMED.get(name) or [f"--data.path={write_log(folder / 'log.csv', 100_000, **SYNTHETIC[name])}"]
 
     def results(preset: str) -> dict:
         return fit([f"--config={preset}", *data, "--report=false"], folder / preset).results
 
     default = results("default")
     presets = [preset for preset in PRESETS if preset != "ease" or default["data"]["items"] <= MOST_ITEMS_FOR_EASE]
-    recalls = {preset: results(preset)["test"]["recall@20"] for preset in (PRESETS_WHEN_LARGE if edges else presets)}
+    recalls = {preset: results(preset)["test"]["recall@20"] for preset in presets}
     best, recall = max(recalls, key=recalls.__getitem__), default["test"]["recall@20"]
     chosen = ", ".join(f"{part} {of['weight']:.1f}" for part, of in default["choice"].items() if of["weight"])
     rivals = [formatted(recalls["popular"]), f"{formatted(recalls[best])} (`{best}`)"]
@@ -53,7 +48,7 @@ def row(name: str, folder: Path) -> list[str]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", nargs="+", choices=[*NAMED, *SYNTHETIC, *LARGE], default=[*NAMED, *SYNTHETIC])
+    parser.add_argument("--sets", nargs="+", choices=[*NAMED, *SYNTHETIC], default=[*NAMED, *SYNTHETIC])
     parser.add_argument("--folder", type=Path, default=Path("runs/default"))
     options = parser.parse_args()
     rows = [row(name, options.folder.absolute() / name) for name in options.sets]

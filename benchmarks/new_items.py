@@ -57,7 +57,9 @@ def movielens(folder: Path, text: list[str]) -> dict[str, list[str]]:
 
 
 def beauty(folder: Path, text: list[str]) -> dict[str, list[str]]:
-    return {"default": ["--data.name=amazon-beauty"], "default, without features": ["--data.name=amazon-beauty", NONE]}
+    """A time budget would give the two fits unequal epochs."""
+    data = ["--data.name=amazon-beauty", "--trainer.max_epochs=10"]
+    return {"default": data, "default, without features": [*data, NONE]}
 
 
 def newest_items_recall() -> float:

@@ -2,14 +2,13 @@
 
 import argparse
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from lightrec.data.io.folders import files_of
-from lightrec.errors import LightrecError, require
+from lightrec.data.io.folders import would_read
+from lightrec.errors import require
 from lightrec.serving.output import write
 from lightrec.storage.folder import files_read_by
 
@@ -56,13 +55,12 @@ def _cap(text: str) -> tuple[str, int]:
 
 
 def _require_new_output(options: argparse.Namespace) -> None:
-    if options.output is None or not (target := options.output.expanduser()).exists():
+    if options.output is None:
         return
     named = [path for name, path in vars(options).items() if isinstance(path, Path) and name != "output"]
     for path in (*named, *files_read_by(Path(options.run))):
-        is_input = False
-        with suppress(LightrecError):  # the log may be gone
-            is_input = any(file.exists() and file.samefile(target) for file in files_of(path.expanduser()))
         require(
-            not is_input, f"{options.output} is an input too, of this command or of the run. Choose another --output."
+            not would_read(path.expanduser(), options.output.expanduser()),
+            f"{options.output} is an input too, of this command or of the run: it is read as {path}. "
+            "Choose another --output.",
         )

@@ -106,7 +106,7 @@ def _with_features(
 def _dropped(events: pl.DataFrame, rows: dict[str, Tensor], names: pl.Series) -> tuple[Ids, Histories] | None:
     if rows["user"].min() >= 0:
         return None
-    users, items = (_tensor(events[role].cast(pl.Int64)) for role in PAIR)
+    users, items = (events[role].cast(pl.Int64).to_torch() for role in PAIR)
     is_theirs = (rows["user"][users] < 0) & (rows["item"][items] >= 0)
     codes, owners = users[is_theirs].unique(return_inverse=True)
     return Ids(names.gather(codes.numpy())), Histories.of_events(len(codes), owners, rows["item"][items[is_theirs]])
@@ -126,10 +126,10 @@ def _code(given: Frames, role: str) -> pl.Series:
 
 def _numbered(events: pl.DataFrame, rows: dict[str, Tensor], num_users: int) -> Events:
     """`rows` has the row of each code, or -1 for an id that the filters dropped."""
-    users, items = (rows[role].int()[_tensor(events[role].cast(pl.Int32))] for role in PAIR)
+    users, items = (rows[role].int()[events[role].cast(pl.Int32).to_torch()] for role in PAIR)
     kept = slice(None) if min(users.min(), items.min()) >= 0 else (users >= 0) & (items >= 0)
-    times, weights = (_tensor(events[name])[kept] if name in events else None for name in ("time", "weight"))
-    return Events.of(num_users, users[kept], items[kept], _tensor(events["label"])[kept], times, weights)
+    times, weights = (events[name].to_torch()[kept] if name in events else None for name in ("time", "weight"))
+    return Events.of(num_users, users[kept], items[kept], events["label"].to_torch()[kept], times, weights)
 
 
 def _filtered(sources: Frames, filters: Filters, whole_log: pl.DataFrame | None) -> tuple[Frames, pl.DataFrame]:
@@ -213,10 +213,6 @@ def _without(rows: pl.DataFrame, others: Iterable[pl.DataFrame], on: str | list[
     for other in others:
         rows = rows.join(other, on=on, how="anti", maintain_order="left")
     return rows
-
-
-def _tensor(column: pl.Series) -> Tensor:
-    return torch.from_numpy(column.to_numpy(writable=True))
 
 
 def _described(dataset: Dataset) -> Dataset:

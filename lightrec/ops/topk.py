@@ -14,8 +14,9 @@ _FEWEST_QUERIES_FOR_CONVOLUTION = 16
 def inner_products(queries: Tensor, keys: Tensor) -> Tensor:
     """`queries` (m, d) times the transpose of `keys` (n, d): (m, n)."""
     queries = queries.to(keys.dtype)
-    if len(queries) == 1 and keys.is_cpu and keys.dtype == torch.float32 and not torch.is_grad_enabled():
-        return torch.from_numpy(keys.detach().numpy() @ queries.detach().numpy()[0])[None]  # faster than MKL
+    is_one_row = len(queries) == 1 and keys.is_cpu and keys.dtype == torch.float32 and not torch.is_grad_enabled()
+    if is_one_row and torch.get_num_threads() == 1:  # NumPy is faster than MKL, unless their idle threads compete
+        return torch.from_numpy(keys.detach().numpy() @ queries.detach().numpy()[0])[None]
     if queries.device.type != "cpu" or len(queries) < _FEWEST_QUERIES_FOR_CONVOLUTION:
         return queries @ keys.T
     # As a 1x1 convolution the product runs in oneDNN, about twice as fast as MKL's on AMD processors.

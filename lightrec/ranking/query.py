@@ -37,7 +37,7 @@ class Query:
         with_untrained: The histories with the items that have no training edges, where features can make use of them.
         attributes: The users' features, (m, features), if they help those without a history.
         extra_items: How many items the ranker scores beyond the graph's.
-        caps: Each is a group for every item, or -1, and the most items of one group that a list may hold.
+        caps: Each is every item's groups, (items, n) and filled with -1, and the most of one that a list may hold.
     """
 
     graph: Graph

@@ -17,7 +17,7 @@ def signals(query: Query, items: Tensor, half_lives: list[float]) -> Tensor:
     """For each user's items (m, n): the item's trends and rebuy rate, and the user's own record with it: (m, n, s)."""
     known, histories, size = query.known, query.histories, query.graph.num_items
     trends = [trend(known, size, half_life) for half_life in (torch.inf, *half_lives)]
-    columns = [(counts / counts.mean() + 0.01).log()[items] for counts in trends]
+    columns = [(counts.take(items) / counts.mean() + 0.01).log() for counts in trends]
     columns.append(histories.lengths.log1p()[:, None].expand_as(items))
     if query.graph.repeats:
         columns.append(_rebuy_rates(known, size)[items])

@@ -88,7 +88,8 @@ class Lookup:
         chosen = self._marked(only, "among those to choose from")
         if not chosen.any():
             problem, example = "The run knows none of the items to choose from", self._example_item()
-            raise NothingToList(f"{problem} (only_items). {example}", " ".join([f"{problem} (only).", *self._unknown]))
+            notes = " ".join(self._unknown)
+            raise NothingToList(f"{problem} (only_items). {example} {notes}", f"{problem} (only). {notes}".strip())
         return chosen if allowed is None else chosen & allowed
 
     def tell_of_unknown_ids(self, tell: Callable[[str], None]) -> None:

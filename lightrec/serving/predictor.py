@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -119,7 +120,7 @@ class Predictor:
         similar, scores = similar_items(catalog.ranker, self.dataset.graph, rows, k, allowed, rules.caps(catalog))
         return self._frame(("item", "similar"), ids, similar, scores, catalog.titles if titles is None else titles)
 
-    @property
+    @cached_property
     def rankable(self) -> Tensor:
         """True for the items that have training edges or features. The others' vectors are noise: (items)."""
         return F.pad(self.dataset.graph.item_degrees > 0, (0, self.everyone.extra_items)) | self.catalog.is_new

@@ -56,10 +56,12 @@ def claimed(folder: Path, config: str) -> Iterator[None]:
 
 def read_results(folder: Path) -> dict[str, Any]:
     try:
-        return json.loads((folder / RESULTS).read_bytes())
-    except ValueError as error:
-        remedy = f"Copy it again, or have it written anew by: lightrec fit --resume {shlex.quote(str(folder))}"
-        raise LightrecError(f"{folder / RESULTS} is damaged or cut short. {remedy}") from error
+        results = json.loads((folder / RESULTS).read_bytes())
+    except ValueError:
+        results = None
+    remedy = f"Copy it again, or have it written anew by: lightrec fit --resume {shlex.quote(str(folder))}"
+    require(isinstance(results, dict) and "test" in results, f"{folder / RESULTS} is damaged or cut short. {remedy}")
+    return results
 
 
 def read_config(folder: Path) -> dict[str, Any]:

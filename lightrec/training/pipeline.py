@@ -28,7 +28,8 @@ def _lead(cli: FitCLI) -> None:
     fit, run = cli.fit, cli.fit.recorder.folder
     fit.train()
     if "item" in fit.data.dataset.features and not fit.model.parts.reads_item_features(fit.model.encoder):
-        log.info("This model reads no item features. Add --model.feature_encoder FeatureSum, or fit `default`.")
+        remedy = "add --model.feature_encoder FeatureSum" if fit.model.parts.learns else "`content`"
+        log.info("This model reads no item features. Fit `default`, or %s.", remedy)
     held_out = fit.score()
     results = fit.record(held_out)
     if _wants_refit(cli):

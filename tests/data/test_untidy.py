@@ -256,3 +256,13 @@ def test_a_folders_columns_that_differ_in_one_file_stay_apart():
 def test_a_lookup_that_would_miss_says_why(content, warning):
     with pytest.warns(LightrecWarning, match=warning):
         lookup(content)
+
+
+def test_json_keys_may_differ_in_case():
+    records = '{"item": 101, "title": "Mug"}\n{"Item": "102", "Title": "Pan"}\n'
+    assert read_titles(saved(records), KNOWN, LAYOUT).rows() == [("101", "Mug"), ("102", "Pan")]
+
+
+def test_a_title_without_a_letter_loses_a_tie():
+    titles = "item,title\n101,?\n101,Spade\n102,?\n102,?\n102,Hoe\n"
+    assert read_titles(saved(titles), KNOWN, LAYOUT).rows() == [("101", "Spade"), ("102", "?")]

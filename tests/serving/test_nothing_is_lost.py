@@ -40,6 +40,8 @@ def test_no_output_replaces_an_input_or_the_run(lightrec, log, run):
     shutil.copy(log, "titles")
     for flags in ("log.csv", "link.csv", "run/metrics.csv", "titles/log.csv --item-names titles"):
         assert "is an input too" in lightrec.refusal(f"recommend run --output {flags}")
+    for flags in ("titles/new.csv --history titles", "titles/new.csv --history titles/*.csv"):  # or would be, next time
+        assert "is an input too" in lightrec.refusal(f"recommend run --output {flags}")
     assert log.read_text() == Path("titles/log.csv").read_text()
 
 

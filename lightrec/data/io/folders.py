@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from lightrec.data.io.tables import Table
 from lightrec.errors import counted, require
 
 _NOT_DATA = r"[._~].*|(?i:readme|licen[cs]e|thumbs\.db|desktop\.ini).*"
+_WILDCARD = r"[*?\[]"
 _FRAME = "The data frame"
 
 
@@ -41,7 +43,7 @@ def files_of(path: Path) -> list[Path]:
     """The path itself, unless it is a folder or a pattern. Numbers in names sort by their value."""
     if path.is_dir():
         root, pattern = path, "**/*"
-    elif not path.exists() and re.search(r"[*?\[]", str(path)):
+    elif not path.exists() and re.search(_WILDCARD, str(path)):
         root = next(parent for parent in path.parents if parent.is_dir())
         pattern = str(path.relative_to(root))
     else:
@@ -55,6 +57,18 @@ def files_of(path: Path) -> list[Path]:
     ]
     require(files, f"{path} holds no files." if path.is_dir() else f"No file matches {path}.")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), str(file)))
+
+
+def would_read(path: Path, file: Path) -> bool:
+    """Whether `file` is among the path's files, or will be once it is written."""
+    with suppress(LightrecError):  # there may be none
+        if file.exists() and any(own.exists() and own.samefile(file) for own in files_of(path)):
+            return True
+    if re.fullmatch(_NOT_DATA, file.name):
+        return False
+    if path.is_dir():
+        return file.resolve().is_relative_to(path.resolve())
+    return bool(re.search(_WILDCARD, str(path))) and file.absolute().match(str(path.absolute()))
 
 
 def versions_of(path: Path) -> list[tuple[Any, ...]]:

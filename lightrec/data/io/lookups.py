@@ -45,7 +45,9 @@ def one_row_each(table: pl.DataFrame) -> pl.DataFrame:
         return table
     for name in table.columns[1:]:
         cells = table.select(ID, pl.selectors.by_name(name).alias("cell")).drop_nulls()
-        commonest = cells.sort(pl.len().over(ID, "cell"), descending=True, maintain_order=True).unique(ID, keep="first")
+        merits = [pl.len().over(ID, "cell")]
+        merits += [pl.col("cell").str.contains(r"\w")] if cells["cell"].dtype == pl.String else []  # `?` loses a tie
+        commonest = cells.sort(merits, descending=True, maintain_order=True).unique(ID, keep="first")
         rows = rows.join(commonest.rename({"cell": name}), ID, "left", maintain_order="left")
     return rows
 

@@ -98,8 +98,20 @@ def opened(path: Path, encoding: str | None) -> Source:
             raise EmptyFile(f"{name} is empty.")
         if json := re.match(r'\s*(\[)?\s*\{\s*"', text):
             read = pl.read_json if json[1] else pl.read_ndjson
-            return Source(name, Frame(read(text.encode(), infer_schema_length=None).lazy()))
+            return Source(name, Frame(_keys_merged(read(text.encode(), infer_schema_length=None)).lazy()))
         return Source(name, text)
+
+
+def _keys_merged(records: pl.DataFrame) -> pl.DataFrame:
+    """Exports that were joined end to end may spell a key in several cases."""
+    columns: dict[str, pl.Series] = {}
+    for column in records:
+        first = columns.setdefault(column.name.lower(), column)
+        if first.dtype != column.dtype and not (first.dtype.is_nested() or column.dtype.is_nested()):
+            first, column = first.cast(pl.String), column.cast(pl.String)
+        if first is not column and first.dtype == column.dtype:
+            columns[column.name.lower()] = first.fill_null(column)
+    return pl.DataFrame(list(columns.values()))
 
 
 def decoded(raw: bytes, name: str, encoding: str | None = None) -> str:
