@@ -5,14 +5,12 @@ LIGHTREC_DATA=... python benchmarks/one_user.py RUN TITLES RELEASE
 RUN is `default` on movielens-small, TITLES is its movies.csv, and RELEASE is a checkout of the first release.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from runs import print_table
+from runs import print_table, python
 from timing import medians, timed
 
 CALLS = """
@@ -24,13 +22,6 @@ for users in (range(1, 30), range(1, 601)):
         run.recommend([str(user)], k=20, **titles)
 print((time.perf_counter() - start) / len(users))
 """
-
-
-def python(*arguments: str, within: str | None = None) -> str:
-    """`within` is a checkout, whose lightrec is then the one imported."""
-    environment = os.environ | ({"PYTHONPATH": within} if within else {})
-    done = subprocess.run([sys.executable, *arguments], cwd=within, env=environment, capture_output=True, check=True)
-    return done.stdout.decode()
 
 
 if __name__ == "__main__":

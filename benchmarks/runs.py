@@ -1,5 +1,6 @@
 """What the accuracy benchmarks share: fits that are done once, and carry on after an interruption."""
 
+import itertools
 import json
 import os
 import shutil
@@ -53,6 +54,13 @@ def fit(arguments: Sequence[str], folder: Path) -> Fitted:
     return Fitted(folder, results, pl.read_csv(folder / "metrics.csv", infer_schema_length=None), int(peak.read_text()))
 
 
+def python(*arguments: str, within: str | None = None) -> str:
+    """`within` is a checkout, whose lightrec is then the one imported."""
+    environment = os.environ | ({"PYTHONPATH": within} if within else {})
+    done = subprocess.run([sys.executable, *arguments], cwd=within, env=environment, capture_output=True, check=True)
+    return done.stdout.decode()
+
+
 def table(models: dict[str, list[str | dict[str, Any]]], flags: Sequence[str], folder: Path) -> pl.DataFrame:
     """Run `lightrec table`, and return its rows. A model is a list of presets and of dicts of config keys."""
     (configs := folder / "configs").mkdir(parents=True, exist_ok=True)
@@ -95,8 +103,8 @@ def as_arguments(parts: dict[str, pl.DataFrame], folder: Path) -> list[str]:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """As Markdown."""
-    for cells in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(cells), "|")
+    for cells in itertools.chain([header, ["---"] * len(header)], rows):
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 def formatted(value: float) -> str:

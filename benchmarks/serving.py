@@ -1,6 +1,6 @@
 """`lightrec serve` under load from `hey`, beside the same call of the library.
 
-python benchmarks/serving.py RUN [--seconds 600] [--rate 500]
+python benchmarks/serving.py RUN [--seconds 600] [--rate 500] [--workers 1]
 
 `hey` must be on the PATH; Debian has it. Its requests are all for the run's median user by activity.
 """
@@ -21,7 +21,7 @@ import torch
 import lightrec
 from timing import timed
 
-CLIENTS = 10
+CLIENTS = 50
 
 
 def hey(url: str, body: str, *flags: str) -> dict[str, float]:
@@ -40,25 +40,28 @@ if __name__ == "__main__":
     parser.add_argument("run")
     parser.add_argument("--seconds", type=int, default=600)
     parser.add_argument("--rate", type=int, default=500)
+    parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()
     torch.set_num_threads(1)  # as the server has it
     run = lightrec.load(options.run)
     graph = run._saved.dataset.graph
     user = graph.users.at(graph.user_degrees.argsort()[graph.num_users // 2][None])[0]
-    command = [sys.executable, "-m", "lightrec", "serve", options.run, "--port=0"]
+    command = [sys.executable, "-m", "lightrec", "serve", options.run, "--port=0", f"--workers={options.workers}"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             port = next(int(found[1]) for line in server.stderr if (found := re.search(r"127\.0\.0\.1:(\d+)", line)))
             while socket.socket().connect_ex(("127.0.0.1", port)):
                 time.sleep(0.1)
             request = f"http://127.0.0.1:{port}/recommend", json.dumps({"user": user, "k": 20})
+            hey(*request, "-z=10s")  # until every worker has started
             library = statistics.median(timed(lambda: run.recommend(user, 20)) for _ in range(500))
             print(f"The library's median is {1000 * library:.1f} ms. One at a time:", hey(*request, "-c=1", "-n=500"))
             sizes, done = [], threading.Event()
 
             def watch() -> None:
                 while not done.wait(options.seconds / 10):
-                    sizes.append(psutil.Process(server.pid).memory_info().rss // 10**6)
+                    first = psutil.Process(server.pid)
+                    sizes.append(sum(each.memory_info().rss for each in (first, *first.children())) // 10**6)
 
             threading.Thread(target=watch).start()
             load = hey(*request, f"-c={CLIENTS}", f"-q={options.rate / CLIENTS}", f"-z={options.seconds}s")

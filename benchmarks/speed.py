@@ -1,6 +1,6 @@
 """lightrec's speed on Gowalla, as ratios to PyG, RecBole and implicit.
 
-LIGHTREC_DATA=... python benchmarks/speed.py [steps] [costs] [race] [lists] [gpu]
+LIGHTREC_DATA=... python benchmarks/speed.py [steps] [evaluation] [costs] [race] [lists] [gpu]
 
 RecBole and implicit are installed into an environment of their own, under --folder.
 """
@@ -16,6 +16,7 @@ from lightrec.data import Dataset
 from lightrec.encoders import LightGCN
 from lightrec.losses import BPR
 from lightrec.metrics.evaluation import evaluate
+from lightrec.ops.allocator import keep_freed_memory
 from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
 from peers import Isolated, Peer
@@ -55,10 +56,7 @@ def print_ratios(timers: dict[str, Timer], pairs: list[tuple[str, str]]) -> None
 
 def steps(folder: Path) -> None:
     dataset = whole_file()
-    graph, parts = dataset.graph, Parts(LightGCN(), Dot(), BPR(), Uniform())
-    parts.setup(graph)
-    users_at_once = {"eval_batch_size": 128 * (graph.num_items + 1)}
-    recbole = Isolated("RecBole", dataset, folder, model="LightGCN", n_layers=3, train_batch_size=2048, **users_at_once)
+    graph = dataset.graph
     recbole_ngcf = Isolated("RecBole", dataset, folder, model="NGCF", train_batch_size=1024)
     timers = {
         "LightGCN step": lightrec_step([LIGHTGCN], steps=60),
@@ -67,17 +65,27 @@ def steps(folder: Path) -> None:
         "PyG, edge_index": peer_step(PyG(graph, 2048, 1e-3, csr=False), steps=1),
         "NGCF step": lightrec_step([NGCF], steps=25),
         "RecBole's NGCF": peer_step(recbole_ngcf, steps=1),
-        "Evaluation": lambda: timed(lambda: evaluate(parts.ranker(), dataset, "test", [20])),
-        "RecBole's evaluation": recbole.evaluate,
     }
     pairs = [
         ("LightGCN step", "PyG, CSR"),
         ("LightGCN step", "PyG, edge_index"),
         ("LightGCN step, float16", "PyG, CSR"),
         ("NGCF step", "RecBole's NGCF"),
-        ("Evaluation", "RecBole's evaluation"),
     ]
     print_ratios(timers, pairs)
+
+
+def evaluation(folder: Path) -> None:
+    dataset, parts = whole_file(), Parts(LightGCN(), Dot(), BPR(), Uniform())
+    parts.setup(dataset.graph)
+    users_at_once = {"eval_batch_size": 128 * (len(dataset.items) + 1)}
+    recbole = Isolated("RecBole", dataset, folder, model="LightGCN", n_layers=3, train_batch_size=2048, **users_at_once)
+    keep_freed_memory()  # as the command does
+    timers = {
+        "Evaluation": lambda: timed(lambda: evaluate(parts.ranker(), dataset, "test", [20])),
+        "RecBole's evaluation": recbole.evaluate,
+    }
+    print_ratios(timers, [("Evaluation", "RecBole's evaluation")])
 
 
 def costs(folder: Path) -> None:
@@ -109,6 +117,7 @@ def gpu(folder: Path) -> None:
 
 BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "steps": steps,
+    "evaluation": evaluation,
     "costs": costs,
     "race": race,
     "lists": lists,
@@ -117,7 +126,7 @@ BENCHMARKS: dict[str, Callable[[Path], None]] = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", default=["steps", "costs", "race"])
+    parser.add_argument("names", nargs="*", metavar="NAME", default=["steps", "evaluation", "costs", "race", "lists"])
     parser.add_argument("--folder", type=Path, default=Path("runs/speed"))
     options = parser.parse_args()
     if unknown := set(options.names) - BENCHMARKS.keys():
