@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from functools import cache
 
 import torch
 import torch.nn.functional as F
@@ -171,10 +172,15 @@ class SparseMatrix(nn.Module):
 
 def torch_csr(matrix: SparseMatrix) -> Tensor:
     """torch's own kind of CSR tensor, on the same buffers."""
-    with warnings.catch_warnings(action="ignore"):  # torch calls it a beta
-        return torch.sparse_csr_tensor(
-            matrix.offsets, matrix.columns, matrix.values, matrix.shape, check_invariants=False
-        )
+    _spend_beta_warning()
+    return torch.sparse_csr_tensor(matrix.offsets, matrix.columns, matrix.values, matrix.shape, check_invariants=False)
+
+
+@cache
+def _spend_beta_warning() -> None:
+    """torch gives it once in a process. Hiding it in every call would not be safe among a server's threads."""
+    with warnings.catch_warnings(action="ignore"):
+        torch.zeros(1, 1, device="cpu").to_sparse_csr()
 
 
 def occurrences(values: Tensor, size: int) -> Tensor:

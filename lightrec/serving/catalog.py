@@ -31,6 +31,7 @@ class _Values(NamedTuple):
 
     rows: pl.DataFrame
     are_tags: bool
+    cells: pl.Series | None  # whole, where they were text and were split into tags
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,7 @@ class Catalog:
         columns = [self._column(name, "--where").rename(name) for name in columns_in(where, "--where")]
         columns = [kinds.without_placeholders(of) if _spelling_of(of) else of for of in columns]
         faults = []
-        for are_numbers in itertools.product(*([False, True] if _may_be_numbers(of) else [False] for of in columns)):
+        for are_numbers in itertools.product(*map(_as_numbers_or_not, columns)):
             read = [_numbers(of) if is_number else of for of, is_number in zip(columns, are_numbers, strict=True)]
             try:
                 is_met = meets(where, read, len(self.items), None, "the catalogue", "--where")
@@ -98,16 +99,19 @@ class Catalog:
         """True for the items that have, in each of these columns, one of its values: (items)."""
         kept = torch.ones(len(self.items), dtype=torch.bool)
         for name, wanted in values.items():
-            rows, are_tags = self._values(name, "filter")
+            rows, are_tags, cells = self._values(name, "filter")
             texts = pl.Series([text for value in wanted for text in _spellings(value)], dtype=pl.String)
             is_wanted = rows["value"].is_in((texts.str.to_lowercase() if are_tags else texts).implode())
-            kept &= torch.zeros_like(kept).index_fill_(0, rows["item"].filter(is_wanted).to_torch(), True)
+            has_it = torch.zeros_like(kept).index_fill_(0, rows["item"].filter(is_wanted).to_torch(), True)
+            kept &= has_it if cells is None else has_it | cells.is_in(texts.implode()).fill_null(False).to_torch()
         return kept
 
     def groups(self, name: str) -> Tensor:
         """A number for each of an item's values in this column, and then -1: (items, the most that any has)."""
         if name not in self._groups:
-            rows = self._values(name, "max_per").rows
+            rows, _, cells = self._values(name, "max_per")
+            if cells is not None and cells.str.contains(">", literal=True).any():  # paths may all share their root
+                rows = cells.to_frame("value").with_row_index("item").drop_nulls().cast({"item": pl.Int64})
             items, places = rows["item"].to_torch(), rows.select(pl.int_range(pl.len()).over("item"))[:, 0]
             groups = torch.full((len(self.items), max(places.unique(), default=0) + 1), -1, dtype=torch.int32)
             groups[items, places.to_torch()] = rows["value"].rank("dense").cast(pl.Int32).to_torch()
@@ -121,7 +125,8 @@ class Catalog:
             rows = (kinds.tags(column) if are_tags else as_text(column)).to_frame("value").with_row_index("item")
             if are_tags:
                 rows = rows.explode("value", empty_as_null=False).with_columns(pl.col("value").str.to_lowercase())
-            self._exploded[name] = _Values(rows.drop_nulls().unique().cast({"item": pl.Int64}), are_tags)
+            cells = column if are_tags and column.dtype == pl.String else None
+            self._exploded[name] = _Values(rows.drop_nulls().unique().cast({"item": pl.Int64}), are_tags, cells)
         return self._exploded[name]
 
     def _column(self, name: str, rule: str) -> pl.Series:
@@ -156,8 +161,13 @@ def _spelling_of(column: pl.Series) -> str | None:
     return kinds.spelling_of(column) if column.dtype == pl.String else None
 
 
-def _may_be_numbers(column: pl.Series) -> bool:
-    return column.dtype == pl.String and "%" not in (_spelling_of(column) or "")  # a date's format has one
+def _as_numbers_or_not(column: pl.Series) -> list[bool]:
+    """In the order to try. As text, `$100` would be less than `$20`; as floats, long codes would merge."""
+    spelling = _spelling_of(column)
+    if column.dtype != pl.String or "%" in (spelling or ""):  # a date's format has one
+        return [False]
+    are_whole = column.cast(pl.Int64, strict=False).count() == column.count()
+    return [True, False] if spelling and not are_whole else [False, True]
 
 
 def _numbers(column: pl.Series) -> pl.Series:

@@ -16,6 +16,7 @@ from lightrec import LightrecError, LightrecWarning
 from lightrec.data import Ids
 from lightrec.data.io import frames
 from lightrec.data.io.columns import Columns
+from lightrec.data.io.folders import would_read
 from lightrec.data.io.history import read_history
 from lightrec.data.io.lookups import ID, read_lookup, read_titles
 from lightrec.data.io.reading import Reading
@@ -266,3 +267,36 @@ def test_json_keys_may_differ_in_case():
 def test_a_title_without_a_letter_loses_a_tie():
     titles = "item,title\n101,?\n101,Spade\n102,?\n102,?\n102,Hoe\n"
     assert read_titles(saved(titles), KNOWN, LAYOUT).rows() == [("101", "Spade"), ("102", "?")]
+
+
+@pytest.mark.parametrize(
+    ("path", "file", "is_read"),
+    [
+        ("days", "days/new.csv", True),
+        ("days", "days/_out/new.csv", False),
+        ("days", "new.csv", False),
+        ("days/**/*.csv", "days/new.csv", True),
+        ("days/**/*.csv", "days/a/b/new.csv", True),
+        ("days/../days/*.csv", "days/new.csv", True),
+        ("days/*.csv", "days/new.xlsx", False),
+        ("days/*.csv", "days/a/b/new.csv", False),
+    ],
+)
+def test_whether_a_new_file_would_join_a_log(path, file, is_read):
+    for folder in ("days/a/b", "days/_out"):
+        Path(folder).mkdir(parents=True)
+    assert would_read(Path(path), Path(file)) == is_read
+
+
+def test_a_network_path_makes_no_dump_of_a_csv_file():
+    assert events("user,item,share\nCORP\\tom,x,\\\\nas\n")["user"].to_list() == ["CORP\\tom"]
+
+
+def test_an_order_is_not_given_up_for_another_date():
+    with pytest.warns(LightrecWarning, match="times are 'time' alone"):
+        read = events("user,item,time,account_date\na,x,2,2020-01-01\na,y,1,2020-01-01\n")
+    assert read["time"].n_unique() == 2
+
+
+def test_odd_ids_above_numbers_are_no_header():
+    assert len(events("A7,85123A\n12,34\n13,35\n", user=0, item=1)) == 3

@@ -110,7 +110,7 @@ def test_a_basket_is_as_recent_as_the_query(run):
 def test_filters_and_caps_count_each_tag(run):
     ids = [f"i{item}" for item in range(36)]
     tags = [["Sale", "eco"], ["sale", "gift"], ["gift"], ["toy", "toy"]] * 9
-    for cells in (tags, *([between.join(of) for of in tags] for between in ("|", "; ", ", ", " > "))):
+    for cells in (tags, *([between.join(of) for of in tags] for between in ("|", "; ", ", "))):
         table = pl.DataFrame({"item": ids, "tags": cells})
         assert run._predictor(table).catalog.having({"tags": ["sale"]}).sum() == 18
         listed = run.recommend("u0", 36, catalog=table, max_per={"tags": 2})["item"]
@@ -120,12 +120,22 @@ def test_filters_and_caps_count_each_tag(run):
     assert len(run.recommend("u0", catalog=brands, max_per={"brand": 1, "empty": 1}, include_seen=True)) == 4
 
 
+def test_a_path_of_categories_is_matched_by_any_part_and_capped_as_a_whole(run):
+    table = pl.DataFrame({"item": [f"i{item}" for item in range(36)], "path": ["Home > Kitchen", "Home > Bath"] * 18})
+    having = run._predictor(table).catalog.having
+    assert [having({"path": [value]}).sum() for value in ("Home", "Bath", "Home > Bath")] == [36, 18, 18]
+    assert len(run.recommend("u0", catalog=table, max_per={"path": 2})) == 4
+
+
 def test_a_condition_reads_numbers_as_a_fit_does(run):
     def meeting(where, **columns):
         table = pl.DataFrame(columns).with_columns(item=pl.format("i{}", pl.int_range(pl.len())))
         return sorted(run.recommend("u0", 36, catalog=table, where=where, include_seen=True)["item"])
 
     assert meeting("price < 20 AND code LIKE '0%'", price=["$12.50", "N/A", "$100"], code=["01", "02", "03"]) == ["i0"]
+    assert meeting("price > cost", price=["$100", "$9", "$30"], cost=["$20", "$10", "$4"]) == ["i0", "i2"]
+    with pytest.warns(LightrecWarning, match="'12,50'"):
+        assert meeting("price < 2", price=["1.5", "12,50", *(f"{whole}.25" for whole in range(2, 30))]) == ["i0"]
     assert meeting("added > '2024-01-01'", added=["2024-03-31", "N/A"]) == ["i0"]
     with pytest.warns(LightrecWarning, match="numbers in price.*'call us' for 'i0'"):
         assert meeting("price < 1", price=["call us", *map(str, range(20))]) == ["i1"]

@@ -87,6 +87,8 @@ def _readings(column: pl.Series, time_format: str | None) -> list[pl.Series]:
         return [mapped(integers), mapped(integers).cast(pl.Float64), column]
     with suppress(LightrecError):
         return [mapped(parse_weights(filled, _unnamed)), column]
+    if filled.cast(pl.Float64, strict=False).count() > len(filled) / 2:  # numbers, with odd cells among them
+        return [column]
     for format in dict.fromkeys([time_format, None]):
         with suppress(LightrecError):
             return _as_times(mapped(parse_times(filled, format, _unnamed)).cast(pl.Datetime("us")))

@@ -11,7 +11,7 @@ Pieces = Callable[[], Iterable[str]]
 
 _DUMPED_CONTROLS = {"t": "\\\t", "n": "\\\n", "r": "\\\n", "N": ""}
 
-_DUMP_SIGNS = r"""\\["'\\]|(^|[\r\n{0}])\\N([\r\n{0}]|$)"""
+_DUMP_SIGNS = r"""\\["']|(^|[\r\n{0}])\\N([\r\n{0}]|$)"""
 
 csv.field_size_limit(2**31 - 1)
 
@@ -46,7 +46,8 @@ def dialect_of(text: str, pieces: Pieces, separator: str, width: int) -> Dialect
         mark, escaped = re.escape(separator), [dialect._replace(has_escapes=True) for dialect in candidates]
         # A dump has no backslash but those that escape something, as a Windows path or account has.
         only_escapes = set(re.findall(r"(?s)\\(.)", text)) <= set(f"\\\"'\r\ntnrN0{separator}")
-        if only_escapes and re.search(_DUMP_SIGNS.format(mark), text):
+        is_doubled = may_be_unquoted(separator) and "\\\\" in text  # in a CSV file, that is a network path
+        if only_escapes and (is_doubled or re.search(_DUMP_SIGNS.format(mark), text)):
             candidates = escaped + candidates
         elif re.search(rf'\\["\r\n{mark}]', text):
             candidates += escaped

@@ -13,10 +13,9 @@ from lightrec.data.io.cells import as_text
 from lightrec.data.io.frames import frame_of
 from lightrec.data.io.sources import EmptyFile, Source, opened
 from lightrec.data.io.tables import Table
-from lightrec.errors import counted, require
+from lightrec.errors import LightrecError, counted, require
 
 _NOT_DATA = r"[._~].*|(?i:readme|licen[cs]e|thumbs\.db|desktop\.ini).*"
-_WILDCARD = r"[*?\[]"
 _FRAME = "The data frame"
 
 
@@ -41,20 +40,10 @@ def sources_of(given: Any, encoding: str | None) -> Iterator[Source]:
 
 def files_of(path: Path) -> list[Path]:
     """The path itself, unless it is a folder or a pattern. Numbers in names sort by their value."""
-    if path.is_dir():
-        root, pattern = path, "**/*"
-    elif not path.exists() and re.search(_WILDCARD, str(path)):
-        root = next(parent for parent in path.parents if parent.is_dir())
-        pattern = str(path.relative_to(root))
-    else:
+    if not (search := _search(path)):
         return [path]
-    files = [
-        file
-        for file in root.glob(pattern)
-        if file.is_file()
-        and file.stat().st_size
-        and not any(re.fullmatch(_NOT_DATA, name) for name in file.relative_to(root).parts)
-    ]
+    root, pattern = search
+    files = [file for file in root.glob(pattern) if file.is_file() and file.stat().st_size and _is_data(file, root)]
     require(files, f"{path} holds no files." if path.is_dir() else f"No file matches {path}.")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), str(file)))
 
@@ -64,11 +53,25 @@ def would_read(path: Path, file: Path) -> bool:
     with suppress(LightrecError):  # there may be none
         if file.exists() and any(own.exists() and own.samefile(file) for own in files_of(path)):
             return True
-    if re.fullmatch(_NOT_DATA, file.name):
+    if not (search := _search(path)):
         return False
+    root, pattern, file = search[0].resolve(), Path(search[1]), file.resolve()
+    folders = (folder.resolve() for folder in root.glob(str(pattern.parent))) if pattern.parent.name else [root]
+    return file.match(pattern.name) and file.parent in folders and _is_data(file, root)
+
+
+def _search(path: Path) -> tuple[Path, str] | None:
+    """The folder to look in, and the pattern to look for, unless the path is one file."""
     if path.is_dir():
-        return file.resolve().is_relative_to(path.resolve())
-    return bool(re.search(_WILDCARD, str(path))) and file.absolute().match(str(path.absolute()))
+        return path, "**/*"
+    if path.exists() or not re.search(r"[*?\[]", str(path)):
+        return None
+    root = next(parent for parent in path.parents if parent.is_dir())
+    return root, str(path.relative_to(root))
+
+
+def _is_data(file: Path, root: Path) -> bool:
+    return not any(re.fullmatch(_NOT_DATA, name) for name in file.parts[len(root.parts) :])
 
 
 def versions_of(path: Path) -> list[tuple[Any, ...]]:

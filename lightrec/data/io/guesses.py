@@ -90,8 +90,9 @@ def is_header(first: Sequence[str], sample: pl.DataFrame, id_columns: Sequence[i
         is_worded = _HEADER_WORDS.intersection(words_of(cell)) and not re.search(r"\d", cell)
         return bool(is_worded or re.fullmatch(_NUMBERED, cell))
 
-    # Above one column of numbers, `85123A` is an id. Above two, `V1` and `V2` are names.
-    above_numbers = len(id_columns) > 1 and all(_all_match(sample.to_series(place), r"^\d+$") for place in id_columns)
+    # Above numbers, `A7` and `85123A` are ids, but `V1` and `V2` are names.
+    have_one_stem = len({first[place].rstrip("0123456789") for place in id_columns}) == 1 < len(id_columns)
+    above_numbers = have_one_stem and all(_all_match(sample.to_series(place), r"^\d+$") for place in id_columns)
     are_names = len(sample) > 1 and all(is_name(first[place]) for place in id_columns)
     return are_names or above_numbers or any(map(stands_out, first, sample))
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from lightrec.data.io import delimited, guesses
 from lightrec.data.io.cells import PAIR, as_text, distinct_names, require_exact_floats, require_room_for_rows, trimmed
-from lightrec.data.io.columns import CLOCK, OTHER, Columns
+from lightrec.data.io.columns import CLOCK, OTHER, Columns, plain
 from lightrec.data.io.delimited import Grid, Line
 from lightrec.data.io.frames import Frame
 from lightrec.data.io.sources import Source, reading
@@ -147,6 +147,7 @@ def _with_times(
         if day and guesses.may_hold_clocks(usual):
             others = pl.DataFrame([usual])
         elif day:
+            day = day if plain(day) in ("date", "day") else usual.name  # `account_date` is not the event's
             message = (
                 f"{source}: {usual.name!r} holds neither dates nor clocks like 09:30, so the times are {day!r} alone."
             )

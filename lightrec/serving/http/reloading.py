@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import logging
 import threading
 import time
@@ -138,10 +137,9 @@ class Watcher:
             return _Model.read(self.run, versions.run)
 
         live, problems = self.live, []
-        changes = versions.catalog != live.table.version, versions.run != live.model.version
-        for takes_table, takes_model in filter(
-            any, itertools.product(*([True, False] if of else [False] for of in changes))
-        ):
+        is_new_table, is_new_model = versions.catalog != live.table.version, versions.run != live.model.version
+        attempts = dict.fromkeys([(is_new_table, is_new_model), (is_new_table, False), (False, is_new_model)])
+        for takes_table, takes_model in filter(any, attempts):
             try:
                 model = new_model() if takes_model else live.model
                 table = _Table.read(self.catalog, model, versions.catalog) if takes_table else live.table
@@ -153,7 +151,7 @@ class Watcher:
         return live, " ".join(dict.fromkeys(problems)) or None
 
     def _versions(self) -> _Versions:
-        names = (checkpoint.BEST, checkpoint.REFIT, folder.RESULTS)
+        names = (checkpoint.BEST, checkpoint.REFIT, folder.RESULTS, folder.CONFIG)
         files = [self.run / name for name in names] if self.run.is_dir() else [self.run]
         return _Versions(_version(files), _version([self.catalog] if self.catalog else []))
 
