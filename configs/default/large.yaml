@@ -10,3 +10,5 @@ model:
   lr_schedule: cosine
 trainer:
   max_epochs: 3
+stopping:
+  patience: 1
