@@ -34,18 +34,17 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     k = min(k, num_columns)
     if num_rows == 1 and scores.is_cpu:
         return _top_k_of_one_row(scores.detach().numpy()[0], k)
-    columns = None
+    columns = torch.arange(num_columns, device=scores.device).expand(num_rows, -1)
     if num_columns > 2 * k * _BLOCK:
         # Only the k blocks with the largest maxima, and the incomplete last block, can hold the top k.
         whole = num_columns - num_columns % _BLOCK
-        blocks = _best_places(_block_maxima(scores[:, :whole]), k)
-        in_blocks = (blocks[:, :, None] * _BLOCK + torch.arange(_BLOCK, device=scores.device)).flatten(1)
-        columns = torch.cat([in_blocks, torch.arange(whole, num_columns).to(blocks).expand(num_rows, -1)], dim=1)
+        blocks = _best_places(_block_maxima(scores[:, :whole]), k).sort().values
+        in_blocks = (blocks[:, :, None] * _BLOCK + columns[0, :_BLOCK]).flatten(1)
+        columns = torch.cat([in_blocks, columns[:, whole:]], dim=1)
         scores = scores.gather(1, columns)
     places = _best_places(scores, k)
-    best, order = scores.gather(1, places).sort(dim=1, descending=True, stable=True)
-    places = places.gather(1, order)
-    return (places if columns is None else columns.gather(1, places)).masked_fill_(best == -torch.inf, -1), best
+    best = scores.gather(1, places)
+    return columns.gather(1, places).masked_fill_(best == -torch.inf, -1), best
 
 
 def _require_finite(largest_score: Tensor | float) -> None:
@@ -67,24 +66,17 @@ def _top_k_of_one_row(scores: np.ndarray, k: int) -> tuple[Tensor, Tensor]:
 def _block_maxima(scores: Tensor) -> Tensor:
     if scores.stride(1) == 1:
         return scores.unflatten(1, (-1, _BLOCK)).amax(2)
-    return scores.T.unflatten(0, (-1, _BLOCK)).amax(1).T  # in memory order: ten times faster
+    return scores.T.unflatten(0, (-1, _BLOCK)).amax(1).T.contiguous()  # in memory order: ten times faster
 
 
 def _best_places(scores: Tensor, k: int) -> Tensor:
-    """The places of each row's k best scores, from left to right: (m, k). Of equal ones, the first are taken."""
-    scores = scores.detach().contiguous()
-    # NumPy's partition is vectorised, and so several times as fast as torch's.
-    leaders = torch.from_numpy(np.partition(scores.numpy(), -k)[:, -k:]) if scores.is_cpu else scores.topk(k).values
-    _require_finite(leaders.amax())  # NaN sorts last, so it is among them
-    least = leaders.amin(1, keepdim=True)
-    is_taken = scores >= least
-    if len(places := _nonzero(is_taken)) > leaders.numel():
-        rows = ((places // scores.shape[1]).bincount() > k).nonzero()[:, 0]
-        is_tied, room = scores[rows] == least[rows], (leaders[rows] == least[rows]).sum(1, keepdim=True)
-        is_taken[rows] ^= is_tied & (is_tied.cumsum(1) > room)
-        places = _nonzero(is_taken)
-    return places.view(-1, k) % scores.shape[1]
-
-
-def _nonzero(marks: Tensor) -> Tensor:
-    return torch.from_numpy(np.flatnonzero(marks.numpy())) if marks.is_cpu else marks.flatten().nonzero()[:, 0]
+    """`topk` with a rule for ties: each score's bits and its place are packed into one distinct integer."""
+    _require_finite(scores.amax())
+    bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
+    ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
+    places = torch.arange(scores.shape[1], device=scores.device)
+    keys = ordered.long().bitwise_left_shift_(32).sub_(places)
+    if not keys.is_cpu:
+        return keys.topk(k).indices
+    leaders = np.sort(np.partition(keys.numpy(), -k)[:, -k:])  # vectorised, and so several times as fast as torch's
+    return torch.from_numpy(-leaders[:, ::-1] & 0xFFFFFFFF)

@@ -187,7 +187,8 @@ def _check_ids(listed: pl.Series, items: Ids, dataset: Dataset, reads_features: 
     is_unknown = items.rows(listed) < 0
     looks = f"Its ids look like {listed.head(1).to_list()}, and the run's like {dataset.items.to_list()[:1]}."
     require(not is_unknown.all(), f"The catalogue has none of the run's items. {looks}")
-    if not (dataset.items.rows(listed) >= 0).any():
+    is_whole = 2 * len(listed) >= len(dataset.items)  # a short table may well list new items alone
+    if is_whole and not (dataset.items.rows(listed) >= 0).any():
         _warn(f"The catalogue has none of the log's items, so all of its own count as new. {looks}")
     else:
         _warn_of_respelt_ids(listed, dataset.items)
