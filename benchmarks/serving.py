@@ -1,8 +1,9 @@
 """`lightrec serve` under load from `hey`, beside the same call of the library.
 
-python benchmarks/serving.py RUN [--seconds 600] [--rate 500] [--workers 1]
+python benchmarks/serving.py RUN [--seconds 600] [--rate 550] [--workers 1]
 
-`hey` must be on the PATH; Debian has it. Its requests are all for the run's median user by activity.
+`hey` must be on the PATH; Debian has it. Each client is a process that asks for a user of its own, since a batch
+would rank one user only once. The users are spread evenly by activity.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import torch
@@ -21,10 +23,11 @@ import torch
 import lightrec
 from timing import timed
 
-CLIENTS = 50
+CLIENTS = 25
 
 
-def hey(url: str, body: str, *flags: str) -> dict[str, float]:
+def hey(url: str, user: str, *flags: str) -> dict[str, float]:
+    body = json.dumps({"user": user, "k": 20})
     told = subprocess.check_output(["hey", "-m", "POST", "-d", body, *flags, url], text=True)
     statuses = {int(code): int(count) for code, count in re.findall(r"\[(\d{3})\]\s+(\d+) responses", told)}
     errors = sum(map(int, re.findall(r"\[(\d+)\]", told.partition("Error distribution")[2])))
@@ -39,23 +42,25 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run")
     parser.add_argument("--seconds", type=int, default=600)
-    parser.add_argument("--rate", type=int, default=500)
+    parser.add_argument("--rate", type=int, default=550)
     parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()
     torch.set_num_threads(1)  # as the server has it
     run = lightrec.load(options.run)
     graph = run._saved.dataset.graph
-    user = graph.users.at(graph.user_degrees.argsort()[graph.num_users // 2][None])[0]
+    groups = graph.user_degrees.argsort().tensor_split(CLIENTS)
+    users = graph.users.at(torch.stack([group[len(group) // 2] for group in groups])).to_list()
+    user = users[CLIENTS // 2]
     command = [sys.executable, "-m", "lightrec", "serve", options.run, "--port=0", f"--workers={options.workers}"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             port = next(int(found[1]) for line in server.stderr if (found := re.search(r"127\.0\.0\.1:(\d+)", line)))
             while socket.socket().connect_ex(("127.0.0.1", port)):
                 time.sleep(0.1)
-            request = f"http://127.0.0.1:{port}/recommend", json.dumps({"user": user, "k": 20})
-            hey(*request, "-z=10s")  # until every worker has started
+            url = f"http://127.0.0.1:{port}/recommend"
+            hey(url, user, "-z=5s")  # until every worker has started
             library = statistics.median(timed(lambda: run.recommend(user, 20)) for _ in range(500))
-            print(f"The library's median is {1000 * library:.1f} ms. One at a time:", hey(*request, "-c=1", "-n=500"))
+            print(f"The library's median is {1000 * library:.1f} ms. One at a time:", hey(url, user, "-c=1", "-n=500"))
             sizes, done = [], threading.Event()
 
             def watch() -> None:
@@ -64,7 +69,10 @@ if __name__ == "__main__":
                     sizes.append(sum(each.memory_info().rss for each in (first, *first.children())) // 10**6)
 
             threading.Thread(target=watch).start()
-            load = hey(*request, f"-c={CLIENTS}", f"-q={options.rate / CLIENTS}", f"-z={options.seconds}s")
+            flags = "-c=1", f"-q={options.rate / CLIENTS}", f"-z={options.seconds}s"
+            with ThreadPoolExecutor(CLIENTS) as pool:
+                clients = list(pool.map(lambda each: hey(url, each, *flags), users))
+            load = {name: (max if "%" in name else sum)(of[name] for of in clients) for name in clients[0]}
             done.set()
             print(f"Asked {options.rate} times a second:", load, "Its MB as time went on:", sizes)
         finally:

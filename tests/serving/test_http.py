@@ -1,5 +1,6 @@
 """`lightrec serve`, as a real process on loopback, through the manual's page for a shop."""
 
+import asyncio
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import polars as pl
 import pytest
 import requests
@@ -23,6 +25,7 @@ from helpers import ROOT, needs_data, on_linux, write_item_table
 from lightrec import load
 from lightrec.serving.http.app import CATALOG, RUN, app_from_environment, create_app
 from lightrec.serving.http.reloading import Watcher
+from lightrec.serving.predictor import Predictor
 
 
 def wait_for(condition):
@@ -61,6 +64,22 @@ def watcher(lightrec, log):
 def client(watcher):
     """In this process, with no socket."""
     return TestClient(create_app(watcher, None))
+
+
+def test_requests_that_arrive_together_share_a_ranking_and_get_their_own_answers(watcher, client, monkeypatch):
+    asked = [{"user": user, "k": k} for k in (3, 4) for user in ("u1", "u2", "u1", "nobody")]
+    asked += [{"user": user, "filter": {"colour": ["red"]}} for user in ("u1", "u2")]
+    alone, sizes, recommend = [client.post("recommend", json=body) for body in asked], [], Predictor.recommend
+    monkeypatch.setattr(
+        Predictor, "recommend", lambda *of, **named: sizes.append(len(of[1])) or recommend(*of, **named)
+    )
+
+    async def at_once():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(client.app), base_url="http://127.0.0.1") as sender:
+            return await asyncio.gather(*(sender.post("recommend", json=body) for body in asked))
+
+    assert [answer.json() for answer in asyncio.run(at_once())] == [answer.json() for answer in alone]
+    assert sorted(sizes) == [1, 1, 2, 3, 3] and alone[-1].status_code == 422
 
 
 def test_http_gives_the_lists_of_python(client):

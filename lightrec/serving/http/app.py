@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from lightrec.data.features.later import Tell, described
 from lightrec.data.io.lookups import ID
 from lightrec.errors import LightrecError, require, suggest
 from lightrec.serving.http import bodies
+from lightrec.serving.http.batching import Batcher
 from lightrec.serving.http.faults import detail_of
 from lightrec.serving.http.guard import Guard
 from lightrec.serving.http.reloading import Live, Watcher
@@ -31,6 +33,8 @@ from lightrec.serving.rules import Rules
 from lightrec.support.messages import plain_messages
 
 TOKEN, RUN, CATALOG = "LIGHTREC_TOKEN", "LIGHTREC_SERVE_RUN", "LIGHTREC_SERVE_CATALOG"
+
+Lists = dict[str, list[dict[str, Any]]]  # by user
 
 
 def create_app(watcher: Watcher, token: str | None) -> FastAPI:
@@ -52,21 +56,28 @@ def create_app(watcher: Watcher, token: str | None) -> FastAPI:
         lambda: bool(watcher.problem)
     )
     app.add_middleware(Guard, token=token, registry=registry)
+    batcher = Batcher[tuple[Lists, list[str]]]()
 
     # A list takes less time than handing it to a thread would, so it is made in the event loop. Reasons take longer.
     @app.post("/recommend", response_model=bodies.Items)
     async def recommend(body: bodies.Recommend) -> Response:
         """The best items for a user, a visitor's history, or both."""
-        return (
-            await run_in_threadpool(_recommend, watcher.live, body) if body.explain else _recommend(watcher.live, body)
-        )
+        live = watcher.live
+        user, rank = live.visitor if body.user is None else str(body.user).strip(), partial(_lists, live, body)
+        if body.explain:
+            lists, notes = await run_in_threadpool(rank, [user])
+        elif body.history or body.attributes or live.predictor.dataset.users.rows([user]) < 0:
+            lists, notes = rank([user])
+        else:  # neither the rest of the query nor its notes depend on the user
+            lists, notes = await batcher.join((id(live), repr(body.model_dump(exclude={"user"}))), user, rank)
+        return _answer(live, lists[user], notes)
 
     @app.post("/similar", response_model=bodies.Items)
     async def similar(body: bodies.Similar) -> Response:
         """The items most like one."""
         live, notes = watcher.live, list[str]()
         rows = live.predictor.similar([body.item], body.k, _rules(body), tell=notes.append)
-        return _answer(live, rows.drop("item").rename({"similar": "item"}), notes)
+        return _answer(live, rows.drop("item", "rank").rename({"similar": "item"}).to_dicts(), notes)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -83,7 +94,7 @@ def create_app(watcher: Watcher, token: str | None) -> FastAPI:
     @app.exception_handler(NothingToList)
     async def list_nothing(request: Request, error: NothingToList) -> Response:
         """A page must still be drawn for an item that the run has not met."""
-        return _answer(watcher.live, pl.DataFrame(), [error.note])
+        return _answer(watcher.live, [], [error.note])
 
     @app.exception_handler(LightrecError)
     async def refuse(request: Request, error: LightrecError) -> Response:
@@ -108,19 +119,24 @@ def app_from_environment() -> FastAPI:
     return app
 
 
-def _recommend(live: Live, body: bodies.Recommend) -> Response:
-    user, notes = live.visitor if body.user is None else str(body.user).strip(), list[str]()
+def _lists(live: Live, body: bodies.Recommend, users: list[str]) -> tuple[Lists, list[str]]:
+    """Also the notes. A body with a history or attributes is for one user."""
+    lists, notes = Lists({user: [] for user in users}), list[str]()
     frames = live.predictor.recommend(
-        [user],
+        users,
         body.k,
         _rules(body),
-        history=_events(user, body.history) if body.history or body.user is None else None,
-        attributes=_attributes(live, user, body.attributes, notes.append) if body.attributes else None,
+        history=_events(users[0], body.history) if body.history or body.user is None else None,
+        attributes=_attributes(live, users[0], body.attributes, notes.append) if body.attributes else None,
         as_of=None if body.as_of is None else moment(body.as_of),
         explain=body.explain,
         tell=notes.append,
     )
-    return _answer(live, next(frames), notes)
+    for frame in frames:
+        for row in frame.to_dicts():
+            del row["rank"]
+            lists[row.pop("user")].append(row)
+    return lists, notes
 
 
 def _rules(body: bodies.Recommend | bodies.Similar) -> Rules:
@@ -151,9 +167,5 @@ def _attributes(live: Live, user: str, values: dict[str, Any], tell: Tell) -> At
     return Attributes(*described(dataset, "user", row, tell))
 
 
-def _answer(live: Live, rows: pl.DataFrame, notes: list[str]) -> Response:
-    names = [name for name in rows.columns if name not in ("user", "rank")]
-    items = [
-        dict(zip(names, cells, strict=True)) for cells in zip(*(rows[name].to_list() for name in names), strict=True)
-    ]
+def _answer(live: Live, items: list[dict[str, Any]], notes: list[str]) -> Response:
     return JSONResponse({"items": items, "model": live.id} | ({"note": " ".join(notes)} if notes else {}))
