@@ -6,7 +6,7 @@ LIGHTREC_DATA=... python benchmarks/default.py [--sets lastfm ...]
 import argparse
 from pathlib import Path
 
-from runs import fit, formatted, print_table
+from runs import blend_weights, fit, formatted, print_table
 from synthetic import write_log
 
 PRESETS = ("popular", "lightgcn-dns", "chebycf", "rp3beta", "ease")
@@ -34,14 +34,13 @@ def row(name: str, folder: Path) -> list[str]:
     presets = [preset for preset in PRESETS if preset != "ease" or default["data"]["items"] <= MOST_ITEMS_FOR_EASE]
     recalls = {preset: results(preset)["test"]["recall@20"] for preset in presets}
     best, recall = max(recalls, key=recalls.__getitem__), default["test"]["recall@20"]
-    chosen = ", ".join(f"{part} {of['weight']:.1f}" for part, of in default["choice"].items() if of["weight"])
     rivals = [formatted(recalls["popular"]), f"{formatted(recalls[best])} (`{best}`)"]
     return [
         name,
         *rivals,
         formatted(recall),
         f"{recall / recalls[best] - 1:+.1%}",
-        chosen,
+        blend_weights(default),
         f"{default['seconds']['total']:.0f}",
     ]
 

@@ -5,14 +5,13 @@ python benchmarks/large_catalog.py
 
 import argparse
 import resource
-import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import lightrec
-from runs import fit
+from runs import fit, peak_bytes
 from synthetic import write_log
 from timing import timed
 
@@ -36,6 +35,6 @@ if __name__ == "__main__":
     fitted = fit(["--config=content", *data, "--report=false"], folder / "run")
     run = lightrec.load(fitted.folder)
     seconds = timed(lambda: run.recommend("0", 20), 10)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
     print(f"The fit peaks at {fitted.peak_bytes / 1e9:.1f} GB, and recommending at {peak / 1e9:.1f} GB.")
     print(f"One user's list takes {1000 * seconds:.0f} ms.")

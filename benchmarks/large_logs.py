@@ -11,7 +11,7 @@ from lightrec.data.batches import UserBatches
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.ranking import Ranker
 from lightrec.storage import checkpoint
-from runs import fit, formatted, print_table
+from runs import blend_weights, fit, formatted, print_table
 from synthetic import write_log
 from timing import quiet_fit
 
@@ -37,12 +37,12 @@ def row(millions: int, folder: Path) -> list[str]:
     edges = millions * 10**6
     log = write_log(folder / f"{edges}.csv", edges, edges // 40, edges // 100, 100, 0.8, 0.8)
     fitted = fit([f"--data.path={log}"], folder / str(edges))
-    saved, choice = checkpoint.restore(fitted.folder), fitted.results["choice"]
+    saved = checkpoint.restore(fitted.folder)
     return [
         f"{millions} million",
         *(recall(rival(preset, log, saved.dataset), saved.dataset) for preset in RIVALS),
         recall(saved.parts.ranker(), saved.dataset),
-        ", ".join(f"{part} {of['weight']:.1f}" for part, of in choice.items() if of["weight"]),
+        blend_weights(fitted.results),
         f"{fitted.results['seconds']['total'] / 60:.1f}",
         f"{fitted.peak_bytes / 1e9:.1f}",
     ]

@@ -49,9 +49,13 @@ def fit(arguments: Sequence[str], folder: Path) -> Fitted:
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(f"The fit in {folder} failed. Once that is mended, this command carries on from there.")
-        peak.write_text(str(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)))
+        peak.write_text(str(peak_bytes(usage)))
     results = json.loads((folder / "results.json").read_text())
     return Fitted(folder, results, pl.read_csv(folder / "metrics.csv", infer_schema_length=None), int(peak.read_text()))
+
+
+def peak_bytes(usage: Any) -> int:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def python(*arguments: str, within: str | None = None) -> str:
@@ -109,6 +113,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def formatted(value: float) -> str:
     return f"{value:.4f}".removeprefix("0")
+
+
+def blend_weights(results: dict[str, Any]) -> str:
+    return ", ".join(f"{part} {of['weight']:.1f}" for part, of in results["choice"].items() if of["weight"])
 
 
 def mean_and_spread(values: Sequence[float]) -> str:

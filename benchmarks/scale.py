@@ -6,14 +6,13 @@ python benchmarks/scale.py [--millions 1 10]
 import argparse
 import multiprocessing
 import resource
-import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from lightrec.metrics.evaluation import Evaluation
-from runs import print_table
+from runs import peak_bytes, print_table
 from synthetic import write_log
 from timing import quiet_fit, timed
 
@@ -31,7 +30,7 @@ def measure(log: Path) -> list[str]:
     evaluation = Evaluation(cli.model.parts.ranker(), dataset, "test", [10, 20])
     per_user = timed(lambda: evaluation.update(dataset.edges["test"][0].unique()[-USERS:])) / USERS
     step = cli.fit.recorder.clock.train / STEPS
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
     sizes = (f"{len(ids):,}" for ids in (dataset.users, dataset.items))
     return [*sizes, f"{loading:.1f} s", f"{step:.2f} s", f"{per_user * 1000:.2f} ms", f"{peak / 1e9:.1f} GB"]
 

@@ -77,6 +77,16 @@ class Ids:
         return pl.Enum(self._ids)
 
 
+def other_spellings(missed: pl.Series, known: Ids) -> Iterator[tuple[str, str, int]]:
+    """An export that had empty cells often spells its whole numbers as floats.
+
+    If `missed` ids are known with a `.0` more, or one less: the first as known, that one as given, and how many.
+    """
+    for other in (missed + ".0", missed.str.strip_suffix(".0")):
+        if hits := (known.rows(other) >= 0).nonzero()[:, 0].tolist():
+            yield other[hits[0]], missed[hits[0]], len(hits)
+
+
 def as_index(places: np.ndarray) -> pl.Series:
     """Places in a series, in the one type that polars takes without checks and casts of its own."""
     return pl.Series(places.astype(np.uint32))

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
-from lightrec.data.ids import Ids
+from lightrec.data.ids import Ids, other_spellings
 from lightrec.data.io.events import SESSION
 from lightrec.errors import LightrecError, counted, require
 
@@ -114,13 +114,10 @@ class Lookup:
             self._unknown.append(f"{counted(len(missed), noun)}, such as {missed[0]!r}, {outcome}.")
 
     def note_other_spelling(self, ids: pl.Series, rows: Tensor, known: Ids) -> None:
-        """An export that had empty cells often spells its whole numbers as floats."""
         if not (rows < 0).any():
             return
-        missed = ids.filter((rows < 0).numpy())
-        for other in (missed + ".0", missed.str.strip_suffix(".0")):
-            if hits := (known.rows(other) >= 0).nonzero()[:1, 0].tolist():
-                self._unknown.append(f"Ids are exact: the run knows {other[hits[0]]!r}, but not {missed[hits[0]]!r}.")
+        for logged, given, _ in other_spellings(ids.filter((rows < 0).numpy()), known):
+            self._unknown.append(f"Ids are exact: the run knows {logged!r}, but not {given!r}.")
 
     def _example_item(self) -> str:
         return f"Its item ids look like {self.dataset.items.at(self.dataset.graph.item_degrees.argmax()[None])[0]!r}."

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from lightrec.data.ids import Ids
+from lightrec.data.ids import Ids, other_spellings
 from lightrec.data.io import delimited, guesses
 from lightrec.data.io.cells import as_text, distinct_names, require_exact_floats, trimmed
 from lightrec.data.io.columns import USUAL_NAMES, place_of, plain
@@ -85,13 +85,10 @@ def _named_alike(tables: list[pl.DataFrame]) -> list[pl.DataFrame]:
 
 
 def _warn_of_other_spelling(ids: pl.Series, known: Ids, source: str) -> None:
-    """An export that had empty cells often spells its whole numbers as floats."""
     missed = ids.filter((known.rows(ids) < 0).numpy()).unique(maintain_order=True)
-    for other in (missed + ".0", missed.str.strip_suffix(".0")):
-        if hits := (known.rows(other) >= 0).nonzero()[:, 0].tolist():
-            message = f"Ids are exact: the log has {other[hits[0]]!r}, where {source} has {missed[hits[0]]!r}"
-            remedy = f"({counted(len(hits), 'such id')}). Spell them alike."
-            warnings.warn(f"{message} {remedy}", LightrecWarning, stacklevel=2)
+    for logged, given, count in other_spellings(missed, known):
+        message = f"Ids are exact: the log has {logged!r}, where {source} has {given!r}"
+        warnings.warn(f"{message} ({counted(count, 'such id')}). Spell them alike.", LightrecWarning, stacklevel=2)
 
 
 class _Text:
