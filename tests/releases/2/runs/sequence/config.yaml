@@ -1,0 +1,102 @@
+format_version: 2
+seed_everything: 0
+trainer:
+  accelerator: cpu
+  devices: 1
+  logger: false
+  max_epochs: 2
+  num_sanity_val_steps: 0
+  enable_model_summary: false
+model:
+  encoder:
+    class_path: lightrec.encoders.SASRec
+    init_args:
+      dim: 4
+      layers: 2
+      heads: 2
+      dropout: 0.3
+      history_length: 6
+      init_std: 0.02
+      smoothing: 0.0
+  scorer:
+    class_path: lightrec.scorers.Cosine
+  loss:
+    class_path: lightrec.losses.SampledSoftmax
+    init_args:
+      temperature: 0.08
+      correction: true
+  sampler:
+    class_path: lightrec.samplers.SharedUniform
+    init_args:
+      count: 16
+      group_size: 512
+      filtered: true
+  ranking_scorer: null
+  selector: null
+  feature_encoder: null
+  l2: 0.0
+  l2_kind: table
+  optimizer: adam
+  lr: 0.003
+  lr_schedule: cosine
+  lr_scheduler: null
+  weight_decay: 0.0
+  beta2: 0.999
+  k:
+  - 10
+  - 20
+  extra_metrics: []
+data:
+  path: log.csv
+  name: null
+  validation_path: null
+  test_path: null
+  format: table
+  encoding: null
+  separator: null
+  user_column: null
+  item_column: null
+  time_column: null
+  weight_column: null
+  session_column: null
+  time_format: null
+  where: null
+  repeats: false
+  half_life: null
+  split: leave_one_out
+  validation_share: 0.1
+  test_share: 0.1
+  validation_from: null
+  test_from: null
+  validation_days: null
+  test_days: null
+  split_seed: 0
+  min_weight: null
+  min_user_edges: 1
+  min_item_edges: 1
+  batch_size: 256
+  sampling: null
+  validation_users: 10000
+  protocol: 2
+  items_path: null
+  users_path: null
+  item_features: null
+  user_features: null
+  text_model: null
+  test_items: null
+stopping:
+  monitor: recall@20
+  patience: 10
+wandb:
+  project: null
+  entity: null
+  name: null
+  group: null
+  offline: false
+  private: false
+  tags: null
+  watch: false
+init_from: null
+refit: false
+report: false
+time_budget: null

@@ -1,0 +1,1 @@
+model.lr: {low: 0.01, high: 0.1}
