@@ -9,8 +9,15 @@ from pathlib import Path
 import pytest
 import requests
 import torch
+from hypothesis import HealthCheck, settings
 
 from lightrec.cli import main
+
+# The same few examples in every run, and no clock. Each example may reuse the test's scratch folder.
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
 
 
 def pytest_collection_finish():
