@@ -12,7 +12,7 @@ from torch import Tensor
 from lightrec import InteractionData, RecallAtK, load
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.ranking.rankers import DotRanker
-from lightrec.training.pipeline import run_fit
+from lightrec.training.stages import run_fit
 from peers import Isolated, Peer
 from peers.pyg import PyG
 from runs import formatted, print_table

@@ -17,7 +17,7 @@ import yaml
 
 from lightrec import InteractionData
 from lightrec.cli import main
-from lightrec.training.config.arguments import presets
+from lightrec.training.config.presets import presets
 
 
 @dataclass(frozen=True)

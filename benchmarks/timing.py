@@ -15,7 +15,7 @@ from torch.optim import Adam
 
 from lightrec.ops.allocator import keep_freed_memory
 from lightrec.support.messages import plain_messages
-from lightrec.training.config.building import FitCLI, build
+from lightrec.training.building import FitCLI, build
 
 Timer = Callable[[], float]
 

@@ -17,7 +17,6 @@ from lightrec.data.batches import Batch, SequenceBatch
 from lightrec.data.datamodule import InteractionData
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HeldOutPart
-from lightrec.encoders.base import Choice, Encoder
 from lightrec.errors import LightrecError, require
 from lightrec.feature_encoders.base import FeatureEncoder
 from lightrec.losses.base import Loss
@@ -26,30 +25,44 @@ from lightrec.metrics.base import Metric
 from lightrec.metrics.evaluation import Evaluation, check_labels
 from lightrec.metrics.loss_curves import LossCurves
 from lightrec.metrics.negatives import NegativeDiagnostics
+from lightrec.models.base import Model
 from lightrec.ops.allocator import release_freed_memory
 from lightrec.ops.eager import eager
-from lightrec.parts import Parts
+from lightrec.optimizer import anneal, make_optimizer, restart_rates, scheduler_config
+from lightrec.parts import PART_NAMES, Parts
 from lightrec.plugin import Progress, registry
-from lightrec.plugin.factories import keywords_of, without_keywords
+from lightrec.plugin.calibrated import choices_in, load_choices
+from lightrec.plugin.factories import Schedule, ShortName, keywords_of, without_keywords
 from lightrec.plugin.feedback import Feedback
 from lightrec.plugin.settings import RecordsSettings
+from lightrec.ranking.accuracy import Accuracy
+from lightrec.ranking.fallback import Fallback
+from lightrec.ranking.validation import FitSummary, Validation
+from lightrec.rerankers.base import Reranker
 from lightrec.samplers.base import Sampler
 from lightrec.scorers.base import Scorer
 from lightrec.selectors.base import Selector
 from lightrec.serving.predictor import Predictor
+from lightrec.signals import Signal, signals_for
 from lightrec.step import Step
 from lightrec.storage import checkpoint
 from lightrec.storage.hyperparameters import constructor_arguments, plain_settings
+from lightrec.storage.migrations import migrated_checkpoint
 from lightrec.support.limits import LARGEST_K, require_memory
-from lightrec.training.optimizer import Schedule, ShortName, anneal, make_optimizer, restart_rates, scheduler_config
 
 
 class Recommender(RecordsSettings, LightningModule):
-    """Trains any combination of an encoder, a scorer, a loss and a sampler."""
+    """Trains any combination of an encoder, a scorer, a loss and a sampler.
+
+    Attributes:
+        metric: What settings are chosen by. It is Recall at the largest `k`, unless a run's monitor replaces it.
+        automatic_calibration: Whether `Trainer.fit` ends by calling `calibrate`.
+        summary: What `calibrate` had to tell.
+    """
 
     def __init__(
         self,
-        encoder: Encoder,
+        encoder: Model,
         scorer: Scorer | None = None,
         loss: Loss | None = None,
         sampler: Sampler | None = None,
@@ -57,6 +70,8 @@ class Recommender(RecordsSettings, LightningModule):
         ranking_scorer: Scorer | None = None,
         selector: Selector | None = None,
         feature_encoder: FeatureEncoder | None = None,
+        reranker: Reranker | None = None,
+        signals: Sequence[Signal] | None = None,
         l2: float = 1e-4,
         l2_kind: L2Kind = "table",
         optimizer: ShortName | OptimizerCallable = "adam",
@@ -70,13 +85,15 @@ class Recommender(RecordsSettings, LightningModule):
     ) -> None:
         """
         Args:
-            encoder: Gives users and items their vectors.
+            encoder: The model: an encoder that gives users and items their vectors, a solved model, or an ensemble.
             scorer: Scores a pair of vectors in training.
             loss: Turns the scores of positives and negatives into the number to minimise.
             sampler: Gives each training edge its negatives. It is left out if the loss uses none.
             ranking_scorer: Scores pairs for evaluation and recommendations, if not the training scorer.
             selector: A curriculum over the positives: it chooses which of a batch's edges are trained on.
             feature_encoder: Makes the features of data.items_path and data.users_path an input of the encoder.
+            reranker: A second stage, which learns from validation edges to reorder the top of each list.
+            signals: What the reranker is told about each user and candidate, or null for the built-in ones.
             l2: The strength of the penalty on the batch's rows.
             l2_kind: table (squared norms of the learnt rows), output (of the encoder's output) or unsquared.
             optimizer: adam, adamw, adagrad, sgd, or any torch optimiser's class. Its own lr and weight_decay, if
@@ -105,23 +122,23 @@ class Recommender(RecordsSettings, LightningModule):
         self.encoder, self.scorer, self.loss = encoder, scorer, loss
         self.sampler = sampler if loss is None or loss.uses_negatives else None
         self.ranking_scorer, self.selector, self.extra_metrics = ranking_scorer, selector, list(extra_metrics)
-        self.feature_encoder = feature_encoder
+        self.feature_encoder, self.reranker, self.signals = feature_encoder, reranker, signals_for(reranker, signals)
         self.l2, self.l2_kind, self.k = l2, l2_kind, sorted(set(k))
         self.optimizer, self.lr, self.lr_schedule = optimizer, lr, lr_schedule
         self.lr_scheduler, self.weight_decay, self.beta2 = lr_scheduler, weight_decay, beta2
         self.dataset: Dataset | None = None
-        self.choice: Choice = {}
+        self.fallback: Fallback | None = None
+        self.metric, self.automatic_calibration = Accuracy("recall", self.k[-1]), True
+        self.summary: FitSummary = {}
+        self.feedback = Feedback()
         self._curves = LossCurves()
-        self._feedback = Feedback()
         self._lr_in_force = lr
         self._epoch_start = (0, 0)  # the current epoch, and the step at which it began
-        self.save_hyperparameters(plain_settings({**self._settings, **vars(self.parts), **self._own_settings()}))
+        self.save_hyperparameters(plain_settings({**self._settings, **self.parts.by_name(), **self._own_settings()}))
 
     @property
     def parts(self) -> Parts:
-        return Parts(
-            self.encoder, self.scorer, self.loss, self.sampler, self.ranking_scorer, self.selector, self.feature_encoder
-        )
+        return Parts(**{name: getattr(self, name) for name in PART_NAMES}, fallback=self.fallback or Fallback())
 
     @property
     @eager
@@ -142,19 +159,28 @@ class Recommender(RecordsSettings, LightningModule):
             "This model was trained on other data: the ids, split, weights or features differ. Start a new run.",
         )
         if self.dataset is None or not all(hasattr(plugin, "graph") for plugin in self.parts.plugins()):
-            registry.describe([vars(self.parts), self.extra_metrics])  # what cannot be saved should fail early
+            registry.describe([self.parts.by_name(), self.extra_metrics])  # what cannot be saved should fail early
             dataset = self.dataset or dataset
             self.parts.setup(dataset.graph.train(self.training))  # an earlier model may have left it evaluating
-            self.dataset = dataset
+            self.dataset, self.fallback = dataset, self.fallback or Fallback.chosen(dataset, self.metric)
 
-    def _replay(self, earlier: "Recommender") -> None:
-        """Take on what an earlier fit chose, and give plugins its epochs' feedback, as a refit does."""
-        self.choice, self._feedback.replayed = earlier.choice, earlier._feedback.epochs
+    def calibrate(self, users: Tensor | None = None) -> None:
+        """Choose whatever is not learnt, on the validation edges of these users (m) or of all, and solve the rest."""
+        assert self.dataset is not None
+        parts, was_training = self.parts, self.training
+        self.summary = self.eval().parts.calibrate(Validation.of(self.dataset, self.metric, parts.fallback, users))
+        parts.solve()
+        self.train(was_training)
+
+    def repeat(self, earlier: "Recommender") -> None:
+        """Prepare to refit a model like this one: keep what it chose, and give the plugins its epochs' feedback."""
+        load_choices(self, choices_in(earlier))
+        self.fallback, self.feedback.replayed = earlier.fallback, earlier.feedback.epochs
 
     def terms(self, step: Step) -> dict[str, Tensor]:
-        """The named terms whose sum is minimised."""
+        """Return the named terms whose sum is minimised."""
         assert self.loss is not None
-        terms = {"ranking": self.loss(step), **self.encoder.penalties(step)}
+        terms = {"ranking": self.loss(step), **self.encoder.trainee().penalties(step)}
         if terms["ranking"].dim():
             shape = tuple(terms["ranking"].shape)
             raise LightrecError(f"{type(self.loss).__name__} must return one number, not a {shape} tensor.")
@@ -163,14 +189,15 @@ class Recommender(RecordsSettings, LightningModule):
         return terms
 
     def named_buffers(self, *args: Any, **kwargs: Any) -> Iterator[tuple[str, Tensor]]:
-        """Only those that checkpoints hold. The rest come from the graph, which must be neither averaged nor sent."""
+        """Yield the buffers that checkpoints hold. The rest come from the graph, and must not be averaged or sent."""
         saved = set(map(id, self.state_dict(keep_vars=True).values()))
         return ((name, buffer) for name, buffer in super().named_buffers(*args, **kwargs) if id(buffer) in saved)
 
     # Training
 
     def setup(self, stage: str) -> None:
-        self._bind_data()
+        self.bind(self._data.dataset)
+        self._diagnostics = NegativeDiagnostics(self._data.dataset)
         if stage == "fit" and not self.parts.learns:
             require(self.trainer.world_size == 1, "A model without parameters is fitted in one process. Use no DDP.")
 
@@ -178,7 +205,7 @@ class Recommender(RecordsSettings, LightningModule):
         if not self.parts.learns:
             return None
         assert self.loss is not None
-        weights = sum(weight.numel() for weight in self.parameters())
+        weights = sum(weight.numel() for weight in self.parameters() if weight.requires_grad)
         gradients_and_adams_means = 3 * 4 * weights
         require_memory(gradients_and_adams_means, f"Training {weights:,} weights", "Lower dim.", self.device)
         settings = {"lr": self.lr, "weight_decay": self.weight_decay, "betas": (0.9, self.beta2)}
@@ -201,26 +228,21 @@ class Recommender(RecordsSettings, LightningModule):
 
     def on_train_start(self) -> None:
         restart_rates(self.trainer)
-        if not self.parts.learns and self.global_step:  # it was solved before this resume
-            self.trainer.should_stop = True
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(self._data.epoch_seed("plugins"))
         self._epoch_start = (self.current_epoch, self.global_step)
         self._curves = LossCurves()
         self.hardness_counts.zero_()
-        self._feedback.pending.clear()
+        self.feedback.pending.clear()
         for plugin in self.parts.plugins():
-            plugin.observe(self._feedback.before(self.current_epoch))
+            plugin.observe(self.feedback.before(self.current_epoch))
             plugin.start_epoch(self.progress)
-        self.encoder.ensure_solved()
+        self.parts.solve()
         if rank := self._data._batch_shard.rank:  # all draw the same for the epoch, and each its own for its rows
             torch.manual_seed(self._data.epoch_seed(f"process {rank}"))
 
-    def training_step(self, batch: Batch | SequenceBatch, batch_index: int) -> Tensor | None:
-        if not self.parts.learns:
-            self.trainer.should_stop = True  # as early stopping does: it is solved, and there is nothing to gain
-            return None
+    def training_step(self, batch: Batch | SequenceBatch, batch_index: int) -> Tensor:
         step = self.parts.step(batch, self.progress)
         if not self.global_step:  # by now the parts have built all that they need
             release_freed_memory()
@@ -230,25 +252,17 @@ class Recommender(RecordsSettings, LightningModule):
         return loss
 
     def on_train_epoch_end(self) -> None:
-        if self.parts.learns:
-            self._log_curves(self._curves.means())
-            for plugin in self.parts.plugins():
-                self._log(plugin.kind, plugin.report(self.progress))
-            self._feedback.close(self.current_epoch, self.trainer.strategy.broadcast(dict(self._feedback.pending)))
+        self._log_curves(self._curves.means())
+        for plugin in self.parts.plugins():
+            self._log(plugin.kind, plugin.report(self.progress))
+        self.feedback.close(self.current_epoch, self.trainer.strategy.broadcast(dict(self.feedback.pending)))
 
     def on_fit_end(self) -> None:
-        graph = self.to(self.trainer.strategy.root_device).encoder.graph
-        users = self._data.val_dataloader().users.to(self.device)
-        users = users[graph.user_degrees[users] > 0]  # the others get the popular items from any model
-        if self.trainer.is_global_zero and (len(users) or not self.choice):  # a refit keeps what it was given
-            held_out = self._data.dataset.matrix("validation").to(self.device)
-            self.choice = self.eval().encoder.calibrate(users, held_out)
-        self.choice = self.trainer.strategy.broadcast(self.choice)
-        if self.choice:
-            self.encoder.adopt(self.choice)
-        if self.trainer.is_global_zero:
-            self.encoder.ensure_solved()
-        self.train().cpu()  # as Lightning leaves it
+        if self.automatic_calibration:
+            if self.trainer.is_global_zero:
+                self.to(self.trainer.strategy.root_device).calibrate(self._data.val_dataloader().users)
+            load_choices(self, self.trainer.strategy.broadcast(choices_in(self)))
+            self.cpu()  # as Lightning leaves it
 
     @eager
     def _monitor(self, step: Step, loss: Tensor, terms: dict[str, Tensor], batch_index: int) -> None:
@@ -257,7 +271,7 @@ class Recommender(RecordsSettings, LightningModule):
 
     @property
     def _may_fuse(self) -> bool:
-        """A fused optimiser passes over a table once. It unscales gradients itself, so they could not be clipped."""
+        """Whether to fuse the optimiser, which is faster but unscales gradients itself, too late for clipping."""
         with suppress(RuntimeError):  # there is no trainer
             return not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
         return True
@@ -290,7 +304,7 @@ class Recommender(RecordsSettings, LightningModule):
 
     @eager
     def predict_step(self, users: Tensor, batch_index: int) -> pl.DataFrame:
-        """These users' lists, as long as the largest `k`, as `recommend` gives them."""
+        """Return these users' lists, as long as the largest `k`, as `recommend` gives them."""
         return pl.concat(self._predictor.recommend(self._predictor.dataset.users.at(users), self.k[-1]))
 
     def on_predict_epoch_end(self) -> None:
@@ -310,22 +324,21 @@ class Recommender(RecordsSettings, LightningModule):
     def on_save_checkpoint(self, contents: dict[str, Any]) -> None:
         assert self.dataset is not None
         settings = {**self._settings, **self.hparams, **self._own_settings()}
-        settings = {name: value for name, value in settings.items() if name not in vars(self.parts)}
-        contents[checkpoint.KEY] = checkpoint.section(self.parts, self.dataset, settings, self._feedback.epochs)
+        settings = {name: value for name, value in settings.items() if name not in PART_NAMES}
+        contents[checkpoint.KEY] = checkpoint.section(
+            self.parts, self.dataset, settings, self.metric, self.feedback.epochs
+        )
         contents[self.CHECKPOINT_HYPER_PARAMS_KEY] = plain_settings(self.hparams)  # a subclass may have added objects
         # WeightAveraging saves its own copy of the module, which has solved and chosen nothing.
         contents["state_dict"].update({key: of for key, of in self.state_dict().items() if not torch.is_tensor(of)})
 
     def on_load_checkpoint(self, contents: dict[str, Any]) -> None:
         checkpoint.check_version(contents[checkpoint.KEY]["format_version"], "The checkpoint")
-        stored = checkpoint.dataset_of(contents)
-        if self.dataset is not None and self.dataset.protocol != stored.protocol:
-            self.dataset = stored  # which `setup` could not know, so the log must be split again, as it was then
-            self.parts.setup(stored.graph)
-            self._bind_data()
-        self.bind(stored)
-        self._feedback.epochs = contents[checkpoint.KEY].get("feedback", [])
-        self._lr_in_force = contents[checkpoint.KEY]["settings"]["lr"]
+        contents.update(migrated_checkpoint(contents))  # a Trainer of the user's own has read the file as it is
+        entry = contents[checkpoint.KEY]
+        self.fallback, self.metric = Fallback(**entry["fallback"]), Accuracy.named(entry["metric"])
+        self.bind(checkpoint.dataset_of(contents))
+        self.feedback.epochs, self._lr_in_force = entry["feedback"], entry["settings"]["lr"]
 
     @classmethod
     def load_from_checkpoint(  # type: ignore[override]
@@ -337,7 +350,7 @@ class Recommender(RecordsSettings, LightningModule):
         weights_only: bool | None = None,
         **settings: Any,
     ) -> Self:
-        """The model in a checkpoint or run folder. `settings` replace the saved ones, such as `lr`.
+        """Load the model in a checkpoint or run folder. `settings` replace the saved ones, such as `lr`.
 
         Args:
             map_location: A device, or what else `torch.load` takes. The default is the CPU.
@@ -350,20 +363,16 @@ class Recommender(RecordsSettings, LightningModule):
             model = cls(**constructor_arguments(cls, contents[checkpoint.KEY], settings))
             model.on_load_checkpoint(contents)
             if model.dataset is None:  # a subclass's hook need not call this class's
-                model.bind(checkpoint.dataset_of(contents))
+                Recommender.on_load_checkpoint(model, contents)
         model.load_state_dict(contents["state_dict"], strict=model.strict_loading if strict is None else strict)
         if not is_device:
             map_location = next((of.device for of in contents["state_dict"].values() if torch.is_tensor(of)), None)
         return model if map_location is None else model.to(map_location)
 
-    def _bind_data(self) -> None:
-        self._data.bind_model()
-        self._diagnostics = NegativeDiagnostics(self._data.dataset)
-
     def _own_settings(self) -> dict[str, Any]:
-        """This class's, as they are now: a tuner may have changed one."""
+        """Return this class's own settings as they are now, since a tuner may have changed one."""
         names = inspect.signature(Recommender).parameters
-        return {name: getattr(self, name) for name in names if name not in vars(self.parts)}
+        return {name: getattr(self, name) for name in names if name not in PART_NAMES}
 
     @property
     def _data(self) -> InteractionData:
@@ -377,5 +386,5 @@ class Recommender(RecordsSettings, LightningModule):
 
     def _log_curves(self, values: dict[str, Any]) -> None:
         numbers = {name: float(value) for name, value in values.items()}
-        self._feedback.pending |= numbers
+        self.feedback.pending |= numbers
         self.log_dict(numbers, batch_size=1)

@@ -1,12 +1,10 @@
 """The records of one training step: what a sampler is asked and returns, and what a loss reads."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -15,9 +13,7 @@ from torch import Tensor
 from lightrec.embeddings import Embeddings
 from lightrec.errors import LightrecError
 from lightrec.plugin import Progress
-
-if TYPE_CHECKING:
-    from lightrec.scorers import Scorer
+from lightrec.scorers.base import Scorer
 
 Average = Literal["edge", "user"]
 Matrix = Callable[[Tensor, Tensor], Tensor]

@@ -18,7 +18,7 @@ from lightrec.ops import SparseMatrix
 from lightrec.plugin.base import plugins_in
 from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
-from lightrec.training.config.arguments import presets
+from lightrec.training.config.presets import presets
 
 ROOT = Path(__file__).parent.parent
 MODEL_PRESETS = [name for name in sorted(presets()) if "/" not in name and name not in ("demo", "wandb", "content")]

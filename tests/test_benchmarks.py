@@ -17,7 +17,7 @@ import timing
 from lightrec import Recommender
 from lightrec.cli import main
 from lightrec.training import clock
-from lightrec.training.config.arguments import presets
+from lightrec.training.config.presets import presets
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from lightrec.ops.membership import contains_shared
 from lightrec.ops.topk import top_k
 from lightrec.parts import Parts
 from lightrec.ranking import lists
-from lightrec.training.config.building import build
+from lightrec.training.building import build
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 CASES = [

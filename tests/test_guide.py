@@ -61,7 +61,7 @@ def test_an_example_conforms_and_beats_popularity(class_path, lightrec, monkeypa
             with suppress(SkipTest):
                 getattr(suite, check)()
     results = lightrec.fit(f"--config demo --trainer.max_epochs 8 {EXAMPLES[class_path]} {class_path}")
-    assert results["validation"]["recall@20"] > 1.2 * results["popular"]["validation"]["recall@20"]
+    assert results["validation"]["recall@20"] > 1.2 * results["baselines"]["popular"]["validation"]["recall@20"]
 
 
 def test_the_loss_installs_passes_its_suite_and_trains(tmp_path):

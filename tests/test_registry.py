@@ -12,7 +12,7 @@ import pytest
 from helpers import ROOT
 from lightrec import LightrecError, Recommender, load
 from lightrec.plugin import registry
-from lightrec.training.config.arguments import presets
+from lightrec.training.config.presets import presets
 
 HINGE = '''
 from lightrec import Loss

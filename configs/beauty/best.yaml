@@ -5,7 +5,7 @@ model:
     init_args:
       main: {class_path: SASRec, init_args: {dim: 128, layers: 1, dropout: 0.5, smoothing: 3}}
       others: [RecencyRidge, SequentialRidge]
-      combiner: true
+  reranker: MLP
   scorer: Cosine
   loss: {class_path: SampledSoftmax, init_args: {temperature: 0.09}}
   sampler: {class_path: SharedUniform, init_args: {count: 512, group_size: 512}}

@@ -9,4 +9,4 @@ model:
         - BuyAgain
         - RecencyRidge
         - SequentialRidge
-      combiner: true
+  reranker: MLP

@@ -9,4 +9,4 @@ model:
         - Trending
         - RecencyRidge
         - SequentialRidge
-      combiner: true
+  reranker: MLP

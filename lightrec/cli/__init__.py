@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from lightrec.cli.stopping import Stopped, stoppable
 from lightrec.errors import LightrecError
+from lightrec.support.extras import require_extra
 from lightrec.support.messages import error, plain_messages
 
 _COMMANDS = {
@@ -26,6 +27,7 @@ _COMMANDS = {
     "dashboard": "save a ready workspace in a W&B project",
     "plugins": "list the installed plugins of every kind, and the presets",
 }
+_EXTRAS = {"table": "experiments", "tune": "experiments", "dashboard": "dashboard"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,6 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with stoppable(), plain_messages():
             command = _parser().parse_args(arguments[:1] or ["--help"]).command
+            if command in _EXTRAS:
+                require_extra(_EXTRAS[command], f"`lightrec {command}`")
             importlib.import_module(f"lightrec.cli.{command}").main(arguments[1:])
             sys.stdout.flush()
     except BrokenPipeError:  # as in `lightrec recommend RUN | head`

@@ -5,17 +5,20 @@ import sys
 from typing import Any
 
 import polars as pl
-from tabulate import tabulate
+from rich import box
+from rich.console import Console
+from rich.table import Table
 
 from lightrec.data.events import HELD_OUT
 from lightrec.metrics.paired import LEVEL
 from lightrec.serving.comparison import compare, named_metrics
 from lightrec.serving.output import without_formulas
+from lightrec.support.extras import require_extra
 from lightrec.support.text import markdown_text, printable
 
 WORSE = 3  # 1 and 2 are errors
 
-_STYLES = {"table": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
+_STYLES = {"markdown": "pipe", "latex": "latex_booktabs"}
 _HEADER = ("Metric", "Run", "Model", "Value", "Difference", "95% interval", "p (Holm)", "Verdict")
 
 
@@ -25,7 +28,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("runs", nargs="+", metavar="RUN", help="run folders on one split; the first is the baseline")
     parser.add_argument("--metric", action="append", metavar="NAME@K", help="repeatable (default: recall@20, ndcg@20)")
     parser.add_argument("--part", choices=HELD_OUT, default="test", help="the edges to score on (default: test)")
-    parser.add_argument("--format", choices=[*_STYLES, "csv"], default="table", help="(default: table)")
+    parser.add_argument("--format", choices=["table", *_STYLES, "csv"], default="table", help="(default: table)")
     parser.add_argument(
         "--data.test_path", dest="later", metavar="FILE", help="later events, on which any runs compare"
     )
@@ -45,11 +48,24 @@ def main(arguments: list[str]) -> None:
     if options.format == "csv":
         sys.stdout.buffer.write(without_formulas(table).write_csv().encode())
     else:
-        print(tabulate(rows, _HEADER, _STYLES[options.format], disable_numparse=True))
+        _print(rows, options.format)
         edges = options.later or f"the {options.part} edges"
         print(f"Paired t-tests over {table['users'][0]:,} users, on {edges}.", file=sys.stderr)
     if options.fail_if_worse and any(row[-1] == "worse" for row in rows):
         sys.exit(WORSE)
+
+
+def _print(rows: list[list[str]], style: str) -> None:
+    if style in _STYLES:
+        require_extra("experiments", f"--format {style}")
+        from tabulate import tabulate
+
+        print(tabulate(rows, _HEADER, _STYLES[style], disable_numparse=True))
+        return
+    table = Table(*_HEADER, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, highlight=False, emoji=False, width=10_000).print(table)  # so wide that no name is cut
 
 
 def _cells(row: dict[str, Any], higher_is_better: bool) -> list[str]:

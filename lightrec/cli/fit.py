@@ -5,8 +5,8 @@ from contextlib import nullcontext, suppress
 from lightrec.cli.stopping import Stopped, resumable
 from lightrec.ops.allocator import keep_freed_memory
 from lightrec.tracking.wandb_log import in_sweep
-from lightrec.training.config.building import build
-from lightrec.training.pipeline import run_fit
+from lightrec.training.building import build
+from lightrec.training.stages import run_fit
 
 
 def main(arguments: list[str]) -> None:
@@ -14,6 +14,6 @@ def main(arguments: list[str]) -> None:
     cli = build(arguments)
     with (
         suppress(Stopped) if in_sweep() else nullcontext(),
-        resumable("fit", cli.fit.recorder.folder) if cli.trainer.is_global_zero else nullcontext(),
+        resumable("fit", cli.fit.folder) if cli.trainer.is_global_zero else nullcontext(),
     ):
         run_fit(cli)

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from lightrec.plugin import registry
 from lightrec.plugin.settings import settings_of
-from lightrec.training.config.arguments import presets
+from lightrec.training.config.presets import presets
 
 
 def main(arguments: list[str]) -> None:

@@ -22,7 +22,7 @@ def main(arguments: list[str]) -> None:
     dataset, names = saved.dataset, options.item_names
     titles = dict(read_titles(names, dataset.items, dataset.layout).drop_nulls().rows()) if names else {}
     held_out = HeldOutResults(
-        saved.parts.ranker(), saved.dataset, saved.settings["k"], checkpoint.extra_metrics(saved.settings)
+        saved.parts.ranker(), saved.dataset, saved.metric, saved.settings["k"], checkpoint.extra_metrics(saved.settings)
     )
     write_report(run, saved.parts, held_out, titles)
     print(run / REPORT)

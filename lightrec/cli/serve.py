@@ -1,7 +1,6 @@
 """`lightrec serve`."""
 
 import argparse
-import importlib.util
 import ipaddress
 import logging
 import os
@@ -15,10 +14,9 @@ from pathlib import Path
 
 from lightrec.cli.stopping import Stopped
 from lightrec.errors import LightrecError, LightrecWarning, require
+from lightrec.support.extras import require_extra
 
 log = logging.getLogger(__name__)
-
-_EXTRA = ("fastapi", "fastapi_offline", "prometheus_client", "uvicorn")
 
 
 def main(arguments: list[str]) -> None:
@@ -33,7 +31,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--workers", type=int, default=1, metavar="N", help="processes, of one core each (default: 1)")
     options = parser.parse_args(arguments)
     require(options.workers > 0 and 0 <= options.port < 2**16, "--workers must be 1 or more, and --port 0 to 65535.")
-    require(all(map(importlib.util.find_spec, _EXTRA)), "This needs the extra `serve`: pip install 'lightrec[serve]'")
+    require_extra("serve")
     # A list is too small a job to share among threads, and idle ones would spin.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
         os.environ.setdefault(name, "1")

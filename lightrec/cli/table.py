@@ -15,15 +15,15 @@ from lightrec.data.events import HELD_OUT, HeldOutPart
 from lightrec.data.named.sets import DEMO, SETS
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import require
+from lightrec.experiments import table
 from lightrec.metrics.base import Metric
 from lightrec.ops.allocator import keep_freed_memory
-from lightrec.report import table
 from lightrec.serving.comparison import named_metrics, split_difference
 from lightrec.serving.output import without_formulas
 from lightrec.storage import checkpoint, folder
 from lightrec.support.files import is_free, locked, write_text
-from lightrec.training.config.building import build
-from lightrec.training.pipeline import run_fit
+from lightrec.training.building import build
+from lightrec.training.stages import run_fit
 
 log = logging.getLogger(__name__)
 

@@ -26,8 +26,8 @@ def _score_later_events(run: str, source: str) -> None:
     later = LaterEvents(source, [run])
     (saved,) = later.saved
     metrics = [(label, k) for label in USER_MEANS for k in saved.settings["k"]]
-    rivals = baselines(checkpoint.dataset_of(checkpoint.read(run)), saved.dataset)
-    predictors = {type(saved.parts.encoder).__name__: Predictor.of(saved.parts, saved.dataset)}
+    rivals = baselines(checkpoint.dataset_of(checkpoint.read(run)), saved.metric, saved.parts.fallback, saved.dataset)
+    predictors = {saved.parts.encoder.display_name: Predictor.of(saved.parts, saved.dataset)}
     predictors |= {name: baseline_predictor(ranker, saved.dataset) for name, ranker in rivals}
     print_metrics(
         {

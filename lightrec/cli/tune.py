@@ -7,20 +7,19 @@ import shlex
 import warnings
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from lightrec.cli.stopping import resumable
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import LightrecWarning, require
+from lightrec.experiments.search import BEST, TRIALS, Search
+from lightrec.experiments.space import Space
 from lightrec.ops.allocator import keep_freed_memory
 from lightrec.storage import folder
 from lightrec.support.files import locked
-from lightrec.training.config.building import FitCLI, build
+from lightrec.training.building import FitCLI, build
 from lightrec.training.config.yaml_files import read_yaml
-from lightrec.training.fitting import Fit
-from lightrec.tuning.search import BEST, TRIALS, Search
-from lightrec.tuning.space import Space
 
 _DEFAULT_TRIALS = 20
 
@@ -35,7 +34,10 @@ def main(arguments: list[str]) -> None:
         directory = Path(search.plan["directory"])
         require(directory.is_dir(), f"This search reads its files from {directory}, which is gone. Start a new one.")
         with chdir(directory):
-            base = _checked(build(search.arguments, is_saved=True))
+            base = _checked(build(search.arguments, is_saved=True, profile=search.profile))
+        if search.is_of_earlier_format:
+            with locked(search.folder):
+                search.upgrade(_fingerprint(base))
         require(
             _fingerprint(base) == search.plan["fingerprint"],
             "The log or the model's settings have changed since this search began, so new trials would not compare "
@@ -48,12 +50,13 @@ def main(arguments: list[str]) -> None:
         require(Space.parse(space).keys, f"{options.space} names no key to search.")
         base, out = _checked(build(fit_arguments)), options.out or folder.new_path("tune")
         plan = {"arguments": fit_arguments, "directory": str(Path.cwd()), "space": space, "trials": _DEFAULT_TRIALS}
-        search = Search.create(out, plan | {"fingerprint": _fingerprint(base), "protocol": base.config.data.protocol})
+        plan |= {"fingerprint": _fingerprint(base), "profile": base.profile and asdict(base.profile)}
+        search = Search.create(out, plan)
 
     @contextmanager
-    def make_fit(settings: dict[str, str], trial: Path) -> Iterator[Fit]:
+    def make_fit(settings: dict[str, str], trial: Path) -> Iterator[FitCLI]:
         flags = [f"--{key}={value}" for key, value in settings.items()]
-        cli = build([*search.arguments, *flags, f"--out={trial}"], is_saved=bool(options.resume))
+        cli = build([*search.arguments, *flags, f"--out={trial}"], bool(options.resume), search.profile)
         _share_data(base, cli)
         if bar := cli.trainer.progress_bar_callback:
             bar.disable()
@@ -61,8 +64,7 @@ def main(arguments: list[str]) -> None:
             cli.wandb.settings, name=None, group=cli.wandb.settings.group or search.folder.name
         )
         with cli.fit.in_its_folder(), cli.wandb.session():
-            yield cli.fit
-            cli.wandb.summarise(cli.fit.validated)
+            yield cli
 
     # The arguments' relative paths start from that directory.
     with locked(search.folder), resumable("tune", out), chdir(search.plan["directory"]):
@@ -75,7 +77,7 @@ def main(arguments: list[str]) -> None:
 
 
 def _checked(base: FitCLI) -> FitCLI:
-    """What would fail every trial should fail once, and before the first."""
+    """Refuse what would fail every trial, before the first."""
     base.wandb.check_login()
     require(base.trainer.world_size == 1, "A search runs in one process. Set --trainer.devices 1.")
     require(
@@ -86,10 +88,9 @@ def _checked(base: FitCLI) -> FitCLI:
 
 
 def _fingerprint(base: FitCLI) -> str:
-    """Of what a score depends on: the split, and the settings that the arguments' files hold."""
+    """Digest what a score depends on: the split, the plan, and the settings that the arguments' files hold."""
     edges = b"".join(part.numpy().tobytes() for part in base.datamodule.dataset.edges.values())
-    arguments = [argument for argument in base.arguments if not argument.startswith("--data.protocol=")]
-    return hashlib.sha256(edges + json.dumps(arguments).encode()).hexdigest()
+    return hashlib.sha256(edges + json.dumps(base.arguments).encode()).hexdigest()
 
 
 def _share_data(base: FitCLI, trial: FitCLI) -> None:

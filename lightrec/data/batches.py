@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import torch
@@ -72,7 +73,7 @@ class EdgeBatches:
     def __init__(
         self, dataset: Dataset, batch_size: int, sampling: Sampling, epoch_seed: Callable[[], int], shard: Shard = WHOLE
     ) -> None:
-        self.batch_size, self.epoch_seed, self.shard = batch_size, epoch_seed, shard
+        self.batch_size, self.sampling, self.epoch_seed, self.shard = batch_size, sampling, epoch_seed, shard
         edges = dataset.edges["train"]
         degrees = torch.bincount(edges[0])
         has_negatives = _has_negatives(degrees, len(dataset.items))
@@ -111,7 +112,7 @@ class SequenceBatches:
         self, dataset: Dataset, batch_size: int, length: int, epoch_seed: Callable[[], int], shard: Shard = WHOLE
     ) -> None:
         """`batch_size` is the mean number of events in a batch."""
-        self.epoch_seed, self.shard = epoch_seed, shard
+        self.batch_size, self.sampling, self.epoch_seed, self.shard = batch_size, "edge", epoch_seed, shard
         histories = dataset.events.select("train")
         users, steps_back = histories.users, histories.steps_back
         usable = _has_negatives(torch.bincount(dataset.edges["train"][0]), len(dataset.items))[users]
@@ -134,6 +135,35 @@ class SequenceBatches:
             yield SequenceBatch(users, items, self.item_shares, previous, offsets.diff())
 
 
+Batches = EdgeBatches | SequenceBatches
+
+
+@dataclass(frozen=True)
+class BatchSource:
+    """Makes training batches in the form that an encoder asks for. A setting that is None gets that form's default."""
+
+    dataset: Dataset
+    epoch_seed: Callable[[], int]
+    batch_size: int | None = None
+    sampling: Sampling | None = None
+    is_weighted: bool = False
+    shard: Shard = WHOLE
+
+    def edges(self) -> EdgeBatches:
+        """Return an epoch of single edges."""
+        sampling = self.sampling or ("weight" if self.is_weighted else "edge")
+        return EdgeBatches(self.dataset, self._size(65_536), sampling, self.epoch_seed, self.shard)
+
+    def sequences(self, length: int) -> SequenceBatches:
+        """Return an epoch of events in order, in sequences of at most this length."""
+        require(self.sampling in (None, "edge"), "A sequence encoder reads every event. Unset data.sampling.")
+        return SequenceBatches(self.dataset, self._size(2048), length, self.epoch_seed, self.shard)
+
+    def _size(self, largest: int) -> int:
+        """By default, give 16 to 32 steps an epoch: on a graph, a step costs much the same at any size."""
+        return self.batch_size or min(max(2 ** math.ceil(math.log2(self.dataset.graph.num_edges / 32)), 256), largest)
+
+
 class UserBatches:
     """The users who have edges in a held-out part, for evaluation, or else all users."""
 
@@ -152,11 +182,6 @@ class UserBatches:
 
     def __iter__(self) -> Iterator[Tensor]:
         return iter(self.batches)
-
-
-def default_batch_size(num_edges: int, in_sequences: bool = False) -> int:
-    """A power of two that gives 16 to 32 steps an epoch: on a graph, a step costs much the same at any size."""
-    return min(max(2 ** math.ceil(math.log2(num_edges / 32)), 256), 2048 if in_sequences else 65_536)
 
 
 def _has_negatives(degrees: Tensor, num_items: int) -> Tensor:

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
 
-from lightrec.data.batches import EdgeBatches, Sampling, SequenceBatches, Shard, UserBatches, default_batch_size
-from lightrec.data.dataset import PROTOCOL, Dataset
+from lightrec.data.batches import Batches, BatchSource, Sampling, Shard, UserBatches
+from lightrec.data.dataset import Dataset
 from lightrec.data.events import Part
 from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.filters import Filters
@@ -60,7 +60,6 @@ class InteractionData(LightningDataModule):
         batch_size: int | None = None,
         sampling: Sampling | None = None,
         validation_users: int | None = None,
-        protocol: int | None = None,
         items_path: str | Path | None = None,
         users_path: str | Path | None = None,
         item_features: list[str] | None = None,
@@ -102,8 +101,6 @@ class InteractionData(LightningDataModule):
             sampling: edge (each once per epoch), user (users equally often) or weight (heavier edges more
                 often). The default is weight with a weight column and edge without.
             validation_users: Validate each epoch on a fixed sample of so many users. The results cover them all.
-            protocol: The version of the rules for filtering and splitting. The default is the latest; runs and configs
-                of the first release have 1.
             items_path: A table with a column of item ids, and any others: categories, tags, numbers, text or vectors.
             users_path: The same for the users.
             item_features: Which columns of the item table to learn from. The default is all that are usable.
@@ -118,10 +115,8 @@ class InteractionData(LightningDataModule):
         )
         require(batch_size is None or batch_size > 0, "data.batch_size must be 1 or more.")
         require(validation_users is None or validation_users > 0, "data.validation_users must be 1 or more.")
-        require(protocol is None or 0 < protocol <= PROTOCOL, f"data.protocol must be from 1 to {PROTOCOL}.")
-        self.name, self.validation_users, self.protocol, self.repeats = name, validation_users, protocol, repeats
         require(half_life is None or half_life > 0, "data.half_life must be above 0.")
-        self._protocol_in_use, self.half_life = protocol or PROTOCOL, half_life
+        self.name, self.validation_users, self.repeats, self.half_life = name, validation_users, repeats, half_life
         self.sources: dict[Part, Any] = {"train": path, "validation": validation_path, "test": test_path}
         columns = Columns(user_column, item_column, time_column, weight_column, session_column)
         self.filters = Filters(min_weight, min_user_edges, min_item_edges)
@@ -137,11 +132,8 @@ class InteractionData(LightningDataModule):
             "item": FeatureTable("item", items_path, item_features, text_model),
             "user": FeatureTable("user", users_path, user_features, text_model),
         }
-        self.batch_size = batch_size
-        self.sampling: Sampling = sampling or ("edge" if weight_column is None else "weight")
+        self.batch_size, self.sampling, self._is_weighted = batch_size, sampling, weight_column is not None
         self.seed = torch.initial_seed()
-        self._given_sampling = sampling
-        self._history_length: int | None = None
 
     @classmethod
     def from_frames(cls, log: Any, validation: Any = None, test: Any = None, **settings: Any) -> Self:
@@ -166,10 +158,10 @@ class InteractionData(LightningDataModule):
             self.name is not None or self.sources["train"] is not None,
             "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
         )
-        protocol, tables = self._protocol_in_use, list(self._given_tables())
-        reading = replace(self.reading, columns=replace(self.reading.columns, may_guess=protocol > 1))
+        tables = list(self._given_tables())
+        reading = replace(self.reading, columns=replace(self.reading.columns, may_guess=True))
         given, layout = reading.read(self.sources) if self.name is None else reading.read_named(self.name)
-        return prepare(given, layout, self.filters, self.splitting, protocol, self.repeats, self.half_life, tables)
+        return prepare(given, layout, self.filters, self.splitting, self.repeats, self.half_life, tables)
 
     def _given_tables(self) -> Iterator[FeatureTable]:
         for role, table in self.tables.items():
@@ -182,37 +174,28 @@ class InteractionData(LightningDataModule):
     def setup(self, stage: str) -> None:
         if stage == "fit":  # `seed_everything` may come after the constructor
             self.seed = torch.initial_seed()
-        self.bind_model()  # here, since callbacks such as SWA copy the model before its own `setup`
-
-    def bind_model(self) -> None:
-        """Build the trainer's model for this data. One that was fitted before has the log split as it was then."""
-        model: Any = self.trainer and self.trainer.lightning_module
-        if not hasattr(model, "bind"):
-            return
-        needed = self.protocol or (PROTOCOL if model.dataset is None else model.dataset.protocol)
-        if needed != self._protocol_in_use and "dataset" in vars(self) and self.dataset.protocol != needed:
-            del self.dataset
-        self._protocol_in_use = needed
-        model.bind(self.dataset)
-        self._history_length = model.encoder._sequence_length
+        if hasattr(model := self._model, "bind"):  # here, since callbacks such as SWA copy it before its own `setup`
+            model.bind(self.dataset)
 
     def resolved_settings(self) -> dict[str, Any]:
-        """What the settings that may be left null have come to, for this log and model."""
-        in_sequences = self._history_length is not None
-        return {
-            "batch_size": self.batch_size or default_batch_size(self.dataset.graph.num_edges, in_sequences),
-            "split": self.splitting.method(has_times=self.dataset.graph.histories.times is not None),
-            "sampling": "edge" if in_sequences else self.sampling,
-        }
+        """Return what the settings that may be left null have come to, for this log and model."""
+        split = {"split": self.splitting.method(has_times=self.dataset.graph.histories.times is not None)}
+        batches = self.train_dataloader()
+        return (
+            split
+            if isinstance(batches, range)
+            else {**split, "batch_size": batches.batch_size, "sampling": batches.sampling}
+        )
 
-    def train_dataloader(self) -> EdgeBatches | SequenceBatches:
-        batch_size = self.resolved_settings()["batch_size"]
-        if self._history_length is None:
-            parts = getattr(self.trainer and self.trainer.lightning_module, "parts", None)
-            sampling = self.sampling if parts is None or parts.learns else "edge"  # a solved model reads no batch
-            return EdgeBatches(self.dataset, batch_size, sampling, self._batch_seed, self._batch_shard)
-        require(self._given_sampling in (None, "edge"), "A sequence encoder reads every event. Unset data.sampling.")
-        return SequenceBatches(self.dataset, batch_size, self._history_length, self._batch_seed, self._batch_shard)
+    def train_dataloader(self) -> Batches | range:
+        """Return the batches that the model's encoder asks for, or none at all if the model takes no steps."""
+        source = BatchSource(
+            self.dataset, self._batch_seed, self.batch_size, self.sampling, self._is_weighted, self._batch_shard
+        )
+        if not hasattr(self._model, "parts"):
+            return source.edges()
+        trainee = self._model.parts.encoder.trainee()
+        return range(0) if trainee is None else trainee.batches(source)
 
     def val_dataloader(self) -> UserBatches:
         return UserBatches(self.dataset, "validation", self.validation_users, self._shard)
@@ -239,6 +222,10 @@ class InteractionData(LightningDataModule):
 
     def _seed(self, stream: str, epoch: int) -> int:
         return int(np.random.SeedSequence([self.seed, epoch, *stream.encode()]).generate_state(1)[0])
+
+    @property
+    def _model(self) -> Any:
+        return self.trainer and self.trainer.lightning_module
 
     @property
     def _shard(self) -> Shard:

@@ -36,16 +36,6 @@ class Events:
         histories, order = Histories.with_order(num_users, users, items, times, weights)
         return cls(histories, labels[order].byte())
 
-    @classmethod
-    def of_edges(cls, num_users: int, edges: dict[Label, Tensor], weights: dict[Part, Tensor]) -> Events:
-        """One event for each edge (2, n), without a time."""
-        users, items = torch.cat(list(edges.values()), dim=1).long()
-        labels = torch.cat([torch.full_like(pairs[0], LABELS.index(label)) for label, pairs in edges.items()])
-        sums = torch.zeros(len(labels), dtype=torch.float64)
-        for part, values in weights.items():
-            sums[labels == LABELS.index(part)] = values.double()
-        return cls.of(num_users, users, items, labels, None, sums if weights else None)
-
     def are(self, *labels: Label) -> Tensor:
         """True for the events that have one of these labels: (events)."""
         return torch.tensor([label in labels for label in LABELS]).index_select(0, self.labels.int())

@@ -21,11 +21,9 @@ class Graph(nn.Module):
         item_degrees: Training edges per item.
         repeats: Whether having an item again counts, so that lists may hold a user's own items.
         half_life: In days, of an edge's weight in `weighted_matrix`, or None if all weigh 1.
-        trend_half_life: In days, of the trend that users without a history get, or None for all-time popularity.
         item_features: (items, features), or None. An item without features has an empty row.
         user_features: The same for the users.
         new_items: True for an item that is to be ranked by its features, since it has no training edges yet, (items).
-        attribute_ridge: Of the regression that ranks for a user with features and no history, or None if none helps.
     """
 
     edges: Tensor
@@ -42,11 +40,13 @@ class Graph(nn.Module):
         *,
         repeats: bool = False,
         half_life: float | None = None,
-        trend_half_life: float | None = None,
+        item_features: SparseMatrix | None = None,
+        user_features: SparseMatrix | None = None,
+        is_rare: Tensor | None = None,
     ) -> None:
+        """`is_rare` (items) marks the items that lack training edges only because their few were held out."""
         super().__init__()
-        self.users, self.items, self.repeats = users, items, repeats
-        self.half_life, self.trend_half_life = half_life, trend_half_life
+        self.users, self.items, self.repeats, self.half_life = users, items, repeats, half_life
         self.num_users, self.num_items = len(users), len(items)
         self.num_nodes, self.num_edges = len(users) + len(items), edges.shape[1]
         self.matrix = SparseMatrix.from_entries(edges[0], edges[1], (len(users), len(items)))
@@ -55,10 +55,9 @@ class Graph(nn.Module):
         self.register_buffer("user_degrees", self.matrix.row_lengths(), persistent=False)
         self.register_buffer("item_degrees", torch.bincount(edges[1], minlength=len(items)), persistent=False)
         self._histories = histories
-        self.item_features: SparseMatrix | None = None
-        self.user_features: SparseMatrix | None = None
-        self.attribute_ridge: float | None = None
-        self.register_buffer("new_items", torch.zeros_like(self.item_degrees, dtype=torch.bool), persistent=False)
+        self.item_features, self.user_features = item_features, user_features
+        is_new = (self.item_degrees == 0) & (False if item_features is None else item_features.row_lengths() > 0)
+        self.register_buffer("new_items", is_new if is_rare is None else is_new & ~is_rare, persistent=False)
 
     @property
     def histories(self) -> Histories:

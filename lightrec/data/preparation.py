@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,13 @@ from torch import Tensor
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, LABELS, PARTS, Events
-from lightrec.data.features.attributes import best_ridge
 from lightrec.data.features.fitting import FeatureTable
+from lightrec.data.features.side import Features
 from lightrec.data.filters import Filters
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.events import PAIR, Frames, count_pairs, merge_repeats
 from lightrec.data.splits import Splitting
-from lightrec.data.trends import best_half_life
 from lightrec.errors import LightrecWarning, counted, require
 
 log = logging.getLogger(__name__)
@@ -32,18 +32,17 @@ def prepare(
     layout: dict[str, Any],
     filters: Filters,
     splitting: Splitting,
-    protocol: int,
     repeats: bool,
     half_life: float | None,
     tables: Sequence[FeatureTable] = (),
 ) -> Dataset:
-    """`given` has the log as its training part, and any held-out files. It is used up, to spare memory."""
+    """Filter, split and number the log in `given`, with any held-out files. It is emptied, to spare memory."""
     names = {role: _code(given, role) for role in PAIR}
     splitting = splitting.with_listed_items(Ids(names["item"]), layout)
-    filters = filters.without_dislikes(given["train"]) if protocol > 1 else filters
+    filters = filters.without_dislikes(given["train"])
 
     # A date cuts the events themselves, before anything is summed or counted, so that no later event bears on training.
-    cuts_events = splitting.split == "date" and (protocol > 1 or repeats)
+    cuts_events = splitting.split == "date"
     sources = splitting.by_date(given) if cuts_events else given
     edges, core = _filtered(sources, filters, whole_log=given["train"] if cuts_events else None)
     if not repeats:
@@ -64,43 +63,29 @@ def prepare(
     rows = {role: ids[role].rows(names[role]) for role in PAIR}
     numbered, dropped = _numbered(events, rows, len(ids["user"])), _dropped(events, rows, names["user"])
     del events
-    times = numbered.histories.times
+    has_times = numbered.histories.times is not None
+    require(has_times or half_life is None, "data.half_life needs times. Name them with --data.time_column.")
     layout = {**layout, "min_weight": filters.min_weight}
-    rules: dict[str, Any] = {
-        "test_is_given": test_is_given,
-        "layout": layout,
-        "protocol": protocol,
-        "repeats": repeats,
-        "half_life": half_life,
-        "dropped": dropped,
-    }
-    require(times is not None or half_life is None, "data.half_life needs times. Name them with --data.time_column.")
-    if protocol > 1 and times is not None:
-        validation, _ = numbered.edges("validation")
-        rules["trend_half_life"] = best_half_life(numbered.select("train"), len(ids["item"]), validation)
-    dataset = _described(Dataset.from_events(ids["user"], ids["item"], numbered, **rules))
+    users, items = (ids[role] for role in PAIR)
+    dataset = _described(
+        Dataset(users, items, numbered, test_is_given, layout, repeats=repeats, half_life=half_life, dropped=dropped)
+    )
     return _with_features(dataset, tables, names, splitting) if tables else dataset
 
 
 def _with_features(
     dataset: Dataset, tables: Sequence[FeatureTable], names: dict[str, pl.Series], splitting: Splitting
 ) -> Dataset:
-    """`names` has all ids of the log, also those that the filters dropped."""
-    graph = vars(dataset).pop("graph")
+    """Return the data set with these tables' features. `names` has the log's ids, also those that a filter dropped."""
+    graph, features = dataset.graph, dict[str, Features]()
     for table in tables:
         ids, degrees = (graph.items, graph.item_degrees) if table.role == "item" else (graph.users, graph.user_degrees)
         is_rare = torch.zeros_like(degrees, dtype=torch.bool)
         if table.role == "item" and splitting.split not in ("date", "new_items", "none"):
             is_rare[dataset.logged_histories.items] = True
-        if features := table.features(
-            ids, Ids(names[table.role]), degrees > 0, is_rare & (degrees == 0), dataset.layout
-        ):
-            dataset.features[table.role] = features
-    if "user" in dataset.features:
-        dataset.attribute_ridge = dataset.graph.attribute_ridge = best_ridge(dataset.graph)
-        outcome = "beat" if dataset.attribute_ridge else "do not beat"
-        log.info("For users without a history, the user table's features %s one list for all.", outcome)
-    return dataset
+        if found := table.features(ids, Ids(names[table.role]), degrees > 0, is_rare & (degrees == 0), dataset.layout):
+            features[table.role] = found
+    return replace(dataset, features=features)
 
 
 def _dropped(events: pl.DataFrame, rows: dict[str, Tensor], names: pl.Series) -> tuple[Ids, Histories] | None:

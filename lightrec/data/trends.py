@@ -11,7 +11,6 @@ from lightrec.ops import SparseMatrix
 from lightrec.ops.precision import precise
 
 DAY = 86_400 * 10**6
-_LIST_LENGTH = 20
 _LEAST_WEIGHT = 0.05  # or a lapsed user would have no edges to speak of
 _COUNTS: WeakKeyDictionary[Histories, dict[float, Tensor]] = WeakKeyDictionary()
 
@@ -42,18 +41,3 @@ def half_lives(histories: Histories) -> list[float]:
     """Those worth trying, in days: for ever, and then by halves from the log's span down."""
     span = 0 if histories.end is None or histories.times is None else histories.end - int(histories.times.min())
     return [math.inf, *(2.0 ** (math.floor(math.log2(span / DAY)) - halvings) for halvings in range(9 if span else 0))]
-
-
-def best_half_life(histories: Histories, num_items: int, held_out: Tensor) -> float | None:
-    """Of the one list that finds most of each user's held-out edges (2, n). None if no trend beats all-time counts."""
-    if not held_out.numel():
-        return None
-    worth = torch.bincount(held_out[1], 1 / torch.bincount(held_out[0])[held_out[0]].double(), num_items)
-
-    def recall(half_life: float) -> float:
-        return float(
-            worth[trend(histories, num_items, half_life).argsort(descending=True, stable=True)[:_LIST_LENGTH]].sum()
-        )
-
-    best = max(half_lives(histories), key=recall)
-    return None if best == math.inf else best

@@ -1,16 +1,6 @@
-"""Encoders: from the graph to user and item vectors, or straight to a ranker."""
+"""All that can fill `model.encoder`: encoders that are trained, models that are solved, and the ensemble."""
 
 from lightrec.encoders.base import Encoder, TableEncoder
-from lightrec.encoders.blend import Blend
-from lightrec.encoders.closed_form.base import ClosedForm
-from lightrec.encoders.closed_form.baselines import BuyAgain, Trending
-from lightrec.encoders.closed_form.content import Content
-from lightrec.encoders.closed_form.ease import EASE
-from lightrec.encoders.closed_form.knn import ItemKNN, UserKNN
-from lightrec.encoders.closed_form.popular import Popular
-from lightrec.encoders.closed_form.ridge import RecencyRidge, SequentialRidge
-from lightrec.encoders.closed_form.rp3beta import RP3beta
-from lightrec.encoders.closed_form.spectral import GFCF, ChebyCF
 from lightrec.encoders.dgcf import DGCF
 from lightrec.encoders.gnn import GNN
 from lightrec.encoders.lightgcn import LightGCN
@@ -19,6 +9,17 @@ from lightrec.encoders.ngcf import NGCF
 from lightrec.encoders.sequential.base import SequenceEncoder
 from lightrec.encoders.sequential.sasrec import SASRec
 from lightrec.encoders.sgl import SGL
+from lightrec.models.base import Model
+from lightrec.models.baselines import BuyAgain, Trending
+from lightrec.models.blend import Blend
+from lightrec.models.closed_form import ClosedForm
+from lightrec.models.content import Content
+from lightrec.models.ease import EASE
+from lightrec.models.knn import ItemKNN, UserKNN
+from lightrec.models.popular import Popular
+from lightrec.models.ridge import RecencyRidge, SequentialRidge
+from lightrec.models.rp3beta import RP3beta
+from lightrec.models.spectral import GFCF, ChebyCF
 
 __all__ = [
     "DGCF",
@@ -36,6 +37,7 @@ __all__ = [
     "Encoder",
     "ItemKNN",
     "LightGCN",
+    "Model",
     "Popular",
     "RP3beta",
     "RecencyRidge",

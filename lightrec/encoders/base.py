@@ -1,80 +1,82 @@
-"""The encoder interface."""
+"""The interface of models that are trained by gradient steps."""
+
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from lightrec.data.batches import Batch, SequenceBatch
+from lightrec.data.batches import Batch, Batches, BatchSource, SequenceBatch
 from lightrec.data.graph import Graph
 from lightrec.embeddings import Embeddings
 from lightrec.errors import require
+from lightrec.feature_encoders.base import FeatureEncoder
+from lightrec.models.base import Model
 from lightrec.ops import SparseMatrix
-from lightrec.plugin import Plugin
 from lightrec.ranking.rankers import Ranker
+from lightrec.scorers.base import Scorer
 from lightrec.step import Step
 from lightrec.support.limits import require_memory
 
-# A row of numbers for each thing that validation edges weighed.
-Choice = dict[str, dict[str, float]]
+
+class Partners(NamedTuple):
+    """The plugins that an encoder ranks with. In a tuple, their weights do not count as the encoder's own."""
+
+    scorer: Scorer | None = None
+    feature_encoder: FeatureEncoder | None = None
 
 
-class Encoder(Plugin):
-    """Gives every user and item a vector, in `forward`.
+class Encoder(Model):
+    """A model that gives every user and item a vector, in `forward`. A loss trains it, and a scorer ranks with it."""
 
-    Three other families can fill a model's `encoder` slot, and give a `ranker` instead: `SequenceEncoder` for models
-    that read histories, `ClosedForm` for those that are solved once, and `Blend` for ensembles.
-    """
-
-    kind = "encoder"
-    _sequence_length: int | None = None  # if set, batches hold sequences of at most so many events
-    _keeps_columns_apart = False  # so that it can be sharded. A subclass must say so again.
-    _reads_features = False  # by itself, with no feature encoder
+    partners = Partners()
 
     @property
-    def _ranks_by_its_weights(self) -> bool:
-        """Whether its training pays."""
-        return True
+    def reads_item_features(self) -> bool:  # type: ignore[override]
+        return self.partners.feature_encoder is not None and "item" in self.partners.feature_encoder.sides
 
     def forward(self) -> Embeddings:
+        """Return the vectors of all users and items."""
         raise NotImplementedError(f"{type(self).__name__} must define forward() or ranker().")
 
+    def batches(self, source: BatchSource) -> Batches:
+        """Return the training batches of an epoch, in the form that `for_batch` takes."""
+        return source.edges()
+
     def for_batch(self, batch: Batch | SequenceBatch) -> Embeddings:
-        """The vectors for one training step."""
+        """Return the vectors for one training step."""
         return self()
 
     def penalties(self, step: Step) -> dict[str, Tensor]:
-        """Named terms to add to the loss, already weighted."""
+        """Return named terms to add to the loss, already weighted."""
         return {}
+
+    def trainee(self) -> "Encoder | None":
+        return self if any(weight.requires_grad for weight in self.parameters()) else None
 
     def ranker(self) -> Ranker | None:
-        """A ranker of this encoder's own, in place of the one built from its vectors and the scorer."""
+        """Return a ranker of this encoder's own, or None to rank its vectors with the scorer."""
         return None
 
-    def _ranker_with(self, extra: SparseMatrix | None) -> Ranker | None:
-        """As `ranker`, but it also scores further items, after the graph's, from their features (n, features)."""
-        return self.ranker()
-
-    def ensure_solved(self) -> None:
-        """Work out now whatever `ranker` would on first use, so that checkpoints hold it."""
-        for inner in self.children():
-            for encoder in inner if isinstance(inner, nn.ModuleList) else [inner]:
-                if isinstance(encoder, Encoder):
-                    encoder.ensure_solved()
-
-    def calibrate(self, users: Tensor, held_out: SparseMatrix) -> Choice:
-        """After training, choose whatever is not learnt, on these users' validation edges (all users, items).
-
-        In a fit without validation edges, `users` is empty.
-        """
-        return {}
-
-    def adopt(self, choice: Choice) -> None:
-        """Take on what `calibrate` chose: for this encoder, or for the one that this one refits."""
+    def ranker_with(self, extra: SparseMatrix | None = None) -> Ranker:
+        scorer, features = self.partners
+        if features is not None:
+            features.feed()
+        if (own := self.ranker()) is not None:
+            return own
+        assert scorer is not None, "an encoder without a ranker of its own needs a scorer"
+        return scorer.ranker(self() if features is None else features.with_new_items(self(), extra))
 
 
 class TableEncoder(Encoder):
-    """An encoder that starts from `table`, a learnt vector for each node: (nodes, dim), users first."""
+    """An encoder that starts from `table`, a learnt vector for each node: (nodes, dim), users first.
+
+    Attributes:
+        keeps_columns_apart: Whether each column of the output depends on that column of the table alone, so that the
+            table can be sharded. It is not inherited: a subclass must say so again.
+    """
 
     table: nn.Parameter
+    keeps_columns_apart: ClassVar[bool] = False
 
     def __init__(self, dim: int = 64, init_std: float | None = 0.1) -> None:
         """

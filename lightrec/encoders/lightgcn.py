@@ -16,7 +16,7 @@ from lightrec.plugin import Progress
 class LightGCN(TableEncoder):
     """The mean of a table and its propagations over the graph, layer by layer (He et al., 2020)."""
 
-    _keeps_columns_apart = True
+    keeps_columns_apart = True
 
     def __init__(
         self,

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from lightrec.embeddings import Embeddings
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix
-from lightrec.parts import Parts
 from lightrec.plugin import Plugin
 from lightrec.ranking.fold_in import LinearMap
 
@@ -32,13 +31,16 @@ class FeatureEncoder(Plugin):
 
     @abstractmethod
     def build(self, num_features: int, dim: int) -> nn.Module:
-        """A module from a `SparseMatrix` (n, num_features) to vectors (n, dim). Users and items each get one."""
+        """Return a module from a `SparseMatrix` (n, num_features) to vectors (n, dim). Users and items each get one."""
 
-    def connect(self, parts: Parts) -> None:
+    def attach(self, encoder: Plugin) -> None:
+        """Find the table of this encoder, and build a module for each side that has features."""
         owners: list[Any] = [
-            of for of in parts.encoder.modules() if "table" in dict(of.named_parameters(recurse=False))
+            inner
+            for inner in encoder.modules()
+            if any(name == "table" and weight.requires_grad for name, weight in inner.named_parameters(recurse=False))
         ]
-        require(owners, f"{type(parts.encoder).__name__} learns no table, so it takes no feature encoder.")
+        require(owners, f"{type(encoder).__name__} learns no table, so it takes no feature encoder.")
         self._owners = owners[:1]  # in a list, or its weights would count as this module's
         features = {side: getattr(self.graph, f"{side}_features") for side in self._sizes()}
         require(
@@ -49,8 +51,8 @@ class FeatureEncoder(Plugin):
             if matrix is not None and side not in self.sides:
                 self.sides[side] = self.build(matrix.shape[1], self._owners[0].table.shape[1])
 
-    def _feed(self) -> None:
-        """Until the next call, the encoder's `table` is the sum. Its parameter keeps that name in a checkpoint."""
+    def feed(self) -> None:
+        """Make the encoder's `table` the sum until the next call. Its parameter keeps that name in a checkpoint."""
         owner, sizes = self._owners[0], self._sizes()
         vars(owner).pop("table", None)
         vars(owner)["table"] = torch.cat(list(map(self._inputs, sizes, owner.table.split(list(sizes.values())))))
@@ -64,8 +66,8 @@ class FeatureEncoder(Plugin):
             uses_features, keeps_row = uses_features & is_trained, torch.rand_like(rows[:, 0]) >= self.id_dropout
         return rows * (keeps_row | ~uses_features)[:, None] + self.sides[side](features) * uses_features[:, None]
 
-    def _with_new_items(self, embeddings: Embeddings, extra: SparseMatrix | None) -> Embeddings:
-        """An item without edges leaves a graph on another scale, so a regression on the others gives its vector."""
+    def with_new_items(self, embeddings: Embeddings, extra: SparseMatrix | None) -> Embeddings:
+        """Give new items their vectors by a regression on the others, since a graph leaves them on another scale."""
         features = self.graph.item_features
         if features is None:
             return embeddings
@@ -79,6 +81,6 @@ class FeatureEncoder(Plugin):
         return Embeddings(torch.cat([embeddings.users(), items, *further]), embeddings.num_users)
 
     def _sizes(self) -> dict[str, int]:
-        """The table's rows, side by side. A sequence encoder's has no users."""
+        """Return the table's number of rows for each side. A sequence encoder's has no users."""
         users = len(self._owners[0].table) - self.graph.num_items
         return ({"user": users} if users else {}) | {"item": self.graph.num_items}

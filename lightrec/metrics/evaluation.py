@@ -43,32 +43,25 @@ class Evaluation:
         self.ranker, self.graph, self.ks, self.k = ranker, dataset.graph, ks, max(ks)
         self.extra, self.shared = {metric.label: metric for metric in extra}, shared
         device = self.graph.edges.device
-        self.everyone, self.held_out = Query.of_dataset(dataset, part), dataset.matrix(part).to(device)
+        self.everyone = Query.of_dataset(dataset, part, with_attributes=bool(ranker.fallback.attribute_ridge))
+        self.held_out = dataset.matrix(part).to(device)
         home = device if has_float64(device) else "cpu"  # of the metrics' sums
         self.metrics = [metric.to(home) for metric in _metrics(len(dataset.items), ks, sync_on_compute=shared)]
         self._batches: list[tuple[Tensor, Tensor]] = []
 
     @classmethod
     def of(
-        cls,
-        ranker: Ranker,
-        dataset: Dataset,
-        part: HeldOutPart,
-        ks: Sequence[int],
-        extra: Sequence[Metric] = (),
-        is_baseline: bool = False,
+        cls, ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int], extra: Sequence[Metric] = ()
     ) -> Self:
-        """A finished evaluation, of every user who has edges in the part. A baseline knows no user's attributes."""
+        """Evaluate every user who has edges in the part."""
         evaluation = cls(ranker, dataset, part, ks, extra)
-        if is_baseline:
-            evaluation.everyone = replace(evaluation.everyone, attributes=None)
         for users in UserBatches(dataset, part):
             evaluation.update(users.to(dataset.graph.edges.device))
         return evaluation
 
     @classmethod
     def of_saved(cls, saved: Saved, part: HeldOutPart) -> Self:
-        """The same for a stored model, with the metrics of its fit."""
+        """Evaluate a stored model, with the metrics of its fit."""
         return cls.of(saved.parts.ranker(), saved.dataset, part, saved.settings["k"], extra_metrics(saved.settings))
 
     def update(self, users: Tensor) -> None:

@@ -3,18 +3,17 @@
 Each takes one K and gives a number, or several and gives a dict such as {"recall@10": ..., "recall@20": ...}.
 """
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torchmetrics import Metric
 
 from lightrec.errors import require
 from lightrec.ops.membership import EntrySet
 from lightrec.ops.precision import precise
+from lightrec.ranking.accuracy import Accuracy
 
 
 class _AtK(Metric):
@@ -47,10 +46,6 @@ class UserMeanAtK(_AtK):
         self.add_state("total", torch.zeros(len(self.ks), dtype=torch.float64), dist_reduce_fx="sum")
         self.add_state("users", torch.tensor(0), dist_reduce_fx="sum")
 
-    @abstractmethod
-    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
-        """Each user's value (m), from the hits by rank (m, K) and the number of held-out items (m)."""
-
     def update(self, lists: Tensor, held_out: Tensor) -> None:
         """Count a batch of users.
 
@@ -67,9 +62,8 @@ class UserMeanAtK(_AtK):
         rows = torch.arange(len(lists), device=lists.device)[:, None]
         hits = EntrySet(held_out).contains(rows, lists)
         relevant = torch.bincount(held_out[0], minlength=len(lists))
-        hits, relevant = precise(hits[relevant > 0]), relevant[relevant > 0]
-        hits = F.pad(hits, (0, max(self.ks) - hits.shape[1]))
-        return torch.stack([self.per_user(hits[:, :k], relevant) for k in self.ks], dim=1)
+        hits, relevant = hits[relevant > 0], relevant[relevant > 0]
+        return torch.stack([Accuracy(self.label, k).by_user(hits, relevant) for k in self.ks], dim=1)
 
     def compute(self) -> Tensor | dict[str, Tensor]:
         return self._named(self.total / self.users.clamp(min=1))
@@ -84,18 +78,11 @@ class RecallAtK(UserMeanAtK):
 
     label = "recall"
 
-    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
-        return hits.sum(1) / relevant
-
 
 class NDCGAtK(UserMeanAtK):
     """Hits discounted by rank, over what a perfect list would get."""
 
     label = "ndcg"
-
-    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
-        discounts = 1 / torch.log2(_ranks(hits) + 1)
-        return hits @ discounts / discounts.cumsum(0)[relevant.clamp(max=hits.shape[1]) - 1]
 
 
 class PrecisionAtK(UserMeanAtK):
@@ -103,26 +90,17 @@ class PrecisionAtK(UserMeanAtK):
 
     label = "precision"
 
-    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
-        return hits.mean(1)
-
 
 class HitRateAtK(UserMeanAtK):
     """Whether any held-out item is in the top K."""
 
     label = "hit_rate"
 
-    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
-        return hits.amax(1)
-
 
 class MRRAtK(UserMeanAtK):
     """One over the rank of the first hit, or 0 without one."""
 
     label = "mrr"
-
-    def per_user(self, hits: Tensor, relevant: Tensor) -> Tensor:
-        return (hits / _ranks(hits)).amax(1)
 
 
 class CoverageAtK(_AtK):
@@ -142,7 +120,3 @@ class CoverageAtK(_AtK):
 
     def compute(self) -> Tensor | dict[str, Tensor]:
         return self._named(precise(self.listed).mean(1))
-
-
-def _ranks(hits: Tensor) -> Tensor:
-    return torch.arange(1, hits.shape[1] + 1, dtype=hits.dtype, device=hits.device)

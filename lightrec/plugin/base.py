@@ -1,19 +1,15 @@
 """What all plugin kinds share."""
 
-from __future__ import annotations
-
+import pkgutil
 from abc import ABC
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from torch import nn
 
 from lightrec.data.graph import Graph
 from lightrec.plugin.settings import RecordsSettings
-
-if TYPE_CHECKING:
-    from lightrec.parts import Parts
 
 T = TypeVar("T")
 
@@ -42,9 +38,15 @@ class Plugin(RecordsSettings, nn.Module, ABC):
     """A part of a recommender. Its constructor takes settings only; data arrives through `setup`.
 
     The hooks reach every plugin, also one that is a setting of another, inner ones first.
+
+    Attributes:
+        has_own_parts: Whether the plugin looks after those within it, which the hooks then pass over.
+        training_settings: The settings that only training reads. A run that is opened to serve has None for them.
     """
 
     kind: ClassVar[str]
+    has_own_parts: ClassVar[bool] = False
+    training_settings: ClassVar[tuple[str, ...]] = ()
     graph: Graph
 
     def __init__(self) -> None:
@@ -54,8 +56,8 @@ class Plugin(RecordsSettings, nn.Module, ABC):
         """Receive the training graph. Calling this again must keep what has been learnt."""
         self.graph = graph
 
-    def connect(self, parts: Parts) -> None:
-        """Meet the other parts, once all are set up. Raise `LightrecError` to refuse a pairing."""
+    def connect(self, parts: Any) -> None:
+        """Meet the other `Parts`, once all are set up. Raise `LightrecError` to refuse a pairing."""
 
     def observe(self, epochs: Sequence[Mapping[str, float]]) -> None:
         """Called before `start_epoch`, with each earlier epoch's `train/*`, `validation/*` and plugins' own values.
@@ -82,20 +84,30 @@ class Default(dict[str, Any]):
     The parser reads it as a config, so flags can change its settings; and no two owners share one instance.
     """
 
-    plugin: type[Plugin]
+    plugin: type[Plugin] | None = None
 
     @classmethod
     def of(cls, plugin: type[Plugin], **settings: Any) -> Any:
-        default = cls(class_path=f"{plugin.__module__}.{plugin.__name__}", init_args=settings)
+        """Describe a plugin by its class and settings."""
+        default = cls.named(f"{plugin.__module__}.{plugin.__name__}", **settings)
         default.plugin = plugin
         return default
 
+    @classmethod
+    def named(cls, class_path: str, **settings: Any) -> Any:
+        """Describe a plugin by its class path and settings, as a config does. It is imported only when it is built."""
+        return cls(class_path=class_path, init_args=settings)
+
     @staticmethod
     def build(setting: T) -> T:
-        """The plugin that was given, or else a new one as the default describes it."""
-        return cast(T, setting.plugin(**setting["init_args"])) if isinstance(setting, Default) else setting
+        """Return the plugin that was given, or else a new one as the default describes it."""
+        if not isinstance(setting, Default):
+            return setting
+        return cast(T, (setting.plugin or pkgutil.resolve_name(setting["class_path"]))(**setting["init_args"]))
 
 
 def plugins_in(module: nn.Module) -> Iterator[Plugin]:
-    """Every plugin in a module, itself included, inner ones first."""
-    return (inner for inner in reversed(list(module.modules())) if isinstance(inner, Plugin))
+    """Yield every plugin in a module that the hooks reach, itself included, inner ones first."""
+    plugins = [inner for inner in module.modules() if isinstance(inner, Plugin)]
+    passed_over = {inner for of in plugins if of.has_own_parts for child in of.children() for inner in child.modules()}
+    return (plugin for plugin in reversed(plugins) if plugin not in passed_over)

@@ -1,10 +1,13 @@
 """Optimisers and schedulers as settings: a class, or a `functools.partial` of one, as the parser makes them."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
+
+ShortName = Literal["adam", "adamw", "adagrad", "sgd"]
+Schedule = Literal["constant", "linear", "cosine"]
 
 
 def class_of(factory: Any) -> type | None:

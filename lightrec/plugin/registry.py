@@ -24,6 +24,8 @@ GROUPS = {
     "sampler": "lightrec.samplers",
     "selector": "lightrec.selectors",
     "pacing": "lightrec.pacings",
+    "reranker": "lightrec.rerankers",
+    "signal": "lightrec.signals",
     "metric": "lightrec.metrics",
 }
 HOW_TO_TRUST = "If you trust that code, put its folder on PYTHONPATH, as in: PYTHONPATH=. lightrec ..."
@@ -60,6 +62,11 @@ def find(name: str, kind: str | None = None) -> Entry:
     return matches[0]
 
 
+def kind_of(key: str) -> str | None:
+    """Return the kind of plugin that a config key such as `model.ranking_scorer` holds, if its name tells."""
+    return max((kind for kind in GROUPS if key.rstrip("s+").endswith(kind.rstrip("s"))), key=len, default=None)
+
+
 def describe(value: Any) -> Any:
     """A plugin, or one of its settings, as plain values.
 
@@ -86,18 +93,24 @@ def describe(value: Any) -> Any:
     return None
 
 
-def rebuild(value: Any) -> Any:
-    """The inverse of `describe`. Only plugins, optimisers and schedulers are ever called."""
+def rebuild(value: Any, to_serve: bool = False) -> Any:
+    """Build what `describe` turned into plain values. Only plugins, optimisers and schedulers are ever called.
+
+    Args:
+        to_serve: Whether to leave out the settings that only training reads, whose packages a server may lack.
+    """
     if isinstance(value, dict) and value.keys() >= {"plugin", "kind", "settings"}:
-        return _described_class(value)(**rebuild(value["settings"]))
+        plugin = _described_class(value)
+        left_out = dict.fromkeys(plugin.training_settings if to_serve else ())
+        return plugin(**rebuild(value["settings"] | left_out, to_serve))
     if isinstance(value, dict) and value.keys() == {"factory", "module", "settings"}:
         kind = _trusted_class(value["module"], value["factory"], "class")
         require(is_factory_class(kind), f"{value['module']}.{value['factory']} is no optimiser or scheduler.")
         return partial(kind, **rebuild(value["settings"]))
     if isinstance(value, dict):
-        return {key: rebuild(inner) for key, inner in value.items()}
+        return {key: rebuild(inner, to_serve) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(rebuild(inner) for inner in value)
+        return type(value)(rebuild(inner, to_serve) for inner in value)
     return value
 
 

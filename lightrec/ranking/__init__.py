@@ -2,5 +2,6 @@
 
 from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import DotRanker, Ranker
+from lightrec.ranking.validation import Validation
 
-__all__ = ["DotRanker", "Query", "Ranker"]
+__all__ = ["DotRanker", "Query", "Ranker", "Validation"]

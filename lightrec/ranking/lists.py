@@ -1,21 +1,16 @@
 """From a query to each user's top K. Evaluation and recommendation both come through here."""
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lightrec.data.features.attributes import AttributeModel
 from lightrec.data.graph import Graph
-from lightrec.data.trends import trend
 from lightrec.ops.topk import top_k
 from lightrec.ranking.caps import Caps, capped_top_k
 from lightrec.ranking.query import Query, chunk_size, in_chunks
 from lightrec.ranking.rankers import Ranker
-
-_ATTRIBUTE_MODELS: WeakKeyDictionary[Graph, AttributeModel] = WeakKeyDictionary()
 
 
 class Lists(NamedTuple):
@@ -63,13 +58,13 @@ def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
     if not query.caps and query.attributes is None and (for_all := ranker._impersonal_scores(query)) is not None:
         items, best = _top_of_one_order(for_all, query, k)
         if len(cold := is_fallback.nonzero()[:, 0]):
-            items[cold], best[cold] = _top_of_one_order(_counts(query), query[cold], k)
+            items[cold], best[cold] = _top_of_one_order(ranker.fallback.counts(query), query[cold], k)
         return Lists(items, best, is_fallback)
     with torch.autocast(query.users.device.type, enabled=False):  # half precision would make false ties
         if not is_fallback.any():
             scores = ranker.answer(query)
         else:
-            scores = _fallback(query)
+            scores = F.pad(ranker.fallback.scores(query), (0, query.extra_items))
             if len(known := (~is_fallback).nonzero()[:, 0]):
                 scores[known] = ranker.answer(query[known]).float()
     if query.hidden is not None:
@@ -92,23 +87,3 @@ def _top_of_one_order(scores: Tensor, query: Query, k: int) -> tuple[Tensor, Ten
         rows[hidden.users[is_leader], places[is_leader]] = -torch.inf
     places, best = top_k(rows, k)
     return leaders[places].where(places >= 0, -1), best
-
-
-def _counts(query: Query) -> Tensor:
-    """The trend, or else all-time popularity: (items)."""
-    graph, half_life = query.graph, query.graph.trend_half_life
-    return graph.item_degrees.float() if half_life is None else trend(query.known, graph.num_items, half_life)
-
-
-def _fallback(query: Query) -> Tensor:
-    """The scores for users without a history, whatever the model: (m, items)."""
-    graph, scores = query.graph, _counts(query).repeat(len(query), 1)
-    if query.attributes is not None and graph.attribute_ridge:
-        described = ((query.attributes.row_lengths() > 0) & (query.histories.lengths == 0)).nonzero()[:, 0]
-        if len(described):
-            if graph not in _ATTRIBUTE_MODELS:
-                _ATTRIBUTE_MODELS[graph] = AttributeModel(graph, graph.user_degrees.nonzero()[:, 0])
-            scores[described] = (
-                _ATTRIBUTE_MODELS[graph].scores(query.attributes.take_rows(described), graph.attribute_ridge).float()
-            )
-    return F.pad(scores, (0, query.extra_items)) if query.extra_items else scores

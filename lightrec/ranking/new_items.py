@@ -7,27 +7,31 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.graph import Graph
-from lightrec.ops import SparseMatrix
 from lightrec.ops.topk import top_k
+from lightrec.ranking.candidates import Candidates
 from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import QueryRanker, Ranker
+from lightrec.ranking.validation import Validation
 
 _DEPTH = 200
 _OLD_PER_NEW = 3  # at least, however many items are new
-_LIST_LENGTH = 20
 _LEAST_DEMAND = 2.0  # for a new item over an old one, since all its users are still to come
 
 
 class NewItemRanker(QueryRanker):
-    """A new item that features put behind r others, old or new, goes behind `stretch` times r old items.
+    """A new item that features put behind r others, old or new, goes behind `spacing` times r old items.
 
     So it needs no common scale of scores, and a new item reaches the lists of those whom it suits.
     """
 
-    def __init__(self, graph: Graph, old: Ranker, by_features: Ranker, is_new: Tensor, stretch: float) -> None:
+    def __init__(self, graph: Graph, old: Ranker, by_features: Ranker, is_new: Tensor, spacing: float) -> None:
         """`is_new` marks the graph's items and any further ones, all of which `by_features` scores."""
         super().__init__(graph, self._scores)
-        self.old, self.by_features, self.is_new, self.stretch = old, by_features, is_new, stretch
+        self.old, self.by_features, self.is_new, self.spacing = old, by_features, is_new, spacing
+
+    def over(self, old: Ranker) -> "NewItemRanker":
+        """Return a ranker that places the same new items among the lists of another ranker of the old ones."""
+        return NewItemRanker(self.graph, old, self.by_features, self.is_new, self.spacing)
 
     def for_items(self, graph: Graph) -> Callable[[Tensor], Tensor]:
         like_old, alike = self.old.for_items(graph), self.by_features.for_items(graph)
@@ -63,43 +67,39 @@ class NewItemRanker(QueryRanker):
         )
         is_new = self.is_new[items] & (items >= 0)
         ranks = torch.arange(items.shape[1], device=items.device)
-        spacing = _OLD_PER_NEW * (is_new.cumsum(1) - 1)
-        behind = ((self.stretch * (ranks + 0.5)).long() - spacing).clamp(min=1).where(is_new, 0).cummax(
-            1
-        ).values + spacing
+        gaps = _OLD_PER_NEW * (is_new.cumsum(1) - 1)
+        behind = ((self.spacing * (ranks + 0.5)).long() - gaps).clamp(min=1).where(is_new, 0).cummax(1).values + gaps
         rows, places = (is_new & (behind < ladder.shape[1])).nonzero().T
         behind = behind[rows, places]
         scores[rows, items[rows, places]] = (ladder[rows, behind - 1] + ladder[rows, behind]) / 2
         return scores
 
 
-def without_new_items(held_out: SparseMatrix, is_new: Tensor) -> tuple[SparseMatrix, float]:
-    """The held-out edges of old items, and how many times as many edges a new item may be expected to have."""
-    rows, items = held_out.entries()
-    is_old = ~is_new[items]
-    if is_old.all():
-        return held_out, _LEAST_DEMAND
-    counts = items.bincount(minlength=len(is_new)).float()
-    new, old = (float(of.sum()) / max(len(of), 1) for of in (counts[is_new & (counts > 0)], counts[~is_new]))
-    return SparseMatrix.from_entries(rows[is_old], items[is_old], held_out.shape), max(
-        new / (old or new), _LEAST_DEMAND
-    )
-
-
-def best_stretch(recalls_of_new: Tensor, worth_of_a_place: float) -> float:
-    """New items get as deep into the features' ranking as pays more Recall than the list's last places do.
+def best_spacing(accuracy_on_new: Tensor, candidates: Candidates, weights: Tensor, validation: Validation) -> float:
+    """Choose the spacing that lets new items in for as long as they gain more than a list's last places do.
 
     Args:
-        recalls_of_new: Of held-out items among all items, by depth from 1.
-        worth_of_a_place: The Recall of old items that one place at the end of a list adds, over the demand for a new
-            item as a multiple of that for an old one.
+        accuracy_on_new: The metric on held-out items, of the features' ranking of all items when cut at each depth.
+        candidates: The old items' candidates, whose rankers have these `weights` (p).
     """
-    gains = recalls_of_new.cpu()
-    return _LIST_LENGTH / (int((gains - worth_of_a_place * torch.arange(1, len(gains) + 1)).argmax()) + 1)
+    k = validation.metric.k
+    shorter, longer = max(3 * k // 4, 1), max(5 * k // 4, 2)
+    on_old = validation.metric.by_depth(candidates.hits(weights, longer), candidates.held_out_counts).mean(0).cpu()
+    of_a_place = float(on_old[-1] - on_old[shorter - 1]) / (longer - shorter) / _demand_for_new_items(validation)
+    net_gains = accuracy_on_new.cpu() - of_a_place * torch.arange(1, len(accuracy_on_new) + 1)
+    return max(round(k / (int(net_gains.argmax()) + 1), 2), 0.01)
+
+
+def _demand_for_new_items(validation: Validation) -> float:
+    """Estimate how many times as many edges a new item will have as an old one."""
+    is_new = validation.graph.new_items
+    counts = validation.held_out.columns.bincount(minlength=len(is_new)).float()
+    new, old = (float(of.sum()) / max(len(of), 1) for of in (counts[is_new & (counts > 0)], counts[~is_new]))
+    return max(new / (old or new or 1), _LEAST_DEMAND)
 
 
 def _falling(best: Tensor) -> Tensor:
-    """Sorted scores (m, n), and one more: (m, n + 1). Those that are missing go on falling, by finite steps."""
+    """Extend sorted scores (m, n) by one, and let any that are missing go on falling by finite steps: (m, n + 1)."""
     best = F.pad(best, (0, 1), value=-torch.inf)
     is_finite = best > -torch.inf
     lowest = best.where(is_finite, torch.inf).amin(1, keepdim=True).nan_to_num_(posinf=0)

@@ -33,7 +33,7 @@ class Query:
         time: When the lists are for, in microseconds since 1970, or None if the log has no times.
         hidden: The items that each user must not get, or None.
         allowed: True for the items that anyone may get, (items), or None for all.
-        is_validation: Whether the lists will be scored on the validation edges, which a combiner has learnt from.
+        is_validation: Whether the lists will be scored on the validation edges, which a reranker has learnt from.
         with_untrained: The histories with the items that have no training edges, where features can make use of them.
         attributes: The users' features, (m, features), if they help those without a history.
         extra_items: How many items the ranker scores beyond the graph's.
@@ -54,8 +54,8 @@ class Query:
     caps: tuple[tuple[Tensor, int], ...] = ()
 
     @classmethod
-    def of_dataset(cls, dataset: Dataset, part: HeldOutPart | None) -> Query:
-        """For all users: as a held-out part begins, or else after the whole log."""
+    def of_dataset(cls, dataset: Dataset, part: HeldOutPart | None, with_attributes: bool = False) -> Query:
+        """Return the query for all users as a held-out part begins, or else after the whole log."""
         graph = dataset.graph
         known, hidden = (
             events.to(graph.edges.device) for events in (dataset.known_before(part), dataset.hidden_for(part))
@@ -70,7 +70,7 @@ class Query:
             hidden,
             is_validation=part == "validation",
             with_untrained=None if graph.item_features is None else known,
-            attributes=graph.user_features if graph.attribute_ridge else None,
+            attributes=graph.user_features if with_attributes else None,
         )
 
     @classmethod

@@ -13,6 +13,7 @@ from lightrec.embeddings import take
 from lightrec.ops import SparseMatrix
 from lightrec.ops.elementwise import unit
 from lightrec.ops.topk import inner_products
+from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.fold_in import FoldIn, NearestUsers
 from lightrec.ranking.query import Query, chunk_size
 
@@ -21,6 +22,8 @@ _NEIGHBOURS = 20
 
 class Ranker(ABC):  # noqa: B024, since either of two methods will do
     """A fitted model, frozen, that scores the whole catalogue. Write `scores`, or `answer` to use order and time."""
+
+    fallback = Fallback()  # ranks for the users without a history
 
     def answer(self, query: Query) -> Tensor:
         """Every item's score for the query's m users, none of whose histories is empty.

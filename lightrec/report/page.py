@@ -1,7 +1,6 @@
 """What the report says, and its plots."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ import polars as pl
 from lightrec.data.io.sources import reading
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.metrics.paired import LEVEL, paired_difference
-from lightrec.parts import Parts
+from lightrec.parts import PART_NAMES, Parts
 from lightrec.report import breakdowns, plots
 from lightrec.report.results import NO_HISTORIES, HeldOutResults, strongest_baseline
 from lightrec.storage.flat import flat_config
@@ -38,13 +37,13 @@ def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict
     results |= held_out.metrics()  # an earlier release's run lacks the baselines
     with reading(run / METRICS):
         curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
-    kinds = [field.name for field in fields(Parts)]  # the config names them all; a saved run builds only some
+    kinds = list(PART_NAMES)  # the config names them all; a saved run builds only some
     if "sampler/hardness" not in curves:  # the loss used no negatives
         kinds.remove("sampler")
     monitor = config["stopping.monitor"]
     page: dict[str, Any] = {
         "run": run.resolve().name,
-        "model": type(parts.encoder).__name__,
+        "model": parts.encoder.display_name,
         "source": config["data.name"] or Path(config["data.path"] or "a data frame").name,
         "parts": {kind: name for kind in kinds if parts.learns and (name := config.get(f"model.{kind}"))},
         "results": results,
@@ -59,7 +58,7 @@ def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict
     if held_out.part:
         rival = results["strongest_baseline"]["name"]
         model, baseline = held_out.model[held_out.part], held_out.baselines[rival][held_out.part]
-        reads_features = parts.reads_item_features(parts.encoder)
+        reads_features = parts.encoder.reads_item_features
         page |= {"sources": breakdowns.sources(model, reads_features), "reads_features": reads_features}
         page |= {"rival": rival, "habit": _HABITS[rival]}
         recalls = [evaluation.by_user("recall", held_out.k) for evaluation in (model, baseline)]
@@ -76,8 +75,13 @@ def _settings(config: dict[str, Any], learns: bool) -> dict[str, Any]:
     shown = (
         ("seed_everything", "model", "data", "stopping", "trainer.max_epochs") if learns else ("model.encoder", "data")
     )
-    settings = {key: value for key, value in config.items() if key.startswith(shown) and value is not None}
-    return {key: Path(value).name if Path(str(value)).is_absolute() else value for key, value in settings.items()}
+    unused = () if config.get("model.reranker") else ("model.signals",)
+    settings = {key: of for key, of in config.items() if key.startswith(shown) and not key.startswith(unused)}
+    return {
+        key: Path(value).name if Path(str(value)).is_absolute() else value
+        for key, value in settings.items()
+        if value is not None
+    }
 
 
 def _training(curves: pl.DataFrame, results: dict[str, Any], monitor: str, direction: int) -> Iterator[Plot]:

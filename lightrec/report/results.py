@@ -1,17 +1,20 @@
 """A fitted model beside the baselines, on the held-out edges: what the results, the report and W&B all draw on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, HeldOutPart
-from lightrec.encoders import BuyAgain, Trending
+from lightrec.encoders import BuyAgain, Model, Popular, Trending
 from lightrec.metrics.base import Metric
 from lightrec.metrics.evaluation import Evaluation, directions
-from lightrec.ranking.rankers import Ranker, popularity
+from lightrec.ranking.accuracy import Accuracy
+from lightrec.ranking.fallback import Fallback
+from lightrec.ranking.rankers import Ranker
+from lightrec.ranking.validation import Validation
 
 # What the reader is told in place of a score.
 NO_HISTORIES = "No {} user has an earlier event, so every model would give them the same list, and there is no score."
@@ -30,26 +33,26 @@ class Sample:
 
 
 class HeldOutResults:
-    """`model` and each of `baselines` are per held-out part. `part`, the last with a score, is the one to judge by."""
+    """The evaluations of a model and of the baselines, by held-out part. `part` is the last that has a score."""
 
-    def __init__(self, ranker: Ranker, dataset: Dataset, ks: Sequence[int], extra: Sequence[Metric] = ()) -> None:
+    def __init__(
+        self, ranker: Ranker, dataset: Dataset, metric: Accuracy, ks: Sequence[int], extra: Sequence[Metric] = ()
+    ) -> None:
         self.dataset, self.k, self.directions = dataset, max(ks), directions(ks, extra)
 
         def evaluations(of: Ranker) -> dict[HeldOutPart, Evaluation]:
-            return {
-                part: Evaluation.of(of, dataset, part, ks, extra, is_baseline=of is not ranker) for part in HELD_OUT
-            }
+            return {part: Evaluation.of(of, dataset, part, ks, extra) for part in HELD_OUT}
 
         self.model = evaluations(ranker)
-        self.baselines = {name: evaluations(baseline) for name, baseline in baselines(dataset)}
+        self.baselines = {name: evaluations(baseline) for name, baseline in baselines(dataset, metric, ranker.fallback)}
         self.unscored = [part for part in HELD_OUT if self.model[part].is_impersonal]
         scored = [part for part in HELD_OUT if dataset.edges[part].numel() and part not in self.unscored]
         self.part: HeldOutPart | None = scored[-1] if scored else None
 
     def metrics(self) -> dict[str, Any]:
-        """As results.json holds them."""
+        """Return the metrics of the model and of the baselines, as results.json holds them."""
         rivals = {name: self._metrics(evaluations) for name, evaluations in self.baselines.items()}
-        results = {**self._metrics(self.model), "popular": rivals["popular"], "baselines": rivals}
+        results = {**self._metrics(self.model), "baselines": rivals}
         for part, evaluation in self.model.items():
             if part not in self.unscored and (by_age := evaluation.by_age())["new_items"]:
                 alone = {"among_new_items": evaluation.among_new_items()} if "item" in self.dataset.features else {}
@@ -69,7 +72,7 @@ class HeldOutResults:
         return metrics
 
     def samples(self, count: int) -> list[Sample]:
-        """Users spread evenly from the less to the more active, whatever their hits."""
+        """Return the lists of users spread evenly from the less to the more active, whatever their hits."""
         dataset, graph, evaluation = self.dataset, self.dataset.graph, self.model[self.part or "test"]
         has_held_out = evaluation.held_out.row_lengths() > 0
         candidates = ((graph.user_degrees > 0) & (has_held_out | (self.part is None))).nonzero()[:, 0]
@@ -87,7 +90,7 @@ class HeldOutResults:
 
 
 def strongest_baseline(results: dict[str, Any], part: str, metric: str, direction: int = 1) -> dict[str, Any]:
-    """Its `name` and `value`, and the model's `lead` over it, which is negative where the model loses."""
+    """Return the best baseline's `name` and `value`, and the model's `lead`, which is negative where it loses."""
     values = {name: of[part][metric] for name, of in results["baselines"].items()}
     name = max(values, key=lambda name: direction * values[name])
     return {
@@ -99,16 +102,23 @@ def strongest_baseline(results: dict[str, Any], part: str, metric: str, directio
     }
 
 
-def baselines(dataset: Dataset, serving: Dataset | None = None) -> Iterator[tuple[str, Ranker]]:
-    """By preset, each at its best settings on the validation edges, and for a refit's data if that serves."""
-    graph, final = dataset.graph, (serving or dataset).graph
-    yield "popular", popularity(final)
-    encoders = {"trending": Trending()} if graph.histories.times is not None else {}
-    held_out = dataset.matrix("validation").to(graph.edges.device)
-    users = ((held_out.row_lengths() > 0) & (graph.user_degrees > 0)).nonzero()[:, 0]
-    for name, encoder in (encoders | ({"buy-again": BuyAgain()} if dataset.repeats else {})).items():
-        encoder.setup(graph)
-        if choice := encoder.calibrate(users, held_out):
-            encoder.adopt(choice)
-        encoder.setup(final)
-        yield name, encoder.ranker()
+def baselines(
+    dataset: Dataset, metric: Accuracy, fallback: Fallback, serving: Dataset | None = None
+) -> Iterator[tuple[str, Ranker]]:
+    """Yield each baseline's preset and ranker, at its best settings on the validation edges.
+
+    Args:
+        fallback: The model's own, which the baselines share but for the users' attributes.
+        serving: A refit's data, to rank from in place of `dataset`.
+    """
+    models: dict[str, Model] = {"popular": Popular()}
+    models |= {"trending": Trending()} if dataset.graph.histories.times is not None else {}
+    models |= {"buy-again": BuyAgain()} if dataset.repeats else {}
+    validation = Validation.of(dataset, metric, fallback)
+    for name, model in models.items():
+        model.setup(dataset.graph)
+        model.calibrate(validation)
+        model.setup((serving or dataset).graph)
+        ranker = model.ranker_with()
+        ranker.fallback = replace(fallback, attribute_ridge=None)
+        yield name, ranker

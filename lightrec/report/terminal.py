@@ -1,6 +1,7 @@
 """Metrics as terminal tables."""
 
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ from rich.console import Console
 from rich.table import Table
 
 from lightrec.data.events import HELD_OUT
-from lightrec.encoders.base import Choice
+from lightrec.metrics.evaluation import USER_MEANS
 from lightrec.parts import Parts
+from lightrec.ranking.validation import FitSummary
 from lightrec.report.results import NO_HISTORIES, strongest_baseline
 
 
@@ -25,14 +27,15 @@ def print_metrics(columns: dict[str, dict[str, float]]) -> None:
     Console(markup=False, highlight=False).print(table)
 
 
-def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path) -> None:
-    """The close of a fit."""
-    model = type(parts.encoder).__name__
+def print_results(results: dict[str, Any], parts: Parts, monitor: str, run: Path) -> None:
+    """Print the close of a fit: how the model compares with the baselines, and what was chosen."""
+    model = parts.encoder.display_name
     for unscored in results.get("unscored", ()):
         print(NO_HISTORIES.format(unscored))
     part = "test" if results["test"] else "validation"
     if results[part]:
-        _print_comparison(results, model, part, metric)
+        is_accuracy = monitor.partition("@")[0] in USER_MEANS
+        _print_comparison(results, model, part, monitor if is_accuracy else results["strongest_baseline"]["metric"])
         if part == "validation":
             print("These edges also chose the epoch and any open settings, so they flatter the model.")
     elif "unscored" not in results:
@@ -42,7 +45,8 @@ def print_results(results: dict[str, Any], parts: Parts, metric: str, run: Path)
     for row, values in results.get("choice_of_parts", {}).items():
         print(f"{row}:", _listed(values))
     if parts.learns:
-        print("Parts:", ", ".join(f"{kind} {type(part).__name__}" for kind, part in parts.modules().items()) + ".")
+        named = (f"{kind} {type(part).__name__}" for kind, part in parts.modules().items() if kind != "signals")
+        print(f"Parts: {', '.join(named)}.")
     epochs, seconds = results["epochs"], results["seconds"]
     kept = f"Kept epoch {epochs['best']} of {epochs['trained']}; " if parts.learns else ""
     print(f"{kept}{seconds['train']:.1f} s of training, {seconds['total']:.1f} s in all.")
@@ -88,11 +92,11 @@ def _print_comparison(results: dict[str, Any], model: str, part: str, metric: st
     if rival["value"] and rival["name"] != "popular":
         relation = f"is {ours / rival['value']:.2f} times" if rival["lead"] else "equals"
         print(f"{model}'s {part} {metric} {relation} that of {name}, the strongest baseline.")
-    if popular := results["popular"][part][metric]:
+    if popular := results["baselines"]["popular"][part][metric]:
         print(f"{model}'s {part} {metric} is {ours / popular:.2f} times popularity's.")
 
 
-def _print_choice(choice: Choice, sample: int | None) -> None:
+def _print_choice(choice: FitSummary, sample: int | None) -> None:
     """Rows with the same columns make one table, such as a blend's weights and each member's own Recall."""
     print(
         "Validation edges chose these" + (f", and score them here on a sample of {sample:,} users:" if sample else ":")
@@ -105,5 +109,5 @@ def _print_choice(choice: Choice, sample: int | None) -> None:
         print_metrics({name: {label: row[name] for label, row in rows.items()} for name in names})
 
 
-def _listed(values: dict[str, float]) -> str:
+def _listed(values: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {value:g}" for name, value in values.items())

@@ -5,8 +5,8 @@ from pathlib import Path
 from torch import Tensor
 
 from lightrec.data.graph import Graph
-from lightrec.encoders.base import Encoder
 from lightrec.errors import require
+from lightrec.models.base import Model
 from lightrec.ops.pairs import pair_hash
 from lightrec.pacings import FixedExponential, Linear, Pacing, Polynomial
 from lightrec.plugin import Default, Progress
@@ -86,7 +86,7 @@ class Hacohen(Curriculum):
 
     def __init__(
         self,
-        teacher: Encoder | Path | None = None,
+        teacher: Model | Path | None = None,
         pool: Sampler = Default.of(Uniform, count=25),
         pacing: Pacing = Default.of(FixedExponential),
         count: int = 1,

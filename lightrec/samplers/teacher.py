@@ -5,24 +5,24 @@ from pathlib import Path
 import torch
 
 from lightrec.data.graph import Graph
-from lightrec.encoders.base import Encoder
-from lightrec.errors import LightrecError, counted, require
+from lightrec.errors import counted, require
+from lightrec.models.base import Model
 from lightrec.ops.membership import EntrySet
 from lightrec.ranking.rankers import Ranker, popularity
 from lightrec.storage import checkpoint
 
 
 @torch.no_grad()
-def teacher_ranker(teacher: Encoder | str | Path | None, graph: Graph) -> Ranker:
-    """That of an encoder without parameters, of an earlier run that saw only edges of `graph`, or else popularity."""
+def teacher_ranker(teacher: Model | str | Path | None, graph: Graph) -> Ranker:
+    """Return the ranker of a model without parameters, of a run that saw only edges of `graph`, or of popularity."""
     if teacher is None:
         return popularity(graph)
-    if isinstance(teacher, Encoder):
-        ranker = None if list(teacher.parameters()) else teacher.ranker()
-        if ranker is None:
-            name = type(teacher).__name__
-            raise LightrecError(f"An untrained {name} cannot teach. Fit it first, and give its run as the teacher.")
-        return ranker
+    if isinstance(teacher, Model):
+        require(
+            not list(teacher.parameters()),
+            f"An untrained {teacher.display_name} cannot teach. Fit it first, and give its run as the teacher.",
+        )
+        return teacher.ranker_with()
     saved = checkpoint.restore(teacher)
     _refuse_other_edges(saved.dataset.graph, graph, teacher)
     saved.parts.modules().to(graph.edges.device)

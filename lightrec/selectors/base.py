@@ -8,6 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from lightrec.encoders.sequential.base import SequenceEncoder
 from lightrec.errors import require
 from lightrec.ops.pairs import pair_hash
 from lightrec.pacings import Linear, Pacing
@@ -41,7 +42,7 @@ class Selector(Plugin):
 
     def connect(self, parts: Parts) -> None:
         require(
-            parts.encoder._sequence_length is None,
+            not isinstance(parts.encoder, SequenceEncoder),
             f"A sequence encoder trains on whole sequences, so {type(self).__name__} cannot leave edges out. "
             "Add --model.selector null.",
         )

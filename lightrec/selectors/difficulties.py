@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.graph import Graph
-from lightrec.encoders.base import Encoder
 from lightrec.errors import require
+from lightrec.models.base import Model
 from lightrec.pacings import Pacing
 from lightrec.ranking.rankers import Ranker
 from lightrec.samplers.teacher import teacher_ranker
@@ -58,7 +58,7 @@ class ByTeacher(Selector):
 
     def __init__(
         self,
-        teacher: Encoder | Path | None = None,
+        teacher: Model | Path | None = None,
         pacing: Pacing = DEFAULT_PACING,
         start: float = 0.2,
         order: Order = "easy_first",

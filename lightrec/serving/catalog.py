@@ -59,10 +59,10 @@ class Catalog:
     def of(cls, parts: Parts, dataset: Dataset, rows: pl.DataFrame | None = None) -> Catalog:
         """From a lookup of today's items, whose new ones replace those that the fit's own table had."""
         table, graph = None if rows is None else one_row_each(rows), dataset.graph
-        reads_features = parts.reads_item_features(parts.encoder)
+        reads_features = parts.encoder.reads_item_features
         extra, features = new_items(dataset, table, _warn) if reads_features else (Ids([]), None)
         items = Ids(pl.concat([ids.spell(ids) for ids in (dataset.items, extra)])) if len(extra) else dataset.items
-        ranker = parts.ranker_of(parts.encoder, features.to(graph.edges.device) if features and len(extra) else None)
+        ranker = parts.ranker(features.to(graph.edges.device) if features and len(extra) else None)
         is_new = F.pad(graph.new_items & reads_features, (0, len(extra)), value=True).cpu()
         if rows is None or table is None:
             return cls(items, ranker, is_new)

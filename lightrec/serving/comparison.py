@@ -111,7 +111,7 @@ def scored(run: str | Path, metrics: dict[str, tuple[Any, int]], part: HeldOutPa
     extra = [metric for metric, _ in metrics.values() if isinstance(metric, Metric)]
     evaluation = Evaluation.of(saved.parts.ranker(), saved.dataset, part, ks, extra)
     by_user = {name: evaluation.by_user(metric.label, k) for name, (metric, k) in metrics.items()}
-    return Scored(type(saved.parts.encoder).__name__, len(evaluation.lists()[0]), by_user)
+    return Scored(saved.parts.encoder.display_name, len(evaluation.lists()[0]), by_user)
 
 
 def _scored_later(runs: Sequence[str | Path], metrics: dict[str, tuple[Any, int]], source: Any) -> list[Scored]:
@@ -122,7 +122,7 @@ def _scored_later(runs: Sequence[str | Path], metrics: dict[str, tuple[Any, int]
         log.info("%s %s.", run, later.unseen(saved.dataset))
     return [
         Scored(
-            type(saved.parts.encoder).__name__,
+            saved.parts.encoder.display_name,
             len(later.users),
             later.by_user(Predictor.of(saved.parts, saved.dataset), wanted),
         )
@@ -143,7 +143,7 @@ def require_one_split(runs: Sequence[str | Path], part: HeldOutPart) -> None:
         require(
             first.protocol == dataset.protocol,
             f"{runs[0]} follows protocol {first.protocol} and {run} protocol {dataset.protocol}, so their metrics do "
-            f"not compare. Fit one of them again, with the other's --data.protocol.",
+            f"not compare. Fit the older one again, from its config.yaml.",
         )
         if cause := split_difference(first, dataset):
             raise LightrecError(

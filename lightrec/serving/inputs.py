@@ -17,6 +17,7 @@ from lightrec.data.io.history import read_pairs
 from lightrec.data.io.lookups import ID, Role, one_row_each, read_lookup, read_titles
 from lightrec.data.io.values import parse_times
 from lightrec.errors import LightrecError, LightrecWarning, require
+from lightrec.ranking.fallback import Fallback
 from lightrec.serving.queries import Attributes
 
 T = TypeVar("T")
@@ -79,10 +80,10 @@ def titles_of(given: Any, items: Ids, dataset: Dataset) -> pl.Series:
     return items.spell(items).to_frame("item").join(table, "item", "left", maintain_order="left")["title"]
 
 
-def attributes_in(given: Any, dataset: Dataset) -> Attributes:
+def attributes_in(given: Any, dataset: Dataset, fallback: Fallback) -> Attributes:
     require("user" in dataset.features, "A user table needs a run that was fitted with one, by --data.users_path.")
     table = one_row_each(read_lookup(given, "user", dataset.users, dataset.layout))
-    if not dataset.attribute_ridge:
+    if not fallback.attribute_ridge:
         _warn("In the fit, users' features did not beat one list for all, so new users get that list.")
     return Attributes(*described(dataset, "user", table, _warn))
 

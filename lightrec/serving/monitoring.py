@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -65,9 +64,7 @@ class LaterEvents:
 
 
 def baseline_predictor(ranker: Ranker, dataset: Dataset) -> Predictor:
-    predictor = Predictor(Catalog(dataset.items, ranker, torch.zeros(len(dataset.items), dtype=torch.bool)), dataset)
-    predictor.everyone = replace(predictor.everyone, attributes=None)
-    return predictor
+    return Predictor(Catalog(dataset.items, ranker, torch.zeros(len(dataset.items), dtype=torch.bool)), dataset)
 
 
 def _require_a_known_item(items: pl.Series, dataset: Dataset, run: str | Path) -> None:

@@ -12,6 +12,7 @@ from typing import BinaryIO
 import polars as pl
 
 from lightrec.errors import LightrecWarning, require
+from lightrec.support.extras import require_extra
 from lightrec.support.files import is_stream, replacing
 from lightrec.support.text import printable
 
@@ -76,6 +77,7 @@ def _write_parquet(frames: Frames, file: BinaryIO) -> None:
 
 
 def _write_xlsx(frames: Frames, file: BinaryIO) -> None:
+    require_extra("excel", "Writing a workbook")
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 

@@ -46,7 +46,8 @@ class Predictor:
 
     def __init__(self, catalog: Catalog, dataset: Dataset) -> None:
         self.catalog, self.dataset = catalog, dataset
-        self.everyone = replace(Query.of_dataset(dataset, None), extra_items=len(catalog.items) - len(dataset.items))
+        everyone = Query.of_dataset(dataset, None, with_attributes=bool(catalog.ranker.fallback.attribute_ridge))
+        self.everyone = replace(everyone, extra_items=len(catalog.items) - len(dataset.items))
         self._item_ids, self._is_new = catalog.items.spell(catalog.items), catalog.is_new.numpy()
         users = dataset.features.get("user")
         self._attributes = users and Attributes(users.extra, users.of_extra)

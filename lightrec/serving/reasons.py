@@ -16,16 +16,18 @@ _MOST_NAMED = 2
 _NEGLIGIBLE = 1e-5  # of the score
 
 
-def reasons(ranker: Ranker, query: Query, items: Tensor, is_new: Tensor, name: Callable[[int], str]) -> list[str]:
+def reasons(
+    ranker: Ranker, query: Query, items: Tensor, is_new: Tensor, name: Callable[[int], str], impersonal: str = ""
+) -> list[str]:
     """For the list `items` (n) of a query's one user. `is_new` (n) marks those that features ranked."""
-    impersonal = "popular" if query.graph.trend_half_life is None else "trending"
+    impersonal = impersonal or ("popular" if ranker.fallback.half_life is None else "trending")
     own = query.histories.items
     if not len(own):
         has_attributes = query.attributes is not None and len(query.attributes.columns)
         return ["popular among users with these attributes" if has_attributes else impersonal] * len(items)
     if isinstance(ranker, NewItemRanker):  # a new item's placed score is its old neighbours', and moves with them
         old, new = (
-            iter(reasons(of, query, items[its], is_new[its], name) if its.any() else ())
+            iter(reasons(of, query, items[its], is_new[its], name, impersonal) if its.any() else ())
             for of, its in ((ranker.old, ~is_new), (ranker.by_features, is_new))
         )
         return [next(new if is_placed else old) for is_placed in is_new.tolist()]

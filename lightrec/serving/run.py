@@ -120,7 +120,7 @@ class Run:
             had = distinct(ids_in(basket, "item", items, dataset), items, "item")
             events = users.to_frame("user").join(had.to_frame("item"), how="cross", maintain_order="left_right")
         rules = self._rules(predictor, only_items, exclude_items, where, max_per)
-        read_attributes = partial(attributes_in, user_table, dataset)
+        read_attributes = partial(attributes_in, user_table, dataset, self._saved.parts.fallback)
         yield from predictor.recommend(
             users,
             k,

@@ -2,7 +2,7 @@
 
 import hashlib
 import zipfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,15 @@ from lightrec.data.dataset import Dataset
 from lightrec.errors import LightrecError, require
 from lightrec.parts import Parts
 from lightrec.plugin import registry
+from lightrec.ranking.accuracy import Accuracy
+from lightrec.ranking.fallback import Fallback
 from lightrec.storage import shards
 from lightrec.storage.archive import verified_load
 from lightrec.storage.hyperparameters import plain_settings
-from lightrec.storage.migrations import migrated
+from lightrec.storage.migrations import migrated_checkpoint
 from lightrec.storage.stored_parts import StoredParts
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KEY = "lightrec"
 BEST, LAST, REFIT = "best.ckpt", "last.ckpt", "refit.ckpt"
 
@@ -30,16 +32,19 @@ class Saved:
     parts: Parts
     dataset: Dataset
     settings: dict[str, Any]
+    metric: Accuracy
 
 
 def section(
-    parts: Parts, dataset: Dataset, settings: dict[str, Any], feedback: list[dict[str, float]]
+    parts: Parts, dataset: Dataset, settings: dict[str, Any], metric: Accuracy, feedback: list[dict[str, float]]
 ) -> dict[str, Any]:
-    """Everything besides the weights that a model needs, as tensors and plain values."""
+    """Return everything besides the weights that a model needs, as tensors and plain values."""
     plain = plain_settings(settings)
     return {
         "format_version": FORMAT_VERSION,
-        "parts": registry.describe(vars(parts)),
+        "parts": registry.describe(parts.by_name()),
+        "fallback": asdict(parts.fallback),
+        "metric": str(metric),
         "settings": plain,
         "unsaved_settings": [name for name in settings if name not in plain],
         "dataset": dataset.to_state(),
@@ -55,12 +60,12 @@ def check_version(version: int, source: Path | str) -> None:
 
 
 def serving_file(path: Path) -> Path:
-    """What to restore for recommendations: a run folder's refit, if it has one."""
+    """Return what to restore for recommendations, which is a run folder's refit if it has one."""
     return path / REFIT if (path / REFIT).is_file() else path
 
 
 def file_of(path: Path) -> Path:
-    """A checkpoint file itself, or a run folder's best one."""
+    """Return a checkpoint file itself, or a run folder's best one."""
     require(path.exists(), f"{path} does not exist. Give the folder that `lightrec fit` made.")
     file = path / BEST if path.is_dir() else path
     require(file.exists(), f"{path} has no {BEST}. Give the folder that `lightrec fit` made.")
@@ -68,14 +73,14 @@ def file_of(path: Path) -> Path:
 
 
 def digest(file: Path) -> str:
-    """A short name for its contents, from the checksums that it holds."""
+    """Return a short name for a checkpoint's contents, from the checksums that it holds."""
     with zipfile.ZipFile(file) as archive:
         sums = [member.CRC for member in archive.infolist() if not member.filename.endswith("serialization_id")]
     return hashlib.sha256(str(sums).encode()).hexdigest()[:12]
 
 
 def read(path: str | Path, map_location: Any = "cpu", mapped: bool = True) -> dict[str, Any]:
-    """The contents of a checkpoint file, or of a run folder's best one, in the present format.
+    """Read the contents of a checkpoint file, or of a run folder's best one, in the present format.
 
     Of a sharded one, the weights are put together, and the optimiser's state is left out.
 
@@ -88,7 +93,7 @@ def read(path: str | Path, map_location: Any = "cpu", mapped: bool = True) -> di
 
 
 def read_to_resume(path: Path, columns: slice = shards.ALL) -> dict[str, Any]:
-    """With the optimiser's state. Of a sharded checkpoint's tables, only these columns are read."""
+    """Read a checkpoint with its optimiser's state. Of a sharded one's tables, only these columns are read."""
     file, contents = _opened(path, "cpu", mapped=False)
     entry = contents[KEY].pop("shards", None)
     return shards.filled(contents, file.parent, entry, columns) if entry else contents
@@ -109,11 +114,11 @@ def _opened(path: Path, map_location: Any, mapped: bool = True) -> tuple[Path, d
             f"{file} is damaged, or is not a lightrec checkpoint. Copy it again, or fit anew."
         ) from error
     check_version(version, file)
-    return file, {**contents, KEY: migrated(contents[KEY])}
+    return file, migrated_checkpoint(contents)
 
 
 def write(contents: dict[str, Any], path: Path) -> None:
-    """Straight to the disk. Lightning's own writer builds the whole file in memory first."""
+    """Write a checkpoint straight to the disk. Lightning's own writer builds the whole file in memory first."""
     path.parent.mkdir(parents=True, exist_ok=True)
     torch.serialization.set_crc32_options(True)
     with path.open("wb") as file:
@@ -124,18 +129,20 @@ def write(contents: dict[str, Any], path: Path) -> None:
 
 
 def dataset_of(contents: dict[str, Any]) -> Dataset:
-    return Dataset.from_state(migrated(contents[KEY])["dataset"])
+    return Dataset.from_state(contents[KEY]["dataset"])
 
 
 def extra_metrics(settings: dict[str, Any]) -> list[Any]:
-    """Those of a fit. They are no part of `restore`, since a server may lack their packages."""
+    """Build a fit's extra metrics. They are no part of `restore`, since a server may lack their packages."""
     return registry.rebuild(settings.get("extra_metrics", []))
 
 
 def restore(path: str | Path, mapped: bool = True) -> Saved:
     """Rebuild the model in a checkpoint file or run folder."""
     contents = read(path, mapped=mapped)
-    dataset = dataset_of(contents)
+    dataset, entry = dataset_of(contents), contents[KEY]
     with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, so leave no trace of them
-        parts = StoredParts.restore(contents[KEY]["parts"], contents["state_dict"], dataset.graph)
-    return Saved(parts, dataset, contents[KEY]["settings"])
+        parts = StoredParts.restore(
+            entry["parts"], contents["state_dict"], dataset.graph, Fallback(**entry["fallback"])
+        )
+    return Saved(parts, dataset, entry["settings"], Accuracy.named(entry["metric"]))

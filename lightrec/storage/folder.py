@@ -18,6 +18,7 @@ from lightrec.support.files import is_free, locked, write_text
 
 CONFIG, METRICS, RESULTS, REPORT = "config.yaml", "metrics.csv", "results.json", "report.html"
 REFITTING = "refitting"  # the run folder of a refit that is under way
+MEMBERS = "members"  # holds a run folder for each trained member of an ensemble
 
 
 def new_path(label: str) -> Path:

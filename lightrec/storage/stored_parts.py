@@ -9,41 +9,47 @@ from lightrec.data.graph import Graph
 from lightrec.parts import Parts
 from lightrec.plugin import registry
 from lightrec.plugin.base import plugins_in
+from lightrec.ranking.fallback import Fallback
 
-_RANKING = ("encoder", "scorer", "ranking_scorer", "feature_encoder")
+_RANKING = ("encoder", "scorer", "ranking_scorer", "feature_encoder", "reranker", "signals")
 
 
 class StoredParts(Parts):
-    """The loss and the sampler may come from packages that a server lacks. They are built only if a part asks."""
+    """Parts whose loss and sampler are built only if a plugin asks, since a server may lack their packages."""
 
-    __slots__ = ("_described", "_graph", "_weights")  # apart from `vars`, which are the parts
     _described: dict[str, Any]
-    _graph: Graph
     _weights: dict[str, Any]
 
     @classmethod
-    def restore(cls, described: dict[str, Any], weights: dict[str, Any], graph: Graph) -> Self:
-        parts = cls.__new__(cls)
-        for name, value in {"_described": described, "_graph": graph, "_weights": weights}.items():
-            object.__setattr__(parts, name, value)
-        parts._build(*_RANKING)
+    def restore(cls, described: dict[str, Any], weights: dict[str, Any], graph: Graph, fallback: Fallback) -> Self:
+        """Build the parts that rank from their descriptions, on this graph and with these weights."""
+        parts, built = cls.__new__(cls), registry.rebuild({name: described[name] for name in _RANKING}, to_serve=True)
+        built["signals"] = nn.ModuleList(built["signals"])
+        vars(parts).update(built, fallback=fallback, _described=described, _weights=weights)
+        modules = parts.modules()
+        for plugin in plugins_in(modules):
+            plugin.setup(graph)
+        parts.connect()
+        parts._load(modules)
         return parts
 
     @cached_property
     def loss(self) -> Any:
-        return self._build("loss")["loss"]
+        return self._build("loss")
 
     @cached_property
     def sampler(self) -> Any:
-        return self._build("sampler")["sampler"]
+        return self._build("sampler")
 
-    def _build(self, *names: str) -> dict[str, Any]:
-        built = {name: registry.rebuild(self._described.get(name)) for name in names}
-        vars(self).update(built)  # before they connect, and may ask for each other
-        modules = nn.ModuleDict({name: part for name, part in built.items() if part is not None})
-        for plugin in plugins_in(modules):
-            plugin.setup(self._graph)
-        for plugin in plugins_in(modules):
-            plugin.connect(self)
+    def _build(self, name: str) -> Any:
+        part = vars(self)[name] = registry.rebuild(self._described[name])  # before it connects, and may ask for itself
+        if part is not None:
+            for plugin in plugins_in(part):
+                plugin.setup(self.encoder.graph)
+            for plugin in plugins_in(part):
+                plugin.connect(self.of_trainee())
+            self._load(nn.ModuleDict({name: part}))
+        return part
+
+    def _load(self, modules: nn.ModuleDict) -> None:
         modules.eval().load_state_dict({key: of for key, of in self._weights.items() if key.split(".")[0] in modules})
-        return built

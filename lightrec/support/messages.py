@@ -14,7 +14,7 @@ from lightrec.support.text import printable
 # What Lightning says about things that lightrec does on purpose, or that users cannot change.
 _NOISE = (
     r".*configure_optimizers` returned `None`",
-    r".*training_step` returned `None`",
+    r".*Total length of `range`",
     r".*treespec, LeafSpec",
     r".*smaller than the logging interval",
     r".*sync_dist=True",

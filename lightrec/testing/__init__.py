@@ -9,6 +9,7 @@ from lightrec.testing.feature_encoder import FeatureEncoderSuite
 from lightrec.testing.kinds import EncoderSuite, LossSuite, SamplerSuite, ScorerSuite
 from lightrec.testing.metric import MetricSuite
 from lightrec.testing.pacing import PacingSuite
+from lightrec.testing.second_stage import RerankerSuite, SignalSuite
 from lightrec.testing.selector import SelectorSuite
 
 __all__ = [
@@ -17,8 +18,10 @@ __all__ = [
     "LossSuite",
     "MetricSuite",
     "PacingSuite",
+    "RerankerSuite",
     "SamplerSuite",
     "ScorerSuite",
     "SelectorSuite",
+    "SignalSuite",
     "small_dataset",
 ]

@@ -1,6 +1,7 @@
 """The checks that every kind of plugin must pass."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.testing import assert_close
 
-from lightrec.data.batches import Batch, EdgeBatches, SequenceBatch, SequenceBatches
+from lightrec.data.batches import Batch, BatchSource, SequenceBatch
 from lightrec.data.datamodule import InteractionData
 from lightrec.data.dataset import Dataset
 from lightrec.data.features.side import Features
@@ -40,9 +41,8 @@ def small_dataset() -> Dataset:
     vectors = torch.arange(17 * 4.0).view(17, 4).sin()
     rows = SparseMatrix(torch.arange(18) * 4, torch.arange(4).repeat(17), vectors.flatten(), 4)
     column, nothing = Column("vector", "vector", values=torch.zeros(4)), torch.zeros(17, dtype=torch.bool)
-    dataset.features["item"] = Features([column], rows, Ids([]), rows.take_rows(torch.arange(0)), nothing, Ids([]))
-    del dataset.graph
-    return dataset
+    features = Features([column], rows, Ids([]), rows.take_rows(torch.arange(0)), nothing, Ids([]))
+    return replace(dataset, features={"item": features})
 
 
 def scores_of(ranker: Ranker, graph: Graph, users: Tensor) -> Tensor:
@@ -98,9 +98,7 @@ class Suite(Documented):
 
     def batch(self, model: Recommender, rows: int) -> Batch | SequenceBatch:
         assert model.dataset is not None
-        if length := model.encoder._sequence_length:
-            return next(iter(SequenceBatches(model.dataset, rows, length, lambda: 0)))
-        return next(iter(EdgeBatches(model.dataset, rows, "edge", lambda: 0)))
+        return next(iter(model.encoder.trainee().batches(BatchSource(model.dataset, lambda: 0, rows))))
 
     def step(self, model: Recommender, rows: int = 37) -> Step:
         return model.parts.step(self.batch(model, rows), PROGRESS)

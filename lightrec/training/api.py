@@ -15,9 +15,9 @@ from lightrec.plugin.factories import class_of, keywords_of
 from lightrec.plugin.settings import settings_of
 from lightrec.serving.run import Run, load
 from lightrec.support.messages import notes_shown
+from lightrec.training.building import PATH_KEYS, build
 from lightrec.training.config.arguments import as_text
-from lightrec.training.config.building import PATH_KEYS, build
-from lightrec.training.pipeline import run_fit
+from lightrec.training.stages import run_fit
 
 
 def fit(
@@ -48,18 +48,19 @@ def fit(
     flags |= {f"data.{role}s_path": None for role in tables}
     flags |= dict.fromkeys(frames)  # a config that named only some of the data would be of another split
     configs = [config] if isinstance(config, str | Path) else config
-    arguments = [f"--config={name}" for name in configs if config != "default"]  # which lies underneath anyway
+    arguments = [f"--config={name}" for name in configs]
     # A plugin must be chosen before its settings are.
     arguments += [f"--{key}={as_text(_spelt(flags[key]))}" for key in sorted(flags, key=lambda key: key.count("."))]
-    with notes_shown():
-        cli = build(arguments)
-        data = cli.datamodule
+
+    def add_frames(data: InteractionData) -> None:
         require(data.name is None or not frames, f"Both data.name ({data.name}) and a frame are given. Add name=None.")
         data.sources |= {PATH_KEYS[key]: frame for key, frame in frames.items()}
         data.tables |= {role: replace(data.tables[role], source=table) for role, table in tables.items()}
-        cli.fit.keeps_stored_split &= not frames
+
+    with notes_shown():
+        cli = build(arguments, add_frames=add_frames if frames or tables else None)
         run_fit(cli)
-    return load(cli.trainer.strategy.broadcast(cli.fit.recorder.folder))  # other processes wait here for the first
+    return load(cli.trainer.strategy.broadcast(cli.fit.folder))  # other processes wait here for the first
 
 
 def _flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -71,7 +72,7 @@ def _flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 
 def _spelt(value: Any) -> Any:
-    """As a config has it, since the run stores its config, and a refit builds everything anew."""
+    """Spell a value as a config has it, since the run stores its config, and a refit builds everything anew."""
     if isinstance(value, Run):
         return value.path
     if isinstance(value, Plugin):

@@ -1,70 +1,82 @@
-"""One whole fit: train, take the best epoch, score it once on the test edges, and write the results."""
+"""A model's fit in a run folder: training it, calibrating it, and fitting it again on the whole log."""
 
 from __future__ import annotations
 
-import json
 import logging
 import shutil
+import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from lightrec.data.datamodule import InteractionData
-from lightrec.encoders.base import Choice
 from lightrec.errors import LightrecError, counted
-from lightrec.metrics.evaluation import evaluate
+from lightrec.member import Member
 from lightrec.module import Recommender
-from lightrec.report.results import HeldOutResults
+from lightrec.plugin.calibrated import choices_in, load_choices
 from lightrec.storage import checkpoint, shards
-from lightrec.storage.flat import flat_config, flat_results
-from lightrec.storage.folder import METRICS, RESULTS, claimed
-from lightrec.support.files import locked, replacing, write_text
+from lightrec.storage.folder import MEMBERS, METRICS, REFITTING, claimed
+from lightrec.support.files import locked, replacing
 from lightrec.training import warm_start
 from lightrec.training.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
+_TRAINING_SHARE = 0.75  # of a fit's time; the rest is for choosing, scoring and the report
+
 
 @dataclass
 class Fit:
-    """The trainer's callbacks must hold `recorder` and its clock."""
+    """A trainer, a model and data, with the recorder that keeps their folder.
+
+    Attributes:
+        side_fit: Builds the same fit anew in another folder, with some config keys changed.
+        init_from: The run whose weights are the start.
+        keeps_stored_split: Whether a resume takes its data from the checkpoint, in place of reading the log again.
+        seconds: The time that the fit should keep within, if the user gave a budget.
+    """
 
     trainer: Trainer
     model: Recommender
     data: InteractionData
     recorder: Recorder
+    side_fit: Callable[[Path, dict[str, Any]], Fit]
     init_from: Path | None = None
-    keeps_stored_split: bool = False  # on a resume, in place of reading the log again
+    keeps_stored_split: bool = False
+    seconds: float | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self.recorder.folder
+
+    @property
+    def has_chosen(self) -> bool:
+        """Whether calibration has made the model another than that of its best epoch."""
+        return bool(self.model.summary) or any(choices_in(self.model).values())
 
     def in_its_folder(self, resume: bool = False) -> AbstractContextManager[None]:
-        """Surrounds all that the fit does. Of several processes, only the first writes."""
+        """Hold the folder while the fit runs. Of several processes, only the first writes."""
         if not self.trainer.is_global_zero:
             return nullcontext()
-        return locked(self.recorder.folder) if resume else claimed(self.recorder.folder, self.recorder.config)
+        return locked(self.folder) if resume else claimed(self.folder, self.recorder.config)
 
     def train(self) -> None:
-        """From the folder's last epoch, if it has one. Leaves the model at its best epoch, and scores no test edge."""
-        folder = self.recorder.folder
+        """Train each member and then the model itself, from where the folder left off, and keep their best epochs."""
         # Without curves, a best.ckpt alone is of a fit that was killed as its first epoch ended.
-        has_begun = (folder / checkpoint.LAST).exists() or (folder / METRICS).exists()
-        last = folder / checkpoint.LAST if has_begun else None
-        saved = checkpoint.read(last) if last else None  # for its clear refusals, which Lightning's loading lacks
-        if saved and self.keeps_stored_split:
-            log.info("Carrying on with the split that the run stored. The log is not read again.")
-            self.data.dataset = checkpoint.dataset_of(saved)
-        elif self.init_from and saved:  # the earlier run may be gone by now
-            self.data.dataset = warm_start.without_leaks(self.data.dataset, checkpoint.dataset_of(saved))
-        elif self.init_from:
-            takes_refit = self.data.dataset.protocol > 1  # which changes the split
-            self._start_from(
-                checkpoint.restore(checkpoint.serving_file(self.init_from) if takes_refit else self.init_from)
-            )
-        del saved
+        has_begun = (self.folder / checkpoint.LAST).exists() or (self.folder / METRICS).exists()
+        last = self.folder / checkpoint.LAST if has_begun else None
+        self.recorder.watch(self.model)
+        self.recorder.last_second = self.seconds and _TRAINING_SHARE * self.seconds
+        self._prepare(last)
+        if not has_begun:  # or else the checkpoint holds them
+            self._train_members()
+        self.model.automatic_calibration = False
         try:
             self.trainer.fit(self.model, datamodule=self.data, ckpt_path=last, weights_only=True)
         except MisconfigurationException as error:
@@ -73,82 +85,88 @@ class Fit:
         for optimizer in self.trainer.optimizers:  # last.ckpt has its state, and scoring needs the room
             optimizer.state.clear()
         self.model.to(self.trainer.strategy.root_device).eval()
-        if self.trainer.is_global_zero and (self.model.choice or (folder / shards.FOLDER).exists()):
-            with replacing(folder / checkpoint.BEST) as partial:
-                checkpoint.write(checkpoint.read(folder) | {"state_dict": self.model.state_dict()}, partial)
-            checkpoint.remove_unused_shards(folder)
 
-    @cached_property
-    def validated(self) -> dict[str, Any]:
-        """Once trained, the results but for the test's. The kept model may be one that no epoch validated."""
-        summary = self.recorder.summary()
-        if self.model.choice or self.recorder.keeps_last:
-            model = self.model
-            summary["validation"] = evaluate(
-                model.parts.ranker(), self.data.dataset, "validation", model.k, model.extra_metrics
-            )
-        return summary
+    def calibrate(self) -> None:
+        """Choose settings, weights and a reranker on the validation edges, in the first process."""
+        if self.trainer.is_global_zero:
+            start = time.perf_counter()
+            self.model.calibrate(self.data.val_dataloader().users)
+            if not self.model.parts.learns:
+                self.recorder.clock.train += time.perf_counter() - start
+        load_choices(self.model, self.trainer.strategy.broadcast(choices_in(self.model)))
 
-    def score(self) -> HeldOutResults:
-        return HeldOutResults(self.model.parts.ranker(), self.data.dataset, self.model.k, self.model.extra_metrics)
+    def save(self) -> None:
+        """Make best.ckpt the model as it is now, solved and whole."""
+        if not self.trainer.is_global_zero:
+            return
+        self.model.parts.solve()
+        if not self.model.parts.learns and not (self.folder / checkpoint.LAST).exists():
+            self.recorder.save_solved(self.trainer)
+        elif self.has_chosen or (self.folder / shards.FOLDER).exists():
+            with replacing(self.folder / checkpoint.BEST) as partial:
+                checkpoint.write(checkpoint.read(self.folder) | {"state_dict": self.model.state_dict()}, partial)
+            checkpoint.remove_unused_shards(self.folder)
+        for file in (self.folder / MEMBERS).glob("*/*"):
+            if file.name != METRICS:
+                file.unlink()
 
-    def record(self, held_out: HeldOutResults, **extras: Any) -> dict[str, Any]:
-        """Write results.json, tell Lightning's loggers, and return the results."""
-        recorder = self.recorder
-        results = {
-            "format_version": checkpoint.FORMAT_VERSION,
-            "protocol": self.data.dataset.protocol,
-            "data": self.data.dataset.counts(),
-            **recorder.summary(),
-            **held_out.metrics(),
-            **_choice_entries(self.model.choice),
-            **self._sample_entry(),
-            **extras,
-        }
-        write_text(recorder.folder / RESULTS, json.dumps(results, indent=2) + "\n")
-        for logger in self.trainer.loggers:
-            logger.log_hyperparams(flat_config(recorder.config))
-            logger.log_metrics(flat_results({"test": results["test"]}), self.trainer.global_step)
-            logger.save()
-        return results
-
-    def refit(self, fresh: Fit) -> None:
-        """Train `fresh`, which has a folder of its own, on the whole log as validation chose, and keep its weights."""
-        target, working = self.recorder.folder / checkpoint.REFIT, fresh.recorder.folder
+    def refit(self) -> None:
+        """Fit a new model on the whole log, with all that validation chose, and keep it as refit.ckpt."""
+        target, working = self.folder / checkpoint.REFIT, self.folder / REFITTING
         if not target.exists():
-            trains = self.model.parts.learns and self.model.encoder._ranks_by_its_weights
+            trains = self.model.encoder.trainee() in self.model.encoder.in_use()
             epochs = self.recorder.best_epoch if trains else 1
             log.info("Refitting on the whole log%s.", f" for {counted(epochs, 'epoch')}" if trains else "")
+            fresh = self.side_fit(working, {})
             fresh.data.dataset, fresh.recorder.last_epoch = self.data.dataset.whole(), epochs
-            fresh.model._replay(self.model)
-            fresh.keeps_stored_split = False
+            fresh.model.repeat(self.model)
             with fresh.in_its_folder(resume=working.exists()):
                 fresh.train()
+                fresh.save()
         if self.trainer.is_global_zero:
             if not target.exists():
                 (working / checkpoint.BEST).replace(target)
             shutil.rmtree(working, ignore_errors=True)
 
-    def score_refit(self) -> dict[str, Any]:
-        """Its entry in the results. Only a given test file is left to score it on."""
-        saved = checkpoint.restore(self.recorder.folder / checkpoint.REFIT)
-        test = evaluate(saved.parts.ranker(), saved.dataset, "test", self.model.k, self.model.extra_metrics)
-        return {"train": saved.dataset.graph.num_edges, "test": test}
+    def _prepare(self, last: Path | None) -> None:
+        """Settle the split, which a resume or a warm start may change, and copy a warm start's weights."""
+        saved = checkpoint.read(last) if last else None  # for its clear refusals, which Lightning's loading lacks
+        if saved and self.keeps_stored_split:
+            log.info("Carrying on with the split that the run stored. The log is not read again.")
+            self.data.dataset = checkpoint.dataset_of(saved)
+        elif self.init_from and saved:  # the earlier run may be gone by now
+            self.data.dataset = warm_start.without_leaks(self.data.dataset, checkpoint.dataset_of(saved))
+        elif self.init_from:
+            earlier = checkpoint.restore(checkpoint.serving_file(self.init_from))
+            self.data.dataset = warm_start.without_leaks(self.data.dataset, earlier.dataset)
+            self.model.bind(self.data.dataset)
+            warm_start.copy_weights(earlier.parts, self.model.parts)
 
-    def _sample_entry(self) -> dict[str, int]:
-        """Scores in `choice` differ from the headline's if only some of the validation users chose."""
-        sample, everyone = len(self.data.val_dataloader().users), self.data.dataset.edges["validation"][0].unique()
-        return {"choice_sample": sample} if self.model.choice and sample < len(everyone) else {}
+    def _train_members(self) -> None:
+        members = [inner for inner in self.model.modules() if isinstance(inner, Member)]
+        for place, member in enumerate(members, 1):
+            self.model.bind(self.data.dataset)
+            is_refit = bool(member.chosen)
+            if is_refit and member not in self.model.encoder.in_use():
+                continue
+            log.info("Training the member %s.", member.display_name)
+            # What follows must draw the same random numbers whether a member trains now or had finished before.
+            with torch.random.fork_rng(devices=[]), member.trainable():
+                fit = self._fit_of(member, self.folder / MEMBERS / f"{place}-{member.display_name}")
+                fit.seconds = self.seconds and self.seconds / (len(members) + self.model.parts.learns)
+                if is_refit:
+                    fit.recorder.last_epoch = member.chosen["best_epoch"]
+                    fit.model.feedback.replayed = member.chosen["feedback"]
+                with fit.in_its_folder(resume=fit.folder.exists()):
+                    fit.train()
+                if not is_refit:
+                    fit.calibrate()
+                    member.chosen = {"best_epoch": fit.recorder.best_epoch, "feedback": fit.model.feedback.epochs}
 
-    def _start_from(self, earlier: checkpoint.Saved) -> None:
-        self.data.dataset = warm_start.without_leaks(self.data.dataset, earlier.dataset)
-        self.model.bind(self.data.dataset)
-        warm_start.copy_weights(earlier.parts, self.model.parts)
-
-
-def _choice_entries(choice: Choice) -> dict[str, Choice]:
-    """Programs read a weight from every row of an ensemble's `choice`, so what its members chose stands apart."""
-    is_ensemble = all("weight" in values or "/" in row for row, values in choice.items())
-    nested = {row: values for row, values in choice.items() if is_ensemble and "/" in row}
-    own = {row: values for row, values in choice.items() if row not in nested}
-    return {key: rows for key, rows in {"choice": own, "choice_of_parts": nested}.items() if rows}
+    def _fit_of(self, member: Member, folder: Path) -> Fit:
+        """Build the fit of one member, which trains that member's own plugins in place."""
+        epochs = {"trainer.max_epochs": member.epochs} if member.epochs else {}
+        fit = self.side_fit(folder, {"data.batch_size": member.batch_size, "init_from": None, **epochs})
+        fit.model = Recommender(**member.recommender_settings(), k=self.model.k, extra_metrics=self.model.extra_metrics)
+        fit.model.fallback, fit.data.dataset = self.model.fallback, self.data.dataset
+        return fit

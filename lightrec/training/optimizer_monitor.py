@@ -22,8 +22,6 @@ class OptimizerMonitor(Callback):
         self._norms.clear()
 
     def on_before_optimizer_step(self, trainer: Trainer, model: Any, optimizer: torch.optim.Optimizer) -> None:
-        if not optimizer.param_groups:  # Lightning's stand-in, for a model that is solved
-            return
         if not self._norms:
             self._lr = float(optimizer.param_groups[0]["lr"])
         elif trainer.global_step % max(model.progress.steps_per_epoch // _STEPS_PER_EPOCH, 1):

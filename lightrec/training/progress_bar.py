@@ -46,8 +46,6 @@ class EpochProgress(ProgressBar):
     def _show(self, curves: list[dict[str, float]]) -> None:
         row, monitor = curves[-1], self.recorder.stopping.monitor
         labels = {"train/loss": "loss", f"validation/{monitor}": f"validation {monitor}"}
-        if not self.trainer.lightning_module.parts.learns:  # type: ignore[union-attr]  # it may yet be tuned
-            labels.popitem()
         metrics = "  ".join(f"{label} {row[name]:.4f}" for name, label in labels.items() if name in row)
         self.bar.update(self.task, metrics=metrics)
         if self.enabled and not self.console.is_terminal:
@@ -64,6 +62,4 @@ class EpochProgress(ProgressBar):
             self.bar.stop()
 
     def _epoch(self, trainer: Trainer) -> str:
-        if not trainer.lightning_module.parts.learns:  # type: ignore[union-attr]
-            return "Solving" if self.console.is_terminal else "Solved"
         return f"Epoch {trainer.current_epoch + 1}/{self.recorder.last_epoch or trainer.max_epochs}"

@@ -13,6 +13,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from lightrec.errors import require, suggest
 from lightrec.metrics.evaluation import directions
+from lightrec.ranking.accuracy import Accuracy
 from lightrec.storage import checkpoint
 from lightrec.storage.checkpoint import BEST, LAST
 from lightrec.storage.folder import CONFIG, METRICS, discard_results
@@ -42,9 +43,8 @@ class Recorder(Checkpoint):
     wait for a curriculum.
     """
 
-    def __init__(self, folder: Path, config: str, stopping: Stopping) -> None:
-        self.folder, self.config, self.stopping = folder, config, stopping
-        self.clock = Clock()
+    def __init__(self, folder: Path, config: str, stopping: Stopping, clock: Clock) -> None:
+        self.folder, self.config, self.stopping, self.clock = folder, config, stopping, clock
         self.direction = 1  # -1 if a lower value of the monitor is better
         self.best_score: float | None = None  # times the direction
         self.best_epoch = 0
@@ -57,14 +57,17 @@ class Recorder(Checkpoint):
         self._validation: dict[str, float] = {}
         self._is_best = False
 
-    def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
+    def watch(self, model: Any) -> None:
+        """Check that the model measures the monitor, and have it choose its settings by that metric too."""
         monitor, taken = self.stopping.monitor, directions(model.k, model.extra_metrics)
         require(
             monitor in taken,
             f"stopping.monitor {monitor} is not measured at model.k, or in model.extra_metrics. "
             f"{suggest(monitor, taken)}",
         )
-        self.direction = taken[monitor]
+        self.direction, model.metric = taken[monitor], Accuracy.named(monitor)
+
+    def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
         if type(trainer.strategy.checkpoint_io) is TorchCheckpointIO:
             trainer.strategy.checkpoint_io = _StraightToDisk()
         # SWA's model exists only once all epochs have run, and a solved one has no epoch to choose.
@@ -111,15 +114,21 @@ class Recorder(Checkpoint):
 
     def on_fit_end(self, trainer: Trainer, model: Any) -> None:
         """Go back to the best epoch. A resumed fit may have had no epoch left in which to write its files."""
-        require(self.curves, "No epoch was trained. Set --trainer.max_epochs to 1 or more.")
+        require(self.curves or not model.parts.learns, "No epoch was trained. Set --trainer.max_epochs to 1 or more.")
         if trainer.is_global_zero:
             write_text(self.folder / CONFIG, self.config)
+        if trainer.is_global_zero and model.parts.learns:
             self._save_curves()
             model.load_state_dict(checkpoint.read(self.folder)["state_dict"])
 
+    def save_solved(self, trainer: Trainer) -> None:
+        """Write the files of a model that has no epochs."""
+        self._save(trainer, LAST, also=BEST)
+        self._save_curves()
+
     def summary(self) -> dict[str, Any]:
-        """What the results hold that needs no further scoring."""
-        best = self.curves[self.best_epoch - 1]
+        """Return the results that need no further scoring."""
+        best = self.curves[self.best_epoch - 1] if self.curves else {}
         return {
             "epochs": {"best": self.best_epoch, "trained": len(self.curves)},
             "validation": {name.partition("/")[2]: best[name] for name in best if name.startswith("validation/")},
@@ -156,7 +165,8 @@ class Recorder(Checkpoint):
                 duplicate(partial, self.folder / also)
 
     def _save_curves(self) -> None:
-        write_text(self.folder / METRICS, pl.DataFrame(self.curves, infer_schema_length=None).write_csv())
+        curves = pl.DataFrame(self.curves or {"epoch": [], "step": [], "seconds": []}, infer_schema_length=None)
+        write_text(self.folder / METRICS, curves.write_csv())
 
 
 class _StraightToDisk(TorchCheckpointIO):

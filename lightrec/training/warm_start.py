@@ -2,7 +2,6 @@
 
 import logging
 import warnings
-from dataclasses import replace
 from functools import cache
 
 import polars as pl
@@ -14,7 +13,6 @@ from lightrec.data.events import HELD_OUT, Events
 from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
-from lightrec.encoders.base import Encoder
 from lightrec.errors import LightrecWarning, counted, require
 from lightrec.ops.membership import EntrySet
 from lightrec.parts import Parts
@@ -22,9 +20,11 @@ from lightrec.plugin import Plugin, registry
 
 log = logging.getLogger(__name__)
 
+_CARRIED_OVER = ("encoder", "scorer", "loss", "sampler", "selector")
+
 
 def without_leaks(dataset: Dataset, earlier: Dataset) -> Dataset:
-    """Held-out edges that the earlier run trained on would be easy hits, so they become training edges."""
+    """Move the held-out edges that the earlier run trained on into training, since they would be easy hits."""
     users, items = earlier.users.rows(dataset.users), earlier.items.rows(dataset.items)
     events = dataset.events
     pairs = events.pairs()
@@ -87,7 +87,7 @@ def copy_weights(earlier: Parts, parts: Parts) -> None:
 
 
 def _were_trained_on(histories: Histories, pairs: Tensor, earlier: Events) -> Tensor:
-    """True for the very events that `earlier` trained on, given their `pairs` (2, events) in its rows: (events).
+    """Mark the very events that `earlier` trained on, given their `pairs` (2, events) in its rows: (events).
 
     A pair's events are told apart by their times, and then by their order.
     """
@@ -103,27 +103,22 @@ def _were_trained_on(histories: Histories, pairs: Tensor, earlier: Events) -> Te
 
 
 def _trained(parts: Parts) -> nn.ModuleDict:
-    """The parts, with an ensemble's trained member in its place, and no feature encoder, whose terms may differ."""
-    encoder = parts.encoder
-    for inner in encoder.modules():
-        if isinstance(inner, Encoder) and len(list(inner.parameters())) == len(list(encoder.parameters())):
-            encoder = inner
-    return replace(parts, encoder=encoder, feature_encoder=None).modules()
+    """Return the parts whose weights carry over. A feature encoder's do not, since its terms may differ."""
+    trained = parts.of_trainee().by_name()
+    return nn.ModuleDict({name: trained[name] for name in _CARRIED_OVER if trained[name] is not None})
 
 
 def _rows_with_one_more_user(parts: Parts) -> dict[str, int]:
-    """With as many users as items, only this tells a weight for each user from one for each item."""
+    """Count each weight's rows on a graph with one more user, which tells a user's table from an item's."""
     graph = parts.encoder.graph
     with torch.random.fork_rng(devices=[]):
-        twin = Parts(**registry.rebuild(registry.describe(vars(parts) | {"feature_encoder": None})))
-        larger = Graph(graph.edges, Ids([*graph.users, ""]), graph.items)
-        larger.item_features = graph.item_features
-        twin.setup(larger)
+        twin = Parts(**registry.rebuild(registry.describe(dict(_trained(parts).items()))))
+        twin.setup(Graph(graph.edges, Ids([*graph.users, ""]), graph.items, item_features=graph.item_features))
     return {name: len(weight) for name, weight in _trained(twin).named_parameters() if weight.dim()}
 
 
 def _earlier_rows(rows: Tensor, degrees: Tensor) -> Tensor:
-    """-1 also for an id that had no training edges, and so learnt nothing."""
+    """Return these rows, with -1 also for an id that had no training edges, and so learnt nothing."""
     return rows.where(degrees[rows] > 0, -1)
 
 

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from lightrec.data.named.sets import SETS
-from lightrec.training.config.arguments import presets
+from lightrec.training.config.presets import presets
 
 
 def printed(lightrec, arguments):

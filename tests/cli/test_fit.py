@@ -33,7 +33,7 @@ def test_the_demo_beats_popularity_and_leaves_a_whole_run(lightrec):
     (run,) = Path("runs").iterdir()
     assert set(contents(run)) == {"config.yaml", "best.ckpt", "last.ckpt", "metrics.csv", "results.json", "report.html"}
     results = json.loads((run / "results.json").read_text())
-    ours, popular = results["test"]["recall@20"], results["popular"]["test"]["recall@20"]
+    ours, popular = results["test"]["recall@20"], results["baselines"]["popular"]["test"]["recall@20"]
     assert ours > 1.5 * popular > 0
     assert f"{ours:.4f}" in outcome.out and f"{popular:.4f}" in outcome.out and "synthetic" in outcome.err
     assert f"LightGCN's test recall@20 is {ours / popular:.2f} times popularity's." in outcome.out
@@ -47,14 +47,14 @@ def test_the_demo_beats_popularity_and_leaves_a_whole_run(lightrec):
 @pytest.mark.parametrize("preset", [name for name in MODEL_PRESETS if name not in ("trending", "buy-again")])
 def test_every_preset_learns_the_demos_tastes(lightrec, preset):
     results = lightrec.fit(f"--config {preset} --data.name demo --trainer.max_epochs 10")
-    ratio = results["test"]["recall@20"] / results["popular"]["test"]["recall@20"]
+    ratio = results["test"]["recall@20"] / results["baselines"]["popular"]["test"]["recall@20"]
     assert ratio == 1 if preset == "popular" else ratio > 1.3
 
 
 @needs_data
 def test_lightgcn_beats_popularity_on_movielens(lightrec):
     results = lightrec.fit("--config lightgcn --data.name movielens-small --trainer.max_epochs 15")
-    assert results["test"]["recall@20"] > 1.25 * results["popular"]["test"]["recall@20"]
+    assert results["test"]["recall@20"] > 1.25 * results["baselines"]["popular"]["test"]["recall@20"]
 
 
 @needs_data

@@ -45,7 +45,7 @@ def test_the_default_says_what_it_chose_and_its_refit_keeps_that(lightrec, monke
     weights = [row["weight"] for row in choice.values()]
     assert list(choice) == ["LightGCN", "ChebyCF", "EASE", "Popular", "Trending", "RecencyRidge", "SequentialRidge"]
     assert sum(map(bool, weights)) > 1
-    assert choice["Popular"]["recall@20"] == pytest.approx(results["popular"]["validation"]["recall@20"])
+    assert choice["Popular"]["recall@20"] == pytest.approx(results["baselines"]["popular"]["validation"]["recall@20"])
     assert results["validation"]["recall@20"] > 0.99 * max(row["recall@20"] for row in choice.values())
     for text in (printed, Path("run/report.html").read_text()):
         assert f"{choice['EASE']['recall@20']:.4f}" in text

@@ -82,7 +82,7 @@ def test_with_few_users_recency_ridge_inverts_among_those():
 @pytest.mark.parametrize(("most_entries", "depth"), [(100, 5), (16, 2)])
 def test_sequential_ridge_follows_its_formula(dataset, monkeypatch, most_entries, depth):
     """The rows for each user's last two events have 15 entries in all, and those for the third last 8 more."""
-    monkeypatch.setattr("lightrec.encoders.closed_form.ridge._MOST_ENTRIES", most_entries)
+    monkeypatch.setattr("lightrec.models.ridge._MOST_ENTRIES", most_entries)
 
     def profile(walk, steps, floor):
         events = [(item, max(math.exp(-gap / steps), floor)) for gap, item in enumerate(walk[::-1][:3])]

@@ -8,19 +8,19 @@ import polars as pl
 import pytest
 import torch
 import yaml
+from lightrec.ranking.combiner import CombinedRanker, fit_combiner
+from lightrec.ranking.signals import signals
+from lightrec.training.config.default import suited_to_data
 from torch.testing import assert_close
 
 from helpers import set_up
 from lightrec import InteractionData, LightrecError, load
 from lightrec.encoders import EASE
 from lightrec.ranking import Query
-from lightrec.ranking.combiner import CombinedRanker, fit_combiner
 from lightrec.ranking.ensemble import EnsembleRanker
 from lightrec.ranking.fold_in import FoldIn
 from lightrec.ranking.rankers import QueryRanker
-from lightrec.ranking.signals import signals
-from lightrec.training.config.building import build
-from lightrec.training.config.default import suited_to_data
+from lightrec.training.building import build
 
 START, DAY = 1_700_000_000, 86_400
 
@@ -89,7 +89,7 @@ def test_the_default_finds_order_and_its_refit_keeps_the_combiner(lightrec, monk
     steps = random.choice([1, 1, 1, 7], (300, 8)).cumsum(1) + random.integers(60, size=(300, 1))
     rows = [f"u{user},i{item % 60},2024-03-01" for user, walk in enumerate(steps) for item in walk]
     Path("log.csv").write_text("\n".join(["user,item,date", *rows]))
-    monkeypatch.setattr("lightrec.encoders.blend.fit_combiner", lambda *given: (kept_state(*given), 0.01))
+    monkeypatch.setattr("lightrec.models.blend.fit_combiner", lambda *given: (kept_state(*given), 0.01))
     results = lightrec.fit("--data.path log.csv --data.split leave_one_out --trainer.max_epochs 1 --refit true")
     assert next(iter(results["choice"])) == "SASRec"
     assert results["test"]["ndcg@10"] > 0.6
@@ -143,7 +143,7 @@ def test_a_spent_budget_ends_training_and_a_larger_one_carries_on(lightrec, log)
 
 
 def test_a_part_whose_settings_cannot_be_tried_in_memory_is_left_out(lightrec, log, monkeypatch):
-    monkeypatch.setattr("lightrec.encoders.closed_form.ridge._BYTES_PER_ENTRY", 2**50)
+    monkeypatch.setattr("lightrec.models.ridge._BYTES_PER_ENTRY", 2**50)
     choice = lightrec.fit("--data.path log.csv --trainer.max_epochs 1")["choice"]
     assert "RecencyRidge" in choice and "SequentialRidge" not in choice
 

@@ -21,6 +21,6 @@ def test_it_follows_the_papers_formula(group_size, groups):
 
 def test_it_trains_without_the_sampler_that_a_config_names(lightrec):
     results = lightrec.fit("--config demo --trainer.max_epochs 8 --model.loss DirectAU --model.sampler Curriculum")
-    assert results["validation"]["recall@20"] > 1.5 * results["popular"]["validation"]["recall@20"]
+    assert results["validation"]["recall@20"] > 1.5 * results["baselines"]["popular"]["validation"]["recall@20"]
     assert not any(name.startswith("sampler/") for name in pl.read_csv("run/metrics.csv").columns)
     assert Recommender.load_from_checkpoint("run").sampler is None

@@ -20,13 +20,12 @@ TABLES = "--data.items_path items.csv --data.users_path users.csv"
 BY_DATE = "--data.split date --data.validation_from 2024-09-01 --data.test_from 2024-11-01"
 SMALL_MF = f"--config mf {LOG} --model.encoder.dim 4"
 RUNS = {
-    "combiner": f"{LOG} {BY_DATE} --model.encoder.main.dim 4 --data.repeats true --refit true",
+    "reranker": f"{LOG} {BY_DATE} --model.encoder.main.dim 4 --data.repeats true --refit true",
     "features": f"{LOG} {BY_DATE} {TABLES} --model.encoder.main.dim 4 --model.feature_encoder FeatureSum --refit true",
     "sequence": f"--config sasrec {LOG} --model.encoder.dim 4 --model.encoder.history_length 6 "
     "--model.sampler.count 16 --data.split leave_one_out",
     "tuned": f"--config buy-again {LOG} {BY_DATE} --data.repeats true --data.half_life 90",
     "nested": f"--config nested.yaml {LOG}",
-    "protocol-1": f"{SMALL_MF} {BY_DATE} --data.protocol 1",
 }
 NESTED = """model:
   encoder:
@@ -34,7 +33,7 @@ NESTED = """model:
     init_args:
       main: {class_path: MF, init_args: {dim: 4}}
       others:
-        - {class_path: Blend, init_args: {main: RecencyRidge, others: [Trending], combiner: true}}
+        - {class_path: Blend, init_args: {main: RecencyRidge, others: [Trending], reranker: MLP}}
 """
 LISTS = {
     "lists.csv": "recommend {} -k 3",

@@ -37,7 +37,7 @@ def test_the_page_stands_alone_in_a_browser_and_text_stays_text(lightrec, log):
         page.on("request", lambda request: requests.append(request.url))
         page.goto(sent.as_uri())
         assert [url for url in requests if not url.startswith("data:")] == [sent.as_uri()]
-        ratio = results["test"]["recall@20"] / results["popular"]["test"]["recall@20"]
+        ratio = results["test"]["recall@20"] / results["baselines"]["popular"]["test"]["recall@20"]
         assert f"{ratio:.2f} times as good" in page.inner_text("#verdict")
         assert page.locator("figure h3").all_inner_texts() == [
             *("Recall by user activity", "Recall by item popularity", "Coverage", "Accuracy by epoch", "Loss"),

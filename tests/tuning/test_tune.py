@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 import yaml
 
+from lightrec.experiments.space import Space
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.training.recorder import Recorder
-from lightrec.tuning.space import Space
 
 TUNE = "tune --config mf --data.path log.csv --model.encoder.dim 8 --space space.yaml --out search"
 QUICK = f"{TUNE} --trainer.max_epochs 2"

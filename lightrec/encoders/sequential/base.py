@@ -7,14 +7,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from lightrec.data.batches import Batch, SequenceBatch
+from lightrec.data.batches import Batch, Batches, BatchSource, SequenceBatch
 from lightrec.data.graph import Graph
 from lightrec.embeddings import Embeddings, SequenceEmbeddings, take
 from lightrec.encoders.base import Encoder
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix
 from lightrec.ops.ragged import map_sequences
-from lightrec.parts import Parts
 from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import QueryRanker, Ranker
 from lightrec.scorers.base import Scorer
@@ -22,7 +21,7 @@ from lightrec.support.limits import require_memory
 
 
 class SequenceEncoder(Encoder):
-    """A user's vector is made from the rows of `table` (items, dim) of the latest events. Write `encode`."""
+    """An encoder that makes a user's vector from the latest events' rows of `table` (items, dim). Write `encode`."""
 
     table: nn.Parameter
 
@@ -36,17 +35,16 @@ class SequenceEncoder(Encoder):
         super().__init__()
         require(dim > 0 and history_length > 0 and init_std > 0, "dim, history_length and init_std must be above 0.")
         self.dim, self.history_length, self.init_std = dim, history_length, init_std
-        self._sequence_length = history_length
 
     @abstractmethod
     def encode(self, vectors: Tensor) -> Tensor:
-        """From m histories' item vectors, oldest first, to the user's vector after each event: both (m, n, dim).
+        """Turn m histories' item vectors, oldest first, into the user's vector after each event: both (m, n, dim).
 
         No output may depend on a later input. A shorter history's padding then needs no mask.
         """
 
     def item_vectors(self) -> Tensor:
-        """Those that histories are made of, and that are scored: (items, dim)."""
+        """Return the item vectors that histories are made of, and that are scored: (items, dim)."""
         return self.table
 
     def setup(self, graph: Graph) -> None:
@@ -55,8 +53,8 @@ class SequenceEncoder(Encoder):
             require_memory(4 * graph.num_items * self.dim, f"A table of vectors of dim {self.dim:,}", "Lower dim.")
             self.table = nn.Parameter(self.init_std * torch.randn(graph.num_items, self.dim).to(graph.edges.device))
 
-    def connect(self, parts: Parts) -> None:
-        self._parts = parts
+    def batches(self, source: BatchSource) -> Batches:
+        return source.sequences(self.history_length)
 
     def for_batch(self, batch: Batch | SequenceBatch) -> Embeddings:
         assert isinstance(batch, SequenceBatch)
@@ -65,14 +63,13 @@ class SequenceEncoder(Encoder):
         return SequenceEmbeddings(batch.users, states.to(items.dtype), items, self.graph.num_users)
 
     def ranker(self) -> Ranker:
-        return self._ranker_with(None)
+        assert self.partners.scorer is not None
+        frozen = copy.deepcopy(self, {id(shared): shared for shared in (self.graph, self.partners)})
+        return _SequenceRanker(frozen.requires_grad_(False), self.partners.scorer)
 
-    def _ranker_with(self, extra: SparseMatrix | None) -> Ranker:
-        scorer = self._parts.ranking_scorer or self._parts.scorer
-        assert scorer is not None
-        frozen = copy.deepcopy(self, {id(shared): shared for shared in (self.graph, self._parts)})
-        ranker = _SequenceRanker(frozen.requires_grad_(False), scorer)
-        if extra is not None and (features := self._parts.feature_encoder):
+    def ranker_with(self, extra: SparseMatrix | None = None) -> Ranker:
+        ranker, features = super().ranker_with(), self.partners.feature_encoder
+        if extra is not None and features is not None and isinstance(ranker, _SequenceRanker):
             ranker.items = torch.cat([ranker.items, features.sides["item"](extra)])
         return ranker
 

@@ -1,122 +1,108 @@
-"""From `--config` names and files to arguments for the parser."""
+"""What the user has set, from `--config` names, files and flags."""
 
 import copy
 import json
-import re
-import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import entry_points
-from importlib.resources import files
-from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from lightrec.errors import LightrecWarning, require, suggest
-from lightrec.plugin import registry
+import yaml
+
 from lightrec.storage.flat import flat_config
+from lightrec.storage.migrations import migrated_config
 from lightrec.training.config.optimizers import TOP_LEVEL_KEYS, respelt, with_one_plateau
+from lightrec.training.config.presets import preset
 from lightrec.training.config.yaml_files import read_yaml
 
-# A stored config has a class path as it was typed, which may be through a private module of the first release.
-_MOVED = r"\blightrec\.encoders\.(ease|knn|popular|rp3beta|spectral)\b"
-_RENAMED = {"curriculum": "lightgcn-dns"}
+Config = dict[str, Any]
 
 
-def config_arguments(names: Sequence[str], flags: Sequence[str] = ()) -> list[str]:
-    """Arguments that apply these configs and then the flags, on top of `default` if nothing names an encoder."""
-    configs = [_load(name) for name in names]
-    if not any(map(_names_encoder, configs)) and "--model.encoder" not in (flag.split("=")[0] for flag in flags):
-        configs.insert(0, _load("default"))
-    arguments = []
-    for config in configs:
-        if config.pop("format_version", None) == 1:  # which had no such key
-            arguments.append("--data.protocol=1")
-        # Inside a config, a dotted key can silently put a plugin back to its default class. As a flag it is safe.
-        keys = [*((key, config.pop(key)) for key in TOP_LEVEL_KEYS if key in config), *_pop_dotted_keys(config)]
-        dotted = [f"--{key}={as_text(value)}" for key, value in keys]
-        arguments += [f"--config={as_text(config)}", *dotted]
-    return [
-        respelt(re.sub(_MOVED, "lightrec.encoders", argument)) for argument in with_one_plateau([*arguments, *flags])
-    ]
+@dataclass(frozen=True)
+class Settings:
+    """The user's configs and flags. Each config is laid over those before it, and the flags over them all."""
+
+    configs: Sequence[Config]
+    flags: Sequence[str] = ()
+
+    @classmethod
+    def read(cls, names: Sequence[str], flags: Sequence[str] = ()) -> Self:
+        """Read the configs of these names. The preset `default` is no config of the user's, but a call for the plan."""
+        return cls([_load(name) for name in names if name != "default" or Path(name).is_file()], flags)
+
+    @property
+    def wants_a_plan(self) -> bool:
+        """Whether the model is `default`, as it is unless something names an encoder."""
+        return not self.by_key().keys() & {"model", "model.encoder"}
+
+    def by_key(self) -> dict[str, Any]:
+        """Return the last value that each dotted key was given, with each plugin as its class name."""
+        values = {key: value for config in self.configs for key, value in flat_config(config).items()}
+        for key, text in _pairs(self.flags):
+            values[key[2:]] = text
+            with suppress(yaml.YAMLError):
+                values[key[2:]] = yaml.safe_load(text or "")
+        return {key.replace(".init_args", "").removesuffix(".class_path"): value for key, value in values.items()}
+
+    def without_model(self) -> "Settings":
+        """Leave out the settings of the model's plugins, which cannot be checked until the plan has chosen them."""
+        configs = [{key: of for key, of in config.items() if not _is_of_model(key)} for config in self.configs]
+        pairs = [(key, text) for key, text in _pairs(self.flags) if not (_is_of_model(key[2:]) and key.count(".") > 1)]
+        return Settings(configs, [key if text is None else f"{key}={text}" for key, text in pairs])
+
+    def arguments(self, planned: Config | None = None) -> list[str]:
+        """Spell these settings for the parser, on top of a plan's config if there is one."""
+        arguments = []
+        for config in copy.deepcopy([*([planned] if planned else []), *self.configs]):
+            # Inside a config, a dotted key can silently put a plugin back to its default class. As a flag it is safe.
+            keys = [*((key, config.pop(key)) for key in TOP_LEVEL_KEYS if key in config), *_pop_dotted_keys(config)]
+            arguments += [f"--config={as_text(config)}", *(f"--{key}={as_text(value)}" for key, value in keys)]
+        return list(map(respelt, with_one_plateau([*arguments, *self.flags])))
 
 
-def keys_set_over_default(names: Sequence[str], flags: Sequence[str]) -> set[str] | None:
-    """The dotted keys that these set, without `init_args`. None if they name an encoder, and so replace `default`."""
-    configs = [_load(name) for name in names if name != "default" or Path(name).is_file()]
-    keys = {flag[2:].split("=")[0].rstrip("+") for flag in flags if flag.startswith("--")}
-    if any(map(_names_encoder, configs)) or keys & {"model", "model.encoder"}:
-        return None
-    keys = keys.union(*(flat_config(as_text(config)) for config in configs))
-    return {key.replace(".init_args", "") for key in keys}
+def as_text(value: Any) -> str:
+    """Spell a setting's value as a flag takes it."""
+    if not isinstance(value, dict | list | None):
+        return str(value)
+    # The parser first tries it as a path, which the locale must be able to spell. YAML reads these escapes.
+    return json.dumps(value, default=str, ensure_ascii=False).encode("ascii", "backslashreplace").decode()
+
+
+def _pairs(flags: Sequence[str]) -> list[tuple[str, str | None]]:
+    """Pair each flag with its value, whether that follows an equals sign or stands apart."""
+    pairs: list[tuple[str, str | None]] = []
+    for word in flags:
+        if not word.startswith("--") and pairs and pairs[-1][1] is None:
+            pairs[-1] = (pairs[-1][0], word)
+        else:
+            key, equals, text = word.partition("=")
+            pairs.append((key, text if equals else None))
+    return pairs
+
+
+def _is_of_model(key: Any) -> bool:
+    return str(key).partition(".")[0] in ("model", *TOP_LEVEL_KEYS)
+
+
+def _load(name: str) -> Config:
+    if (path := Path(name)).exists() and not path.is_dir():
+        return migrated_config(read_yaml(path, name) if path.is_file() else _from_pipe(name, path.stat().st_ino))
+    return migrated_config(preset(name))
 
 
 @cache
-def presets() -> dict[str, Traversable]:
-    """The configs that lightrec and the installed plugin packages ship, by name."""
-    found: dict[str, Traversable] = {}
-    for point in entry_points(group="lightrec.presets"):
-        try:
-            found.update(_yaml_files(files(point.module)))
-        except (Exception, SystemExit) as error:
-            warnings.warn(f"The presets in {point.module} were skipped: {error!r}", LightrecWarning, stacklevel=2)
-    found.update(_yaml_files(files("lightrec.configs")))
-    return found | {earlier: found[name] for earlier, name in _RENAMED.items()}
-
-
-def _names_encoder(config: dict[str, Any]) -> bool:
-    model = config.get("model")
-    encoder = config.get("model.encoder", model.get("encoder") if isinstance(model, dict) else model)
-    return isinstance(encoder, str) or (isinstance(encoder, dict) and "class_path" in encoder)
-
-
-def _yaml_files(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, Traversable]]:
-    for child in folder.iterdir():
-        if child.is_dir():
-            yield from _yaml_files(child, f"{prefix}{child.name}/")
-        elif child.name.endswith(".yaml"):
-            yield prefix + child.name.removesuffix(".yaml"), child
-
-
-def _load(name: str) -> dict[str, Any]:
-    if Path(name).is_file():
-        return read_yaml(Path(name), name)
-    if Path(name).exists() and not Path(name).is_dir():
-        return copy.deepcopy(_from_pipe(name, Path(name).stat().st_ino))
-    shipped = presets()
-    folded = {re.sub("/.*", "/...", preset) for preset in shipped}
-    require(name in shipped, f"{name} is neither a config file nor a preset. {suggest(name, shipped, folded)}")
-    return _with_built_in_paths(read_yaml(shipped[name], name))
-
-
-@cache
-def _from_pipe(name: str, inode: int) -> dict[str, Any]:
-    """It can be read only once."""
+def _from_pipe(name: str, inode: int) -> Config:
+    """Read a config from a pipe, which can be read only once."""
     return read_yaml(Path(name), name)
 
 
-def _with_built_in_paths(value: Any) -> Any:
-    """Spell out built-in plugins, so that a package that reuses one's name cannot break a preset."""
-    if isinstance(value, dict):
-        return {key: _with_built_in_paths(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return list(map(_with_built_in_paths, value))
-    built_in = (entry for entry in registry.installed() if entry.package == "lightrec")
-    return next((entry.class_path for entry in built_in if entry.name == value), value)
-
-
-def _pop_dotted_keys(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _pop_dotted_keys(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key in list(config):
-        if "." in str(key):
+        if "." in str(key) or str(key).endswith("+"):
             yield f"{prefix}{key}", config.pop(key)
         elif isinstance(config[key], dict) and config[key]:
             yield from _pop_dotted_keys(config[key], f"{prefix}{key}.")
             if not config[key]:
                 del config[key]
-
-
-def as_text(value: Any) -> str:
-    if not isinstance(value, dict | list | None):
-        return str(value)
-    # The parser first tries it as a path, which the locale must be able to spell. YAML reads these escapes.
-    return json.dumps(value, default=str, ensure_ascii=False).encode("ascii", "backslashreplace").decode()

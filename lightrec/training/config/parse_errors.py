@@ -48,7 +48,7 @@ def _about_name(key: str, name: str, text: str) -> str:
     if not key.startswith("model."):
         return f"no class is named {name!r}. Give its full class path."
     try:
-        registry.find(name, next((kind for kind in registry.GROUPS if key.endswith(kind)), None))
+        registry.find(name, registry.kind_of(key))
     except LightrecError as error:
         return str(error)
     rivals = re.search(r"Multiple subclasses.*", text)  # one of them is not registered

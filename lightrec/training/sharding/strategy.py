@@ -108,7 +108,7 @@ class ShardedStrategy(DDPStrategy):
     def _require_support(self) -> None:
         encoder, trainer = self._module.encoder, self._module.trainer
         require(
-            vars(type(encoder)).get("_keeps_columns_apart"),
+            vars(type(encoder)).get("keeps_columns_apart"),
             f"{type(encoder).__name__} cannot be sharded, since it may mix the columns of its vectors. "
             "Use MF or LightGCN, as in --config lightgcn-dns, or --trainer.strategy ddp.",
         )

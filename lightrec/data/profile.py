@@ -1,0 +1,26 @@
+"""What a plan needs to know about a log."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The size and the kind of a log's training events. The defaults are those of a log that is not known yet.
+
+    Attributes:
+        events: The number of training events.
+        edges: The number of distinct pairs among them.
+        items: The number of items.
+        is_ordered: Whether the events have times, or are split by their order.
+        repeats: Whether having an item again counts.
+        has_item_features: Whether an item table gave features.
+        order_matters: Whether the order of a user's events clearly helps to predict the next, as a trial has measured.
+    """
+
+    events: int = 0
+    edges: int = 0
+    items: int = 0
+    is_ordered: bool = False
+    repeats: bool = False
+    has_item_features: bool = False
+    order_matters: bool = False

@@ -1,1 +1,0 @@
-"""Models that are solved once from the graph, instead of trained."""

@@ -1,0 +1,76 @@
+"""What a shop has without a recommender."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from lightrec.data.trends import decay, half_lives, trend
+from lightrec.errors import LightrecWarning
+from lightrec.models.closed_form import Solution
+from lightrec.models.tuned import Tuned
+from lightrec.ranking import Query
+from lightrec.ranking.candidates import Candidates
+from lightrec.ranking.rankers import ImpersonalRanker, Ranker
+from lightrec.ranking.validation import Validation
+
+
+class _Baseline(Tuned):
+    def candidates(self) -> dict[str, Sequence[float]]:
+        return dict.fromkeys(("half_life", "trend_half_life"), half_lives(self.graph.histories))
+
+    def validation_accuracy(self, validation: Validation) -> float:
+        return Candidates.of([self.ranker()], validation).accuracy(metric=validation.metric)  # as it is then compared
+
+    def operations(self) -> float:
+        return self.graph.num_users * self.graph.num_items
+
+    def solve(self) -> Solution:
+        return {}
+
+
+class Trending(_Baseline):
+    """Recent best sellers: each item's count of events, whose worth halves with age."""
+
+    def __init__(self, half_life: float | None = None) -> None:
+        """
+        Args:
+            half_life: In days, or null to have validation edges choose it.
+        """
+        super().__init__(half_life=half_life)
+
+    def connect(self, parts: Any) -> None:
+        if parts.encoder is self and self.graph.histories.times is None:
+            warnings.warn("The log has no times, so Trending counts all events alike.", LightrecWarning, stacklevel=2)
+
+    def scorer(self) -> Callable[[Query], Tensor]:
+        return self.ranker().answer
+
+    def ranker(self) -> Ranker:
+        half_life = self.setting("half_life")
+        return ImpersonalRanker(self.graph, lambda query: trend(query.known, query.graph.num_items, half_life))
+
+
+class BuyAgain(_Baseline):
+    """A user's own items by decayed count, and then the recent best sellers. It needs data.repeats."""
+
+    def __init__(self, half_life: float | None = None, trend_half_life: float | None = None) -> None:
+        """
+        Args:
+            half_life: Of a user's own events, in days, or null to have validation edges choose it.
+            trend_half_life: The same for the best sellers.
+        """
+        super().__init__(half_life=half_life, trend_half_life=trend_half_life)
+
+    def scorer(self) -> Callable[[Query], Tensor]:
+        half_life, trend_half_life = self.setting("half_life"), self.setting("trend_half_life")
+
+        def scores(query: Query) -> Tensor:
+            counts, histories = trend(query.known, query.graph.num_items, trend_half_life), query.histories
+            below_zero = (counts / counts.max() - 2).repeat(len(query), 1)
+            own = (histories.users, histories.items)
+            below_zero[own] = 0
+            return below_zero.index_put_(own, decay(histories, query.time, half_life).to(counts), accumulate=True)
+
+        return scores

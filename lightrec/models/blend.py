@@ -1,0 +1,198 @@
+"""The ensemble."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from lightrec.data.graph import Graph
+from lightrec.errors import require
+from lightrec.models.base import Model
+from lightrec.models.closed_form import ClosedForm
+from lightrec.models.content import Content
+from lightrec.ops import SparseMatrix
+from lightrec.plugin import Default
+from lightrec.ranking.candidates import Candidates
+from lightrec.ranking.ensemble import EnsembleRanker
+from lightrec.ranking.new_items import NewItemRanker, best_spacing
+from lightrec.ranking.rankers import Ranker
+from lightrec.ranking.validation import FitSummary, Validation
+from lightrec.rerankers.base import Reranker
+from lightrec.signals import Signal, signals_for
+from lightrec.support.limits import TooLittleMemory
+
+log = logging.getLogger(__name__)
+
+_USUAL_SPACING = 2.0
+_LIGHTGCN = Default.named("lightrec.encoders.LightGCN")
+
+
+class Blend(Model):
+    """An ensemble: a weighted sum of several models' scores. After training, validation edges choose the weights."""
+
+    def __init__(
+        self,
+        main: Model = _LIGHTGCN,
+        others: Sequence[Model] = (),
+        weights: Sequence[float] | None = None,
+        budget: float | None = None,
+        reranker: Reranker | None = None,
+        signals: Sequence[Signal] | None = None,
+    ) -> None:
+        """
+        Args:
+            main: The model that model.loss trains, if any is. It alone ranks until the weights are chosen.
+            others: Models without parameters, and a Member for each further one that is trained.
+            weights: For the main model and each of the others, or null to have them chosen.
+            budget: Leave out a model that would take more arithmetic operations than this to solve and rank with.
+            reranker: As model.reranker, for a blend that is inside another.
+            signals: As model.signals, for that reranker.
+        """
+        super().__init__()
+        self.main, self.others = Default.build(main), nn.ModuleList(others)
+        size = 1 + len(others)
+        require(
+            weights is None or (len(weights) == size and min(weights) >= 0 < max(weights)),
+            f"weights must be {size} numbers, one for each model: none below 0, and not all 0.",
+        )
+        self.fixed_weights, self.budget = list(map(float, weights or ())), budget
+        self.reranker, self.signals = reranker, signals_for(reranker, signals)
+        self.register_state_dict_post_hook(_omit_unused_solutions)
+
+    @property
+    def weights(self) -> list[float]:
+        """The weight of the main model and of each of the others."""
+        return self.fixed_weights or self.chosen.get("weights") or [1.0, *[0.0] * len(self.others)]
+
+    @property
+    def reads_item_features(self) -> bool:  # type: ignore[override]
+        return any(member.reads_item_features for member in self.members())
+
+    def setup(self, graph: Graph) -> None:
+        super().setup(graph)
+        for other in self.members()[1:]:
+            require(
+                other.trainee() is None,
+                f"{(name := type(other.trainee()).__name__)} must be trained, so among a Blend's others it needs a "
+                f"loss and a sampler of its own. Give it as {{class_path: Member, init_args: {{encoder: {name}}}}}.",
+            )
+
+    def trainee(self) -> Any:
+        return self.main.trainee()
+
+    def in_use(self) -> Iterator[Model]:
+        yield self
+        for member, weight in zip(self.members(), self.weights, strict=True):
+            if weight or member.reads_item_features:
+                yield from member.in_use()
+
+    def ranker(self) -> Ranker:
+        return self.ranker_with()
+
+    def ranker_with(self, extra: SparseMatrix | None = None) -> Ranker:
+        used, is_new = self._used(), F.pad(self.graph.new_items, (0, extra.shape[0] if extra else 0), value=True)
+        readers = [member for member in self.members() if member.reads_item_features] if is_new.any() else []
+        # Until their spacing is chosen, validation spends no time on new items.
+        if not readers or (self._content() and "new_item_spacing" not in self.chosen and extra is None):
+            ranker = self._sum(used)
+        elif readers == list(used) == readers[:1]:
+            ranker = readers[0].ranker_with(extra)
+        else:
+            rankers = [reader.ranker_with(extra) for reader in readers]
+            # Weights that were chosen on old items say little about new ones.
+            weights = [used.get(reader, 0.0) if self.fixed_weights else 1.0 for reader in readers]
+            by_features = EnsembleRanker(rankers, weights) if len(rankers) > 1 and any(weights) else rankers[-1]
+            spacing = self.chosen.get("new_item_spacing", _USUAL_SPACING)
+            ranker = NewItemRanker(self.graph, self._sum(used), by_features, is_new, spacing)
+        return ranker if self.reranker is None else self.reranker.rerank(ranker, self.signals)
+
+    def calibrate(self, validation: Validation) -> FitSummary:
+        """Calibrate the members, then weigh them. What a member itself chose is told in the rows `member/row`."""
+        # New items are placed afterwards. Here they would favour the members that can rank them.
+        of_old_items, self.chosen = validation.of_old_items(), {}
+        is_weighing = bool(self.others) and not self.fixed_weights
+        if is_weighing and not len(of_old_items.users):
+            log.info("There are no validation edges to weigh the blend's parts on, so the first ranks alone.")
+            is_weighing = False
+        summary, rankers = self._calibrate_members(of_old_items, is_weighing)
+        spacing = _USUAL_SPACING
+        if is_weighing:
+            log.info("Weighing %s on the validation edges.", ", ".join(rankers))
+            candidates = Candidates.of(list(rankers.values()), of_old_items)
+            weights = candidates.best_weights()
+            summary |= self._keep_weights(dict(zip(rankers, weights.tolist(), strict=True)), candidates, of_old_items)
+            if (content := self._content()) and content.accuracy_on_new_items is not None:
+                spacing = best_spacing(content.accuracy_on_new_items, candidates, weights, validation)
+        if self._content():
+            self.chosen["new_item_spacing"], summary["new items/placement"] = spacing, {"spacing": spacing}
+        if self.reranker is not None:
+            self.reranker.chosen = {}
+            summary |= self.reranker.learn_to_rerank(self.ranker(), self.signals, validation)
+        return summary
+
+    def _calibrate_members(
+        self, validation: Validation, is_weighing: bool
+    ) -> tuple[dict[str, Mapping[str, float]], dict[str, Ranker]]:
+        """Return the members' summaries and, if they are to be weighed, the rankers of those that are affordable."""
+        summary: dict[str, Mapping[str, float]] = {}
+        rankers, in_use = {}, set(self.in_use())
+        for name, member in self._members_by_name().items():
+            if not (self._is_affordable(name, member) if is_weighing else member in in_use):
+                continue
+            try:
+                summary |= {f"{name}/{row}": values for row, values in member.calibrated(validation).items()}
+                if is_weighing:
+                    rankers[name] = member.ranker_with()
+            except TooLittleMemory as refusal:
+                if member is self.main or not is_weighing:
+                    raise
+                log.info("%s is left out: %s", name, refusal)
+        return summary, rankers
+
+    def _keep_weights(self, weights: dict[str, float], candidates: Candidates, validation: Validation) -> FitSummary:
+        """Store the weights of the members that were weighed, and return each beside that member's own accuracy."""
+        weights = {name: round(weight, 4) for name, weight in weights.items()}
+        self.chosen["weights"] = [weights.get(name, 0.0) for name in self._members_by_name()]
+        metric, alone = validation.metric, torch.eye(len(weights), device=validation.users.device)
+        return {
+            name: {"weight": weight, str(metric): validation.with_cold_users(candidates.accuracy(only_it, metric))}
+            for (name, weight), only_it in zip(weights.items(), alone, strict=True)
+        }
+
+    def _is_affordable(self, name: str, member: Model) -> bool:
+        if member is self.main or self.budget is None or member.operations() <= self.budget:
+            return True
+        log.info("%s is left out: on a log of this size it would exceed model.encoder.budget.", name)
+        return False
+
+    def _used(self) -> dict[Model, float]:
+        return {member: weight for member, weight in zip(self.members(), self.weights, strict=True) if weight}
+
+    def _sum(self, used: dict[Model, float]) -> Ranker:
+        rankers = [member.ranker_with() for member in used]
+        # A lone ranker serves as it is, unless it is an ensemble, whose members a reranker would take for ours.
+        is_alone = len(rankers) == 1 and not isinstance(rankers[0], EnsembleRanker)
+        return rankers[0] if is_alone else EnsembleRanker(rankers, list(used.values()))
+
+    def _content(self) -> Content | None:
+        return next((member for member in self.members() if isinstance(member, Content)), None)
+
+    def _members_by_name(self) -> dict[str, Model]:
+        """Name each member after its class, with a number from the second of a class on."""
+        named, counts = {}, Counter[str]()
+        for member in self.members():
+            counts[name := member.display_name] += 1
+            named[name if counts[name] == 1 else f"{name} {counts[name]}"] = member
+        return named
+
+
+def _omit_unused_solutions(blend: Blend, state: dict[str, Any], prefix: str, metadata: Any) -> None:
+    """Leave out the solution of a member that was given no weight, which would only make the checkpoint large."""
+    in_use = set(blend.in_use())
+    for name, model in blend.named_modules(prefix=prefix.removesuffix(".")):
+        if isinstance(model, ClosedForm) and model not in in_use:
+            state[f"{name}._extra_state"] = None

@@ -1,0 +1,77 @@
+"""The validation edges, as a model is given them to choose its settings."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from torch import Tensor
+
+from lightrec.data.dataset import Dataset
+from lightrec.data.graph import Graph
+from lightrec.ops import SparseMatrix
+from lightrec.ranking.accuracy import Accuracy
+from lightrec.ranking.fallback import Fallback, hits_of_one_list
+from lightrec.ranking.query import Query
+
+# What people are told about a choice: a row of numbers for each thing that was weighed. Nothing is restored from it.
+FitSummary = Mapping[str, Mapping[str, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """The users on whom settings are chosen, and the edges that their lists should find.
+
+    Attributes:
+        graph: The training graph.
+        users: The rows of the users who have both training and validation edges, (m). There may be none.
+        held_out: The validation edges, (all users, items).
+        metric: The run's monitored metric. Call it with hits by rank and the numbers of held-out items.
+        fallback: What ranks for the users without training edges, whatever the model.
+    """
+
+    graph: Graph
+    users: Tensor
+    held_out: SparseMatrix
+    metric: Accuracy
+    fallback: Fallback
+
+    @classmethod
+    def of(cls, dataset: Dataset, metric: Accuracy, fallback: Fallback, users: Tensor | None = None) -> Self:
+        """Return the validation edges of a data set, for these users (m) or for all."""
+        graph = dataset.graph
+        held_out = dataset.matrix("validation").to(graph.edges.device)
+        users = held_out.row_lengths().nonzero()[:, 0] if users is None else users.to(graph.edges.device)
+        return cls(graph, users[graph.user_degrees[users] > 0], held_out, metric, fallback)
+
+    @cached_property
+    def query(self) -> Query:
+        """The query for the lists of `users`, as the validation period begins."""
+        return replace(Query.of_graph(self.graph)[self.users], is_validation=True)
+
+    @property
+    def held_out_counts(self) -> Tensor:
+        """The number of validation edges of each of `users`: (m)."""
+        return self.held_out.row_lengths()[self.users]
+
+    def sample(self, most: int) -> Self:
+        """Return the validation of an even sample of at most so many users."""
+        return replace(self, users=self.users[:: max(math.ceil(len(self.users) / most), 1)])
+
+    def of_old_items(self) -> Self:
+        """Return the validation without the edges of new items, which only features can rank."""
+        rows, items = self.held_out.entries()
+        if (is_old := ~self.graph.new_items[items]).all():
+            return self
+        held_out = SparseMatrix.from_entries(rows[is_old], items[is_old], self.held_out.shape)
+        return replace(self, users=self.users[held_out.row_lengths()[self.users] > 0], held_out=held_out)
+
+    def with_cold_users(self, value: float) -> float:
+        """Turn the metric's mean over `users` into its mean over all users, including those without training edges."""
+        counts = self.held_out.row_lengths()
+        if not len(cold := ((counts > 0) & (self.graph.user_degrees == 0)).nonzero()[:, 0]):
+            return value
+        scores, share = self.fallback.counts(Query.of_graph(self.graph)), len(cold) / int((counts > 0).sum())
+        hits = hits_of_one_list(scores, self.held_out.take_rows(cold), self.metric.k)
+        return (1 - share) * value + share * self.metric(hits, counts[cold])

@@ -1,0 +1,86 @@
+"""The reranker interface, and the cross-fitting that every reranker inherits."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+import torch
+from torch import Tensor, nn
+
+from lightrec.ops.membership import EntrySet
+from lightrec.plugin.calibrated import Calibrated
+from lightrec.ranking.candidates import Candidates
+from lightrec.ranking.new_items import NewItemRanker
+from lightrec.ranking.query import in_chunks
+from lightrec.ranking.rankers import Ranker
+from lightrec.ranking.reranked import RerankedRanker, out_of_fold, shortlist
+from lightrec.ranking.validation import FitSummary, Validation
+
+_FOLDS = 4
+_LEAST_USERS = 100  # in a fold, with a hit on their shortlist
+
+
+class Shortlists(NamedTuple):
+    """The n best candidates of each of m validation users, all of whom have a hit among them.
+
+    Attributes:
+        features: For each candidate, minus the log of its rank, the models' scores and the signals, (m, n, f).
+        gains: At a held-out item, 1 over the user's number of them, and elsewhere 0, (m, n).
+        is_filler: True for the empty slots at the end of a short list, (m, n).
+    """
+
+    features: Tensor
+    gains: Tensor
+    is_filler: Tensor
+
+
+class Reranker(Calibrated):
+    """Learns from validation edges to reorder the top of each list. Write `fit` and `predictor`.
+
+    It is fitted four times, each without a quarter of the users, and is kept only if it helps on the users left out.
+    """
+
+    kind = "reranker"
+
+    @abstractmethod
+    def fit(self, shortlists: Shortlists) -> dict[str, Any]:
+        """Learn to put the gains first, and return what was learnt as tensors, numbers or text by name."""
+
+    @abstractmethod
+    def predictor(self, state: dict[str, Any]) -> Callable[[Tensor], Tensor]:
+        """Turn what `fit` returned into a function from candidates' features (m, n, f) to their scores (m, n)."""
+
+    def rerank(self, ranker: Ranker, signals: nn.ModuleList) -> Ranker:
+        """Return `ranker` with this second stage, or as it is if the stage has not been shown to help."""
+        if not self.chosen:
+            return ranker
+        if isinstance(ranker, NewItemRanker):  # new items are placed among the reranked old ones
+            return ranker.over(self.rerank(ranker.old, signals))
+        return RerankedRanker(ranker, signals, list(map(self.predictor, self.chosen["folds"])))
+
+    def learn_to_rerank(self, ranker: Ranker, signals: nn.ModuleList, validation: Validation) -> FitSummary:
+        """Calibrate the signals, and learn to improve the lists of `ranker`. Tell the gain, if there is one."""
+        self.chosen, validation = {}, validation.of_old_items()
+        if not len(users := validation.users):
+            return {}
+        summary = {
+            f"{type(signal).__name__}/{row}": values
+            for signal in cast(list[Calibrated], signals)
+            for row, values in (signal.calibrate(validation) or {}).items()
+        }
+        first_stage = ranker.old if isinstance(ranker, NewItemRanker) else ranker
+        chunks = (shortlist(first_stage, signals, chunk)[1:] for chunk in in_chunks(validation.query))
+        items, features = map(torch.cat, zip(*chunks, strict=True))
+        is_hit = EntrySet(validation.held_out.entries()).contains(users[:, None], items.clamp(min=0)) & (items >= 0)
+        folds = [(is_hit.any(1) & (users % _FOLDS != fold)).nonzero()[:, 0] for fold in range(_FOLDS)]
+        if min(map(len, folds)) < _LEAST_USERS:
+            return summary
+        gains = is_hit / validation.held_out_counts[:, None]
+        states = [self.fit(Shortlists(features[rows], gains[rows], items[rows] < 0)) for rows in folds]
+        scores = out_of_fold(list(map(self.predictor, states)), features, users)
+        rivals = Candidates(torch.stack([features[:, :, 0], scores], 2), items < 0, is_hit, validation.held_out_counts)
+        before, after = map(rivals.accuracy, torch.eye(2, device=users.device))
+        if after <= before:
+            return summary
+        self.chosen = {"folds": states}
+        return summary | {"reranker/gain": {"ndcg@100": round(after - before, 4)}}

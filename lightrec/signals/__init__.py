@@ -1,0 +1,8 @@
+"""Signals: what a reranker is told about each user and candidate, besides the models' scores."""
+
+from lightrec.signals.base import Signal
+from lightrec.signals.history import HistoryLength, OwnRecord
+from lightrec.signals.items import ItemTrend, RebuyRate
+from lightrec.signals.usual import signals_for as signals_for
+
+__all__ = ["HistoryLength", "ItemTrend", "OwnRecord", "RebuyRate", "Signal"]

@@ -1,0 +1,21 @@
+"""The signals that a reranker gets unless others are named."""
+
+from collections.abc import Sequence
+
+from torch import nn
+
+from lightrec.errors import require
+from lightrec.signals.base import Signal
+from lightrec.signals.history import HistoryLength, OwnRecord
+from lightrec.signals.items import ItemTrend, RebuyRate
+
+USUAL_SIGNALS = (ItemTrend, HistoryLength, RebuyRate, OwnRecord)
+
+
+def signals_for(reranker: nn.Module | None, signals: Sequence[Signal] | None) -> nn.ModuleList:
+    """Return the given signals, or else the usual ones. Without a reranker there are none, and others are refused."""
+    if reranker is not None:
+        return nn.ModuleList([kind() for kind in USUAL_SIGNALS] if signals is None else signals)
+    for kind in map(type, signals or ()):
+        require(kind in USUAL_SIGNALS, f"Only a reranker reads the signal {kind.__name__}. Add --model.reranker MLP.")
+    return nn.ModuleList()

@@ -1,0 +1,57 @@
+"""Measuring a log, for the plan."""
+
+import logging
+import math
+from pathlib import Path
+
+from lightrec.data.datamodule import InteractionData
+from lightrec.data.dataset import Dataset
+from lightrec.data.profile import Profile
+from lightrec.encoders import RecencyRidge, SequenceEncoder, SequentialRidge
+from lightrec.ranking.accuracy import LONG_NDCG
+from lightrec.ranking.fallback import Fallback
+from lightrec.ranking.validation import Validation
+from lightrec.storage import checkpoint
+from lightrec.support.limits import TooLittleMemory
+
+log = logging.getLogger(__name__)
+
+_LEAST_USERS, _MOST_USERS = 200, 4000
+_CLEAR_LEAD = 1.15
+
+
+def profile_of(data: InteractionData, init_from: Path | None = None) -> Profile:
+    """Read and measure a log. For a fit that starts from an earlier run, order matters if it did for that run."""
+    dataset, graph = data.dataset, data.dataset.graph
+    is_ordered = graph.histories.times is not None or data.splitting.split == "leave_one_out"
+    return Profile(
+        events=len(graph.histories.items),
+        edges=graph.num_edges,
+        items=graph.num_items,
+        is_ordered=is_ordered,
+        repeats=dataset.repeats,
+        has_item_features="item" in dataset.features,
+        order_matters=is_ordered and (_read_sequences(init_from) if init_from else _order_helps(dataset)),
+    )
+
+
+def _read_sequences(run: Path) -> bool:
+    return isinstance(checkpoint.restore(run).parts.encoder.trainee(), SequenceEncoder)
+
+
+def _order_helps(dataset: Dataset) -> bool:
+    """Say whether a linear model that reads the order clearly beats one that does not, on validation edges."""
+    validation = Validation.of(dataset, LONG_NDCG, Fallback())
+    if len(validation.users) < _LEAST_USERS:
+        return False
+    log.info("Checking whether the order of events predicts the next one.")
+    sample, accuracies = validation.sample(_MOST_USERS), []
+    for model in (SequentialRidge(), RecencyRidge(half_life=None if dataset.repeats else math.inf)):
+        model.setup(dataset.graph)
+        try:
+            accuracies.append(model.validation_accuracy(sample))
+        except TooLittleMemory:
+            return False
+    if helps := accuracies[0] > _CLEAR_LEAD * accuracies[1]:
+        log.info("Order matters in this log.")
+    return helps

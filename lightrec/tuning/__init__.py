@@ -1,1 +1,0 @@
-"""Searching for settings with Optuna, on validation edges."""
