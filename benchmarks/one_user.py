@@ -1,8 +1,8 @@
-"""One user's top 20 from a run, beside the same from the first release's MF, and a cold command beside its imports.
+"""One user's top 20 from a run, beside the same from an MF, and a cold command beside its imports.
 
-LIGHTREC_DATA=... python benchmarks/one_user.py RUN TITLES RELEASE
+LIGHTREC_DATA=... python benchmarks/one_user.py RUN TITLES
 
-RUN is `default` on movielens-small, TITLES is its movies.csv, and RELEASE is a checkout of the first release.
+RUN is `default` on movielens-small, and TITLES is its movies.csv.
 """
 
 import sys
@@ -25,13 +25,12 @@ print((time.perf_counter() - start) / len(users))
 
 
 if __name__ == "__main__":
-    run, titles, release = (str(Path(path).absolute()) for path in sys.argv[1:])
+    run, titles = (str(Path(path).absolute()) for path in sys.argv[1:])
     with tempfile.TemporaryDirectory() as folder:
         fit = f"-m lightrec fit --config=mf --data.name=movielens-small --trainer.max_epochs=1 --out={folder}"
-        python(*fit.split(), "--report=false", within=release)
+        python(*fit.split(), "--report=false")
         timers = {
-            "The first release's MF": lambda: float(python("-c", CALLS, folder, within=release)),
-            "That MF, now": lambda: float(python("-c", CALLS, folder)),
+            "An MF": lambda: float(python("-c", CALLS, folder)),
             "The run, with titles": lambda: float(python("-c", CALLS, run, titles)),
             "Importing torch and polars": partial(timed, lambda: python("-c", "import torch, polars")),
             "A cold `recommend --user`": partial(timed, lambda: python("-m", "lightrec", "recommend", run, "--user=1")),

@@ -9,7 +9,7 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from lightrec import InteractionData, RecallAtK, load
+from lightrec import InteractionData, RecallAtK, load, Ranker
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.ranking.rankers import DotRanker
 from lightrec.training.stages import run_fit
@@ -45,16 +45,23 @@ OURS = {
 def ours(arguments: list[str]) -> Curve:
     with quiet_fit([*arguments, "--data.split=random", f"--data.validation_users={USERS}"]) as cli:
         cli.fit.train()
+        if not cli.model.parts.learns:  # it has no epochs, and so one point
+            cli.fit.calibrate()
+            return [(cli.fit.recorder.clock.train, sample_recall(cli.model.parts.ranker(), cli.datamodule))]
     return [(row["seconds"], row["validation/recall@20"]) for row in cli.fit.recorder.curves]
+
+
+def sample_recall(ranker: Ranker, data: InteractionData) -> float:
+    evaluation = Evaluation(ranker, data.dataset, "validation", [20])
+    evaluation.update(data.val_dataloader().users)
+    return evaluation.compute()["recall@20"]
 
 
 def theirs(peer: Peer, data: InteractionData, stretches: list[int]) -> Curve:
     curve, seconds = [], 0.0
     for steps in stretches:
         seconds += peer.train(steps)
-        evaluation = Evaluation(DotRanker(*peer.vectors()), data.dataset, "validation", [20])
-        evaluation.update(data.val_dataloader().users)
-        curve.append((seconds, evaluation.compute()["recall@20"]))
+        curve.append((seconds, sample_recall(DotRanker(*peer.vectors()), data)))
     return curve
 
 

@@ -43,7 +43,7 @@ def print_parts(seeds: list[Fitted]) -> None:
 
 def trained_part(fitted: Fitted) -> float:
     saved = checkpoint.restore(fitted.folder / checkpoint.REFIT)
-    ranker = replace(saved.parts, encoder=saved.parts.encoder.main).ranker()
+    ranker = saved.parts.of_trainee().ranker()
     return evaluate(ranker, saved.dataset, "test", [20])["recall@20"]
 
 

@@ -58,11 +58,8 @@ def peak_bytes(usage: Any) -> int:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def python(*arguments: str, within: str | None = None) -> str:
-    """`within` is a checkout, whose lightrec is then the one imported."""
-    environment = os.environ | ({"PYTHONPATH": within} if within else {})
-    done = subprocess.run([sys.executable, *arguments], cwd=within, env=environment, capture_output=True, check=True)
-    return done.stdout.decode()
+def python(*arguments: str) -> str:
+    return subprocess.run([sys.executable, *arguments], capture_output=True, check=True).stdout.decode()
 
 
 def table(models: dict[str, list[str | dict[str, Any]]], flags: Sequence[str], folder: Path) -> pl.DataFrame:
