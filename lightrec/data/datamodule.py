@@ -167,8 +167,7 @@ class InteractionData(LightningDataModule):
             "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
         )
         protocol, tables = self._protocol_in_use, list(self._given_tables())
-        reading = replace(self.reading, columns=replace(self.reading.columns, may_guess=protocol > 1))
-        given, layout = reading.read(self.sources) if self.name is None else reading.read_named(self.name)
+        given, layout = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
         return prepare(given, layout, self.filters, self.splitting, protocol, self.repeats, self.half_life, tables)
 
     def _given_tables(self) -> Iterator[FeatureTable]:

@@ -20,7 +20,7 @@ class Filters:
     min_item_edges: int
 
     def without_dislikes(self, events: pl.DataFrame) -> "Filters":
-        """The same, but so that an edge of negative weight is dropped, unless `min_weight` says otherwise."""
+        """Return filters that also drop the edges of negative weight, unless `min_weight` says otherwise."""
         has_some = self.min_weight is None and "weight" in events and (events["weight"] < 0).any()
         if not has_some:
             return self

@@ -27,7 +27,7 @@ def to_hetero_data(dataset: Dataset) -> Any:
 
 
 def hetero_frames(graph: Any, edge_type: EdgeType | None) -> list[pl.DataFrame | None]:
-    """The log and, where the graph has them, its validation and test edges."""
+    """Return the log and, where the graph has them, its validation and test edges."""
     if edge_type is None:
         forward = [kind for kind in graph.edge_types if not kind[1].startswith("rev_")]
         require(len(forward) == 1, f"Say which edge_type leads from users to items. The graph has {forward}.")
@@ -44,15 +44,8 @@ def hetero_frames(graph: Any, edge_type: EdgeType | None) -> list[pl.DataFrame |
         )
 
     extras = [pl.Series(name, store[name].cpu().numpy()) for name in ("time", "edge_weight") if name in store]
+    # Held-out edges carry no times or weights, but the settings may name the log's columns for them too.
+    fillers = [pl.lit(column.max()).alias(column.name) for column in extras]
     held_out = [store.get(f"{part}_edge_index") for part in ("validation", "test")]
-    given = [None if index is None or not index.numel() else frame(index) for index in held_out]
-    return [frame(store.edge_index).with_columns(extras), *(_like(part, extras) for part in given)]
-
-
-def _like(held_out: pl.DataFrame | None, extras: list[pl.Series]) -> pl.DataFrame | None:
-    """Held-out edges carry no times or weights, but the columns that the log has may be asked of them."""
-    return (
-        None
-        if held_out is None
-        else held_out.with_columns(pl.lit(column.max()).alias(column.name) for column in extras)
-    )
+    given = [None if index is None or not index.numel() else frame(index).with_columns(fillers) for index in held_out]
+    return [frame(store.edge_index).with_columns(extras), *given]

@@ -1,4 +1,4 @@
-"""The one owner of raw ids."""
+"""Raw ids, and the rows that stand for them."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 _FEW = 1000
+_WHOLE_NUMBER = r"^0*(-?\d+)(?:\.0)?$"
 
 
 class Ids:
@@ -23,7 +24,7 @@ class Ids:
 
     @classmethod
     def of(cls, column: pl.Series) -> Ids:
-        """The distinct ids of a column. Shorter ones come first, so numbers keep their natural order."""
+        """Return the distinct ids of a column. Shorter ones come first, so numbers keep their natural order."""
         ids = pl.col("id")
         return cls(column.unique().to_frame("id").sort(ids.str.len_bytes(), ids)["id"])
 
@@ -37,7 +38,7 @@ class Ids:
         return isinstance(other, Ids) and self._ids.equals(other._ids)
 
     def rows(self, ids: Iterable[Any]) -> Tensor:
-        """The row of each id, or -1 for an unknown one."""
+        """Return the row of each id, or -1 for an unknown one."""
         ids = self.spell(ids)
         if len(ids) <= _FEW:  # a cast goes over all the known ids, however few it is given
             return torch.from_numpy(np.array([self._row_of.get(one, -1) for one in ids.to_list()], dtype=np.int64))
@@ -45,7 +46,7 @@ class Ids:
         return torch.from_numpy(codes.cast(pl.Int64).fill_null(-1).to_numpy(writable=True))
 
     def spell(self, ids: Iterable[Any]) -> pl.Series:
-        """Ids of any type as text. The float 1.0 is `1`, as in a frame's column, unless only `1.0` is known."""
+        """Return ids of any type as text. The float 1.0 is `1`, as in a frame's column, unless only `1.0` is known."""
         if isinstance(ids, Ids):
             return ids._ids
         if isinstance(ids, pl.Series) and ids.dtype == pl.String:
@@ -54,7 +55,7 @@ class Ids:
         return pl.Series(values=list(map(self._text, values)), dtype=pl.String)
 
     def at(self, rows: Tensor) -> pl.Series:
-        """The ids in these rows."""
+        """Return the ids in these rows."""
         return self._ids[as_index(rows.cpu().numpy())]
 
     def to_list(self) -> list[str]:
@@ -73,20 +74,28 @@ class Ids:
         return {one: row for row, one in enumerate(self.to_list())}
 
     @cached_property
+    def _padded(self) -> dict[str, str]:
+        """The ids that are whole numbers with a `.0` or leading zeros, by their bare number."""
+        padded = self._ids.filter(self._ids.str.starts_with("0") | self._ids.str.ends_with(".0"))
+        return {number: one for number, one in zip(padded.str.extract(_WHOLE_NUMBER), padded, strict=True) if number}
+
+    @cached_property
     def _enum(self) -> pl.Enum:
         return pl.Enum(self._ids)
 
 
 def other_spellings(missed: pl.Series, known: Ids) -> Iterator[tuple[str, str, int]]:
-    """An export that had empty cells often spells its whole numbers as floats.
+    """Find the missed ids that are known with a `.0` or leading zeros added or dropped, as exports do to numbers.
 
-    If `missed` ids are known with a `.0` more, or one less: the first as known, that one as given, and how many.
+    If there are any, yield the first as it is known, that one as it was given, and how many there are.
     """
-    for other in (missed + ".0", missed.str.strip_suffix(".0")):
-        if hits := (known.rows(other) >= 0).nonzero()[:, 0].tolist():
-            yield other[hits[0]], missed[hits[0]], len(hits)
+    numbers = missed.str.extract(_WHOLE_NUMBER)
+    if numbers.count():
+        twins = [one if one in known._row_of else known._padded.get(one, "") for one in numbers]
+        if hits := [place for place, twin in enumerate(twins) if twin]:
+            yield twins[hits[0]], missed[hits[0]], len(hits)
 
 
 def as_index(places: np.ndarray) -> pl.Series:
-    """Places in a series, in the one type that polars takes without checks and casts of its own."""
+    """Return places in a series in the one type that polars takes without checks and casts of its own."""
     return pl.Series(places.astype(np.uint32))

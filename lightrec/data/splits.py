@@ -2,7 +2,6 @@
 
 import logging
 import math
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -11,11 +10,12 @@ import polars as pl
 
 from lightrec.data.events import HELD_OUT, PARTS, Part
 from lightrec.data.ids import Ids
+from lightrec.data.io import warn
 from lightrec.data.io.events import PAIR, Frames
 from lightrec.data.io.lookups import ID, read_lookup
-from lightrec.data.io.values import parse_times
+from lightrec.data.io.types import typed
 from lightrec.data.trends import DAY
-from lightrec.errors import LightrecError, LightrecWarning, counted, require
+from lightrec.errors import LightrecError, counted, require
 
 log = logging.getLogger(__name__)
 
@@ -78,17 +78,15 @@ class Splitting:
             return self.by_date(given)
         validation_share = 0 if "validation" in given else self.validation_share
         test_share = 0 if "test" in given else self.test_share
-        if split == "latest":
-            cut = split_latest(edges, validation_share, test_share)
-        elif split == "leave_one_out":
-            cut = leave_one_out(edges, validation_share > 0, test_share > 0)
+        if split in ("latest", "leave_one_out"):  # of equal times, or without times, the later row counts as later
+            ordered = edges.sort("time", maintain_order=True) if "time" in edges else edges
+            counts = (_count(of) if split == "latest" else pl.lit(int(of > 0)) for of in (validation_share, test_share))
+            cut = _hold_out_last(ordered, *counts)
         elif split == "random":
             cut = split_random(edges, validation_share, test_share, self.seed)
         elif split == "new_items":
-            require(
-                self.test_items is None or "test" not in given,
-                "The test edges are given, so data.test_items has no use.",
-            )
+            if "test" in given:
+                require(self.test_items is None, "The test edges are given, so data.test_items has no use.")
             cut = split_new_items(edges, validation_share, test_share, self.test_items, self.seed)
         else:
             cut = split_date(edges, None, None)
@@ -112,12 +110,11 @@ class Splitting:
             advice = f"{span} Check the dates, and leave out any mistyped one with --data.where."
             require(len(cut[part]), f"{setting} leaves no {part} edges. {advice}")
             if len(cut[part]) < _NEARLY_NOTHING * len(given["train"]):
-                message = f"{setting} leaves only {counted(len(cut[part]), f'{part} event')}. {advice}"
-                warnings.warn(message, LightrecWarning, stacklevel=2)
+                warn(f"{setting} leaves only {counted(len(cut[part]), f'{part} event')}. {advice}")
         return {**cut, **given, "train": cut["train"]}
 
     def _starts(self, given: Frames) -> dict[Part, tuple[int, str]]:
-        """When each part that is cut begins, and the setting that says so."""
+        """Return when each part that is cut begins, and the setting that says so."""
         if self.validation_days is None and self.test_days is None:
             dates = {part: getattr(self, f"{part}_from") for part in HELD_OUT}
             return {part: (_moment(part, at), f"data.{part}_from {at}") for part, at in dates.items() if at is not None}
@@ -132,14 +129,13 @@ class Splitting:
         return starts
 
     def describe(self, edges: Frames, given: Frames) -> None:
-        origins: dict[Part, str] = {
-            part: " (given)" if part in given else f" ({self._method(given)})" for part in HELD_OUT
-        }
-        sizes = [f"{len(edges[part]):,} {part}{origins.get(part, '')}" for part in PARTS if len(edges[part])]
+        """Say how many edges each part has, and where the held-out ones came from."""
+        origins = {"train": ""} | {part: f" ({'given' if part in given else self._method(given)})" for part in HELD_OUT}
+        sizes = [f"{len(edges[part]):,} {part}{origins[part]}" for part in PARTS if len(edges[part])]
         log.info("Edges: %s.", ", ".join(sizes))
 
     def note_ties(self, parts: Frames, given: Frames) -> None:
-        """Of users whose rows were cut apart among equal times."""
+        """Say for how many users the split falls among equal times."""
         if "time" not in given["train"] or self._method(given) not in ("latest", "leave_one_out"):
             return
         cut = [parts[part] for part in PARTS if part == "train" or part not in given]
@@ -166,16 +162,11 @@ class Splitting:
 
 
 def how_to_hold_out(part: Part) -> str:
-    """The remedy for a run that has no such edges."""
+    """Return the remedy for a run that has no edges in this part."""
     return (
         f"Fit with --data.split random or latest and a --data.{part}_share above 0, with --data.{part}_days above 0, "
         f"or with a --data.{part}_path."
     )
-
-
-def split_latest(edges: pl.DataFrame, validation_share: float, test_share: float) -> Frames:
-    """Hold out each user's most recent edges. Of equal times, the later row counts as more recent."""
-    return _hold_out_last(edges.sort("time", maintain_order=True), _count(validation_share), _count(test_share))
 
 
 def split_random(edges: pl.DataFrame, validation_share: float, test_share: float, seed: int) -> Frames:
@@ -205,19 +196,13 @@ def split_date(edges: pl.DataFrame, validation_from: int | None, test_from: int 
     return _parts(edges, validation, test)
 
 
-def leave_one_out(edges: pl.DataFrame, validation: bool, test: bool) -> Frames:
-    """Hold out each user's last edge, and the one before. Without times, the order of the rows decides."""
-    ordered = edges.sort("time", maintain_order=True) if "time" in edges else edges
-    return _hold_out_last(ordered, pl.lit(int(validation)), pl.lit(int(test)))
-
-
 def _count(share: float) -> pl.Expr:
-    """That share of a user's edges, rounded, and at least 1 unless the share is 0."""
+    """Return that share of a user's edges, rounded, and at least 1 unless the share is 0."""
     return (pl.len() * share + 0.5).floor().cast(pl.Int64).clip(lower_bound=int(share > 0))
 
 
 def _hold_out_last(edges: pl.DataFrame, validation: pl.Expr, test: pl.Expr) -> Frames:
-    """So many of each user's edges, but never the first."""
+    """Hold out so many of each user's last edges, but never the first."""
     size = pl.len().cast(pl.Int64)
     test = pl.min_horizontal(test, size - 1)
     validation = pl.min_horizontal(validation, size - 1 - test)
@@ -234,4 +219,4 @@ def _moment(part: Part, start: str | int) -> int:
     def fault(row: int, problem: str) -> LightrecError:
         return LightrecError(f"data.{part}_from {start!r} is not a clear date. Write it like 2024-03-31.")
 
-    return parse_times(pl.Series([str(start)]), None, fault)[0]
+    return typed(pl.Series([str(start)]), "time", fault=fault)[0]

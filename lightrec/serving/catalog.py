@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,10 +16,12 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.features import kinds
 from lightrec.data.features.later import new_items
 from lightrec.data.ids import Ids
-from lightrec.data.io.cells import as_text
+from lightrec.data.io import warn
 from lightrec.data.io.conditions import columns_in, meets
-from lightrec.data.io.lookups import ID, one_row_each, title_column
-from lightrec.errors import LightrecError, LightrecWarning, counted, require, suggest
+from lightrec.data.io.lookups import ID, one_row_each
+from lightrec.data.io.roles import column_named, find_column, place_of
+from lightrec.data.io.types import as_text, typed
+from lightrec.errors import LightrecError, counted, require
 from lightrec.parts import Parts
 from lightrec.ranking import Ranker
 
@@ -36,7 +36,8 @@ class _Values(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
-    """
+    """The items that can be listed, with their ranker and their columns.
+
     Attributes:
         items: The log's, and then any new ones.
         ranker: It scores them all.
@@ -57,10 +58,10 @@ class Catalog:
 
     @classmethod
     def of(cls, parts: Parts, dataset: Dataset, rows: pl.DataFrame | None = None) -> Catalog:
-        """From a lookup of today's items, whose new ones replace those that the fit's own table had."""
+        """Build the catalogue from a lookup of today's items, whose new ones replace those of the fit's table."""
         table, graph = None if rows is None else one_row_each(rows), dataset.graph
         reads_features = parts.reads_item_features(parts.encoder)
-        extra, features = new_items(dataset, table, _warn) if reads_features else (Ids([]), None)
+        extra, features = new_items(dataset, table, warn) if reads_features else (Ids([]), None)
         items = Ids(pl.concat([ids.spell(ids) for ids in (dataset.items, extra)])) if len(extra) else dataset.items
         ranker = parts.ranker_of(parts.encoder, features.to(graph.edges.device) if features and len(extra) else None)
         is_new = F.pad(graph.new_items & reads_features, (0, len(extra)), value=True).cpu()
@@ -74,29 +75,18 @@ class Catalog:
 
     @cached_property
     def titles(self) -> pl.Series | None:
-        if self.table is None or (name := title_column(self.table)) is None:
+        if self.table is None or (place := find_column("title", self.table.columns[2:])) is None:
             return None
-        return as_text(self.table[name]).alias("title")
+        return as_text(self.table.to_series(2 + place)).alias("title")
 
     def meeting(self, where: str) -> Tensor:
-        """True for the items that meet an SQL condition: (items). Numbers are read as a fit reads them."""
-        columns = [self._column(name, "--where").rename(name) for name in columns_in(where, "--where")]
-        columns = [kinds.without_placeholders(of) if _spelling_of(of) else of for of in columns]
-        faults = []
-        for are_numbers in itertools.product(*map(_as_numbers_or_not, columns)):
-            read = [_numbers(of) if is_number else of for of, is_number in zip(columns, are_numbers, strict=True)]
-            try:
-                is_met = meets(where, read, len(self.items), None, "the catalogue", "--where")
-            except LightrecError as fault:
-                faults.append(fault)
-                continue
-            for text, numbers in itertools.compress(zip(columns, read, strict=True), are_numbers):
-                self._check_numbers(text, numbers)
-            return is_met.fill_null(False).to_torch()
-        raise faults[0]
+        """Return whether each item meets an SQL condition: (items)."""
+        columns = {name: self._column(name, "--where") for name in columns_in(where, "--where")}
+        table = pl.DataFrame({ID: self.items.spell(self.items), **columns})
+        return meets(where, table, lambda row: f"for {table[ID][row]!r}", "--where").fill_null(False).to_torch()
 
     def having(self, values: Mapping[str, Sequence[Any]]) -> Tensor:
-        """True for the items that have, in each of these columns, one of its values: (items)."""
+        """Return whether each item has, in each of these columns, one of its values: (items)."""
         kept = torch.ones(len(self.items), dtype=torch.bool)
         for name, wanted in values.items():
             rows, are_tags, cells = self._values(name, "filter")
@@ -107,7 +97,7 @@ class Catalog:
         return kept
 
     def groups(self, name: str) -> Tensor:
-        """A number for each of an item's values in this column, and then -1: (items, the most that any has)."""
+        """Return a number for each of an item's values in this column, padded with -1: (items, most values)."""
         if name not in self._groups:
             rows, _, cells = self._values(name, "max_per")
             if cells is not None and cells.str.contains(">", literal=True).any():  # paths may all share their root
@@ -121,8 +111,8 @@ class Catalog:
     def _values(self, name: str, rule: str) -> _Values:
         if name not in self._exploded:
             column = self._column(name, rule)
-            are_tags = kinds.column_named(name, self.tagged) is not None or _holds_tags(column)
-            rows = (kinds.tags(column) if are_tags else as_text(column)).to_frame("value").with_row_index("item")
+            are_tags = place_of([name], self.tagged) is not None or kinds.holds_tags(column)
+            rows = (typed(column, "tags") if are_tags else as_text(column)).to_frame("value").with_row_index("item")
             if are_tags:
                 rows = rows.explode("value", empty_as_null=False).with_columns(pl.col("value").str.to_lowercase())
             cells = column if are_tags and column.dtype == pl.String else None
@@ -132,52 +122,16 @@ class Catalog:
     def _column(self, name: str, rule: str) -> pl.Series:
         if self.table is None:
             raise LightrecError(f"{rule} needs the items' columns. Give them with --catalog.")
-        header = self.table.columns[1:]
-        if (found := kinds.column_named(name, header)) is None:
-            raise LightrecError(f"{rule}: the catalogue has no column {name!r}. {suggest(name, header)}")
+        found = column_named(name, self.table.columns[1:], f"{rule}: the catalogue")
         if self.repeated is not None and len(self.repeated):
             _warn_of_disagreement(self.repeated[ID], self.repeated[found], rule)
         return self.table[found]
-
-    def _check_numbers(self, text: pl.Series, numbers: pl.Series) -> None:
-        """A few cells that are no numbers count as empty. More of them are an error."""
-        if len(odd := (kinds.without_placeholders(text).is_not_null() & numbers.is_null()).arg_true()):
-            problem = (
-                f"--where needs numbers in {text.name}, but the catalogue has {counted(len(odd), 'other cell')} "
-                f"there, such as {text[odd[0]][:80]!r} for {self.items.spell(self.items)[odd[0]]!r}."
-            )
-            require(kinds.spelling_of(text), problem)
-            _warn(f"{problem} Those count as empty.")
-
-
-def _holds_tags(column: pl.Series) -> bool:
-    """A comma may be part of a name, so it takes the whole column to tell. A bar never is."""
-    if column.dtype.base_type() in (pl.List, pl.Array):
-        return True
-    return as_text(column).str.contains("|", literal=True).any() or kinds.recognised(column) == "tags"
-
-
-def _spelling_of(column: pl.Series) -> str | None:
-    return kinds.spelling_of(column) if column.dtype == pl.String else None
-
-
-def _as_numbers_or_not(column: pl.Series) -> list[bool]:
-    """In the order to try. As text, `$100` would be less than `$20`; as floats, long codes would merge."""
-    spelling = _spelling_of(column)
-    if column.dtype != pl.String or "%" in (spelling or ""):  # a date's format has one
-        return [False]
-    are_whole = column.cast(pl.Int64, strict=False).count() == column.count()
-    return [True, False] if spelling and not are_whole else [False, True]
-
-
-def _numbers(column: pl.Series) -> pl.Series:
-    return kinds.numbers(column, _spelling_of(column) or ".,").alias(column.name)
 
 
 def _warn_of_disagreement(ids: pl.Series, cells: pl.Series, rule: str) -> None:
     distinct = pl.DataFrame([ids, cells]).drop_nulls().unique(maintain_order=True)[ID]
     if len(torn := distinct.filter(distinct.is_duplicated()).unique(maintain_order=True)):
-        _warn(
+        warn(
             f"{rule}: the catalogue has rows that disagree in {cells.name} for {counted(len(torn), 'item')}, such as "
             f"{torn[0]!r}. The commonest value counts, or else the first."
         )
@@ -189,9 +143,7 @@ def _check_ids(listed: pl.Series, items: Ids, dataset: Dataset, reads_features: 
     require(not is_unknown.all(), f"The catalogue has none of the run's items. {looks}")
     is_whole = 2 * len(listed) >= len(dataset.items)  # a short table may well list new items alone
     if is_whole and not (dataset.items.rows(listed) >= 0).any():
-        _warn(f"The catalogue has none of the log's items, so all of its own count as new. {looks}")
-    else:
-        _warn_of_respelt_ids(listed, dataset.items)
+        warn(f"The catalogue has none of the log's items, so all of its own count as new. {looks}")
     if reads_features:
         is_unknown &= dataset.features["item"].filtered.rows(listed) < 0
     if is_unknown.any():
@@ -201,31 +153,12 @@ def _check_ids(listed: pl.Series, items: Ids, dataset: Dataset, reads_features: 
         )
         example = listed.filter(is_unknown.numpy())[0]
         message = f"The catalogue's {counted(int(is_unknown.sum()), 'new item')}, such as {example!r}, cannot be ranked"
-        _warn(f"{message}: {cause}.")
-
-
-def _warn_of_respelt_ids(listed: pl.Series, logged: Ids) -> None:
-    """A spreadsheet drops leading zeros, and so spoils only the ids that have some."""
-
-    def lacking(ids: pl.Series, others: Ids) -> pl.DataFrame:
-        own = ids.filter((others.rows(ids) < 0).numpy())
-        return pl.DataFrame({"id": own, "number": own.str.extract(r"^0*(\d+)(?:\.0)?$")})
-
-    new, unlisted = lacking(listed, logged), lacking(logged.spell(logged), Ids(listed))
-    if len(twins := new.join(unlisted, "number", maintain_order="left")):
-        _warn(
-            f"Ids are exact: the catalogue has {counted(len(twins), 'item')} that the log spells otherwise, such as "
-            f"{twins['id'][0]!r} for {twins['id_right'][0]!r}. Those count as new."
-        )
+        warn(f"{message}: {cause}.")
 
 
 def _spellings(value: Any) -> list[str]:
-    """As a table's text may have it."""
+    """Return the ways in which a table's text may spell a value."""
     text = str(value)
     if isinstance(value, bool):
         return [text, text.lower(), text.upper()]
     return [text] if isinstance(value, str) else [whole := text.removesuffix(".0"), f"{whole}.0"]
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, LightrecWarning, stacklevel=3)

@@ -21,7 +21,7 @@ import xlsxwriter
 from helpers import named_edges
 from lightrec import InteractionData, LightrecError, LightrecWarning, load
 from lightrec.data import Ids
-from lightrec.data.io import delimited
+from lightrec.data.io import dialect as dialects
 from lightrec.data.io.lookups import ID, read_lookup, read_titles
 
 LAYOUT = {"encoding": None}
@@ -83,7 +83,7 @@ def test_a_quote_never_swallows_rows_in_silence():
 
 @pytest.mark.parametrize("seed", range(12))
 def test_whatever_the_csv_module_writes_is_read_back(seed, monkeypatch):
-    monkeypatch.setattr(delimited, "_CHARACTERS_PER_PIECE", 50)
+    monkeypatch.setattr(dialects, "_CHARACTERS_PER_PIECE", 50)
     chance, text = random.Random(seed), io.StringIO()
     wanted = ["x" + "".join(chance.choices('ab ,;"é€\t|', k=chance.randrange(6))) + "y" for _ in range(40)]
     dialect = chance.choice([{}, {"quoting": csv.QUOTE_ALL}, {"doublequote": False, "escapechar": "\\", "quoting": 1}])

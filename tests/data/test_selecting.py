@@ -101,7 +101,7 @@ def test_where_on_a_frames_own_types():
         ("Customer = a", "no column 'a'.*'single quotes'"),
         ("Quantity", "true or false for each row"),
         ("Quantity > 99", "no row meets"),
-        ("Invoice > 1", "holds nothing else"),
+        ("Invoice > 1", "needs numbers in Invoice.*'C2' on line 3"),
     ],
 )
 def test_a_condition_that_cannot_work(where, message):

@@ -14,12 +14,12 @@ import xlsxwriter
 
 from lightrec import LightrecError, LightrecWarning
 from lightrec.data import Ids
-from lightrec.data.io import frames
-from lightrec.data.io.columns import Columns
+from lightrec.data.io import open as opening
 from lightrec.data.io.folders import would_read
 from lightrec.data.io.history import read_history
 from lightrec.data.io.lookups import ID, read_lookup, read_titles
 from lightrec.data.io.reading import Reading
+from lightrec.data.io.roles import Columns
 
 pytestmark = pytest.mark.filterwarnings("error::lightrec.LightrecWarning")
 
@@ -49,7 +49,7 @@ def sheet(*rows):
 
 
 def events(content, time_format=None, **columns):
-    reading = Reading("table", Columns(may_guess=True, **columns), time_format, None, None, needs_times=False)
+    reading = Reading("table", Columns(**columns), time_format, None, None, needs_times=False)
     return reading.read({"train": saved(content)})[0]["train"]
 
 
@@ -199,8 +199,8 @@ def test_a_row_that_equals_a_frames_column_numbers_is_an_event():
 
 
 def test_only_a_frames_used_columns_are_converted_whole(monkeypatch):
-    whole, convert = [], frames._from_pandas
-    monkeypatch.setattr(frames, "_from_pandas", lambda of: whole.extend([of.name] * (len(of) == 300)) or convert(of))
+    whole, convert = [], opening._from_pandas
+    monkeypatch.setattr(opening, "_from_pandas", lambda of: whole.extend([of.name] * (len(of) == 300)) or convert(of))
     events(pd.DataFrame({"user": "a", "item": range(300), "note": "n", "spent": timedelta(1)}))
     assert sorted(whole) == ["item", "user"]
 
@@ -252,7 +252,7 @@ def test_a_folders_columns_that_differ_in_one_file_stay_apart():
 
 @pytest.mark.parametrize(
     ("content", "warning"),
-    [("101, 102\n", "each id on its own line"), ("item,title\n101,a\n102.0,b\n", "has '102', where file has '102.0'")],
+    [("101, 102\n", "each id on its own line"), ("item,title\n101,a\n102.0,b\n", "such as '102.0' for '102'")],
 )
 def test_a_lookup_that_would_miss_says_why(content, warning):
     with pytest.warns(LightrecWarning, match=warning):

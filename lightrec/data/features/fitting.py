@@ -1,7 +1,6 @@
 """Learning from a table of items or of users how to vectorise it, and saying how."""
 
 import logging
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,16 +12,19 @@ from lightrec.data.features import kinds
 from lightrec.data.features.side import Features
 from lightrec.data.features.vectorizer import Column, blocks_of, side_by_side
 from lightrec.data.ids import Ids
-from lightrec.data.io.columns import USUAL_NAMES, place_of
+from lightrec.data.io import warn
 from lightrec.data.io.lookups import ID, Role, one_row_each, read_lookup
-from lightrec.errors import LightrecError, LightrecWarning, counted, require, suggest
+from lightrec.data.io.roles import USUAL_NAMES, column_named, place_of
+from lightrec.errors import counted, require
 
 log = logging.getLogger(__name__)
+
+_USELESS = "empty, constant, or an id or a link"
 
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """A table as it was given.
+    """A table of users or items, and the settings for learning from it.
 
     Attributes:
         source: A path or a frame.
@@ -38,7 +40,7 @@ class FeatureTable:
     def features(
         self, ids: Ids, all_logged: Ids, is_trained: Tensor, is_rare: Tensor, layout: dict[str, Any]
     ) -> Features | None:
-        """Fitted on the rows of those `ids` that are trained. None if no column is usable."""
+        """Fit the features on the rows of the trained `ids`. Return None if no column is usable."""
         rows = read_lookup(self.source, self.role, ids, layout)
         label = f"The {self.role} table"
         table = one_row_each(self._candidates(rows, layout))
@@ -59,7 +61,7 @@ class FeatureTable:
             not (self.names and left_out), f"{label}: {', '.join(left_out)} cannot be learnt from, being {_USELESS}."
         )
         if not columns:
-            warnings.warn(f"{label} has no column to learn from: each is {_USELESS}.", LightrecWarning, stacklevel=2)
+            warn(f"{label} has no column to learn from: each is {_USELESS}.")
             return None
         blocks = blocks_of(columns, table)
         matrix = side_by_side(blocks)
@@ -81,39 +83,27 @@ class FeatureTable:
         )
 
     def _candidates(self, rows: pl.DataFrame, layout: dict[str, Any]) -> pl.DataFrame:
-        """The ids, and the columns that were named. If the table is a log, its events' own columns describe nothing."""
+        """Return the ids and the columns to learn from: those named, or else all but those of a log's events."""
         table = kinds.with_vectors_joined(rows.drop(pl.selectors.by_index(1)))
         header = table.columns[1:]
         if self.names is not None:
-            chosen = []
-            for name in self.names:
-                if (found := kinds.column_named(name, header)) is None:
-                    raise LightrecError(f"The {self.role} table has no column {name!r}. {suggest(name, header)}")
-                chosen.append(found)
+            chosen = [column_named(name, header, f"The {self.role} table") for name in self.names]
             return table.select(pl.selectors.by_name(ID, *chosen))
         other = "user" if self.role == "item" else "item"
-        if (
-            place_of([str(layout.get(f"{other}_column")), USUAL_NAMES[other][0]], header) is None
-            or rows[ID].is_unique().all()
-        ):
+        has_both_ids = place_of([str(layout.get(f"{other}_column")), USUAL_NAMES[other][0]], header) is not None
+        if not has_both_ids or rows[ID].is_unique().all():
             return table
         # Such as the quantity or the invoice. What is an item's own is mostly the same in each of its rows.
         repeated = table.filter(table[ID].is_duplicated())
         commonest = repeated.select(ID).join(one_row_each(repeated), ID, "left", maintain_order="left")
         own = [name for name in header if (repeated[name].eq_missing(commonest[name])).sum() >= 0.9 * len(repeated)]
-        log.info(
-            "The %s table is a log. Left out, as they change from event to event: %s.",
-            self.role,
-            ", ".join(name for name in header if name not in own),
-        )
+        changing = ", ".join(name for name in header if name not in own)
+        log.info("The %s table is a log. Left out, as they change from event to event: %s.", self.role, changing)
         return table.select(pl.selectors.by_name(ID, *own))
 
 
-_USELESS = "empty, constant, or an id or a link"
-
-
 def _account(column: Column, cells: pl.Series, block: Any) -> str:
-    """How it was read."""
+    """Describe how a column was read."""
     size = {"category": "value", "tags": "tag", "text": "word", "number": "bin", "vector": "number"}[column.kind]
     unused = int((block.getnnz(axis=1) == 0).sum()) - cells.null_count()
     cause = (
@@ -124,5 +114,5 @@ def _account(column: Column, cells: pl.Series, block: Any) -> str:
 
 
 def _counts(*notes: tuple[int, str, str]) -> str:
-    """Each note is a count, its noun, and what is said of those."""
+    """Join the notes whose count is above 0. Each is a count, its noun, and what is said of those."""
     return "".join(f"; {counted(count, noun)}{said}" for count, noun, said in notes if count)

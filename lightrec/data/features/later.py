@@ -6,10 +6,10 @@ import polars as pl
 import torch
 
 from lightrec.data.dataset import Dataset
-from lightrec.data.features import kinds
 from lightrec.data.features.vectorizer import Column, blocks_of, cells_for, filled_from, side_by_side
 from lightrec.data.ids import Ids
 from lightrec.data.io.lookups import ID, Role
+from lightrec.data.io.types import typed
 from lightrec.errors import counted
 from lightrec.ops import SparseMatrix
 
@@ -17,7 +17,7 @@ Tell = Callable[[str], None]
 
 
 def new_items(dataset: Dataset, table: pl.DataFrame | None, tell: Tell) -> tuple[Ids, SparseMatrix]:
-    """Those that the log lacks, and their features: of this table, or without one, of the fit's."""
+    """Return the items that the log lacks and their features, from this table or else from the fit's."""
     features = dataset.features["item"]
     if table is None:
         return features.extra, features.of_extra
@@ -34,7 +34,7 @@ def new_items(dataset: Dataset, table: pl.DataFrame | None, tell: Tell) -> tuple
 
 
 def described(dataset: Dataset, role: Role, table: pl.DataFrame, tell: Tell) -> tuple[Ids, SparseMatrix]:
-    """The ids of the rows that have features, and those. What a row does not say comes from the fit's table."""
+    """Return the ids of the rows that have features, and those features. The fit's table fills in empty cells."""
     features = dataset.features[role]
     if table.is_empty():
         return Ids([]), features.of_extra.take_rows(torch.arange(0))
@@ -51,7 +51,7 @@ def described(dataset: Dataset, role: Role, table: pl.DataFrame, tell: Tell) -> 
 
 
 def _tell_of_other_lengths(column: Column, cells: pl.Series, ids: pl.Series, role: Role, tell: Tell) -> None:
-    lengths = kinds.vectors(cells).list.len()
+    lengths = typed(cells, "vector").list.len()
     if len(odd := ids.filter((lengths > 0) & (lengths != column.width))):
         tell(
             f"The {column.name} of {counted(len(odd), role)}, such as {odd[0]!r}, does not have {column.width} "

@@ -55,5 +55,5 @@ class Features:
 
 
 def _copied(values: dict[str, Any]) -> dict[str, Any]:
-    """A checkpoint's tensors are mapped from a file that may be replaced."""
+    """Copy the tensors, since a checkpoint's are mapped from a file that may be replaced."""
     return {name: of.to("cpu", copy=True) if torch.is_tensor(of) else of for name, of in values.items()}

@@ -14,9 +14,11 @@ from torch import Tensor
 
 from lightrec.data.features import kinds
 from lightrec.data.features.kinds import Kind
-from lightrec.data.io.cells import as_text
+from lightrec.data.io.roles import place_of
+from lightrec.data.io.types import as_text, typed
 from lightrec.errors import LightrecError
 from lightrec.ops import SparseMatrix
+from lightrec.support.extras import require_extra
 
 _MOST_TERMS = 2**17  # of one column
 _BINS, _FINE_PER_COARSE = 16, 4
@@ -45,18 +47,18 @@ class Column:
 
     @classmethod
     def fitted(cls, cells: pl.Series, kind: Kind, text_model: str | None) -> Column | None:
-        """None if no term is left."""
+        """Learn a column's terms, bins or mean from its cells. Return None if no term is left."""
         column = cls(cells.name, kind, model=text_model if kind == "text" else None)
         if column._is_dense:
             dim = None
             if kind == "vector":
-                lists = kinds.vectors(cells)
+                lists = typed(cells, "vector")
                 cells = lists.filter(lists.list.len() == (dim := kinds.usual_length(lists)))
             known = column._vectors(cells.drop_nulls().head(2048), dim)
             return replace(column, values=torch.from_numpy(known[known.any(1)].mean(0)))
         if kind == "number":
             spelling = str(kinds.spelling_of(cells))
-            edges = np.quantile(kinds.numbers(cells, spelling).drop_nulls().to_numpy(), np.arange(1, _BINS) / _BINS)
+            edges = np.quantile(typed(cells, "number", spelling).drop_nulls().to_numpy(), np.arange(1, _BINS) / _BINS)
             column = replace(column, edges=torch.from_numpy(edges), spelling=spelling)
         tfidf = column._tfidf(min_df=1 + (len(cells) >= _ROWS_FOR_PRUNING), max_features=_MOST_TERMS)
         try:
@@ -66,7 +68,7 @@ class Column:
         return replace(column, terms=tfidf.get_feature_names_out().tolist(), values=torch.from_numpy(tfidf.idf_))
 
     def block(self, cells: pl.Series) -> Any:
-        """A SciPy matrix, (cells, width)."""
+        """Return the features of these cells as a SciPy matrix, (cells, width)."""
         from scipy.sparse import csr_matrix
         from sklearn.preprocessing import normalize
 
@@ -93,25 +95,25 @@ class Column:
         return TfidfVectorizer(sublinear_tf=True, dtype=np.float32, **words, **settings)
 
     def _documents(self, cells: pl.Series) -> list[Any]:
-        """Texts, or else each cell's terms."""
+        """Return each cell's text, or for the other kinds, its terms."""
         if self.kind == "text":
             return as_text(cells).fill_null("").to_list()
         if self.edges is not None:  # near numbers share the coarse bin, and nearer ones the fine one too
-            numbers = kinds.numbers(cells, self.spelling).to_numpy()
+            numbers = typed(cells, "number", self.spelling).to_numpy()
             bins = np.where(np.isnan(numbers), -1, np.searchsorted(self.edges.numpy(), numbers)).tolist()
             return [[f"fine {place}", f"coarse {place // _FINE_PER_COARSE}"] if place >= 0 else [] for place in bins]
-        terms = kinds.tags(cells).to_list() if self.kind == "tags" else [[cell] for cell in as_text(cells)]
+        terms = typed(cells, "tags").to_list() if self.kind == "tags" else [[cell] for cell in as_text(cells)]
         return [[term.casefold() for term in cell or () if term] for cell in terms]
 
     def _vectors(self, cells: pl.Series, dim: int | None) -> np.ndarray:
-        """Zeros for an empty cell, or a vector of another length: (cells, dim)."""
+        """Return each cell's vector, or zeros if it is empty or has another length: (cells, dim)."""
         if self.model is not None:
             is_filled, texts = cells.is_not_null().to_numpy(), as_text(cells.drop_nulls()).to_list()
             filled = (
                 _sentence_model(self.model).encode(texts, show_progress_bar=False) if texts else np.zeros((0, dim or 0))
             )
         else:
-            lists = kinds.vectors(cells)
+            lists = typed(cells, "vector")
             assert dim is not None
             is_filled = (lists.list.len() == dim).fill_null(False).to_numpy()
             filled = lists.filter(is_filled).list.to_array(dim).to_numpy()
@@ -121,14 +123,14 @@ class Column:
 
 
 def cells_for(columns: Sequence[Column], table: pl.DataFrame) -> list[pl.Series | None]:
-    """For each column, or None if the table lacks it."""
+    """Return the table's cells for each column, or None where the table lacks it."""
     table = kinds.with_vectors_joined(table)
-    names = (kinds.column_named(column.name, table.columns) for column in columns)
-    return [None if name is None else table[name] for name in names]
+    places = (place_of([column.name], table.columns) for column in columns)
+    return [None if place is None else table.to_series(place) for place in places]
 
 
 def blocks_of(columns: Sequence[Column], table: pl.DataFrame) -> list[Any]:
-    """A SciPy matrix for each column, (rows, width). One that the table lacks counts as empty."""
+    """Return a SciPy matrix for each column, (rows, width). One that the table lacks counts as empty."""
     from scipy.sparse import csr_matrix
 
     return [
@@ -138,7 +140,7 @@ def blocks_of(columns: Sequence[Column], table: pl.DataFrame) -> list[Any]:
 
 
 def filled_from(earlier: SparseMatrix, blocks: Sequence[Any]) -> list[Any]:
-    """A cell that gives no features gets those that it had `earlier`, (rows, features)."""
+    """Give each cell without features those that it had `earlier`, (rows, features)."""
     from scipy.sparse import csr_matrix
 
     known = csr_matrix(
@@ -152,7 +154,7 @@ def filled_from(earlier: SparseMatrix, blocks: Sequence[Any]) -> list[Any]:
 
 
 def side_by_side(blocks: Sequence[Any]) -> SparseMatrix:
-    """(rows, features)."""
+    """Join the columns' blocks into one matrix, (rows, features)."""
     from scipy.sparse import hstack
 
     matrix = hstack(blocks, format="csr", dtype=np.float32)
@@ -162,10 +164,9 @@ def side_by_side(blocks: Sequence[Any]) -> SparseMatrix:
 
 @cache
 def _sentence_model(name: str) -> Any:
-    try:
-        from sentence_transformers import SentenceTransformer
-    except ImportError:
-        raise LightrecError("data.text_model needs the extra `text`: pip install 'lightrec[text]'") from None
+    require_extra("text", "data.text_model")
+    from sentence_transformers import SentenceTransformer
+
     try:
         return SentenceTransformer(name, device="cpu", trust_remote_code=False)
     except (OSError, ValueError) as error:

@@ -1,1 +1,14 @@
-"""From files and frames to typed tables."""
+"""The one reader, for logs, histories, catalogues and lists of ids.
+
+`open.open_tables` opens a table, `roles.find_column` finds a column by its role, `types.typed` types a column, and
+`conditions.meets` applies a condition. `reading`, `history` and `lookups` put those steps together.
+"""
+
+import warnings
+
+from lightrec.errors import LightrecWarning
+
+
+def warn(message: str) -> None:
+    """Tell the user of a doubt about their table."""
+    warnings.warn(message, LightrecWarning, stacklevel=3)

@@ -1,109 +1,127 @@
-"""`data.where`: an SQL condition on a table's own columns."""
+"""The one condition language, of `data.where` and `--where`: SQL on a table's own columns."""
 
 import itertools
-import logging
 import re
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable
 
 import polars as pl
 
-from lightrec.data.io.columns import OTHER
-from lightrec.data.io.tables import Table
-from lightrec.data.io.values import parse_times, parse_weights
+from lightrec.data.io import warn
+from lightrec.data.io.types import MARKS, NEARLY_ALL, typed, without_placeholders
 from lightrec.errors import LightrecError, counted, require
 
-log = logging.getLogger(__name__)
-
 _COMPARED_TEXT = r"""\b{}["`]?\s*(?:[<>=!]+|(?:NOT\s+)?BETWEEN)\s*'([^']*)'(?:\s+AND\s+'([^']*)')?"""
+_TESTED_FOR_NULL = r"""\b{}["`]?\s+IS\b"""
 _ISO_TIME = r"\d{4}(-\d\d(-\d\d( \d\d:\d\d(:\d\d)?)?)?)?"
+_OUTCOME = "\x00outcome"
 
 
 def columns_in(where: str | None, setting: str = "data.where") -> tuple[str, ...]:
+    """Return the names of the columns that a condition reads."""
     try:
         return () if where is None else tuple(dict.fromkeys(pl.sql_expr(where).meta.root_names()))
     except pl.exceptions.PolarsError as error:
         raise LightrecError(f'{setting} is no SQL condition, such as "Quantity > 0": {error}') from error
 
 
-def rows_where(table: Table, where: str, time_format: str | None) -> Table:
-    columns = [table.cells[OTHER + name].rename(name) for name in columns_in(where)]
-    is_kept = meets(where, columns, len(table.cells), time_format, table.source)
-    require(is_kept.any(), f"{table.source}: no row meets the condition {where}.")
-    kept = table.cells.filter(is_kept).drop(OTHER + column.name for column in columns)
-    log.info("%s: %s left out by the condition %s.", table.source, counted(len(is_kept) - len(kept), "row"), where)
-    if undecided := is_kept.null_count():
-        empty = next((column.name for column in columns if column.has_nulls()), "COLUMN")
-        log.info("An empty cell left out %s. To keep such rows, add OR %s IS NULL.", f"{undecided:,}", empty)
-    return replace(table, cells=kept)
-
-
 def meets(
-    where: str, columns: list[pl.Series], rows: int, time_format: str | None, source: str, setting: str = "data.where"
+    where: str, table: pl.DataFrame, row_name: Callable[[int], str], setting: str, time_format: str | None = None
 ) -> pl.Series:
-    """For each row. Text has no types, so each column is read in the first way that makes sense of the condition."""
-    readings = [_readings(column, time_format) for column in columns]
-    for column, *_ in readings:
-        if column.dtype.is_temporal():
-            _require_iso_times(column.name, where)
-    problem = ""
-    for typed in itertools.product(*readings):
+    """Return whether each row meets a condition, or null where an empty cell leaves that open.
+
+    Text has no types, so each column is read in the first way that makes sense of the condition.
+
+    Args:
+        table: The columns that the condition reads, each under the name that it uses. Others do no harm.
+        row_name: Points a message at a row, as in "on line 3".
+    """
+    problem, columns = "", [table[name] for name in columns_in(where)]
+    for read in itertools.product(*(_readings(column, where, time_format) for column in columns)):
         try:
-            frame = pl.DataFrame([pl.repeat(True, rows, eager=True).alias(OTHER), *typed])
-            outcome = frame.with_columns(pl.sql_expr(where).alias(OTHER))[OTHER]
+            outcome = table.with_columns(read).with_columns(pl.sql_expr(where).alias(_OUTCOME))[_OUTCOME]
         except pl.exceptions.PolarsError as error:
             problem = problem or str(error).splitlines()[0]
             continue
         require(outcome.dtype == pl.Boolean, f"{setting} must be true or false for each row, as {where} > 0 is.")
+        for text, values in zip(columns, read, strict=True):
+            if values.dtype.is_numeric() and values.null_count() > text.null_count():
+                _check_odd_cells(without_placeholders(text), values, row_name, setting)
         return outcome
     raise LightrecError(
-        f"{setting} cannot be applied to {source}: {problem}. "
+        f"{setting} cannot be applied: {problem}. "
         "Put text in 'single quotes', and check that a column of numbers holds nothing else."
     )
 
 
-def _require_iso_times(name: str, where: str) -> None:
-    """Times are compared with quoted text as ISO text, so another spelling would compare wrongly without a word."""
-    for text in filter(None, itertools.chain(*re.findall(_COMPARED_TEXT.format(re.escape(name)), where, re.I))):
-        require(
-            re.fullmatch(_ISO_TIME, text),
-            f"The condition compares {name} with '{text}'. Write a time like '2024-03-31' or '2024-03-31 18:00:00'.",
-        )
-
-
-def _readings(column: pl.Series, time_format: str | None) -> list[pl.Series]:
+def _readings(column: pl.Series, where: str, time_format: str | None) -> list[pl.Series]:
+    """Return the ways to read a column, the likeliest first."""
     if column.dtype.is_temporal():
-        return _as_times(column.cast(pl.Datetime("us")))
+        return _as_times(column, column, where)
     if column.dtype != pl.String:
         return [column, column.cast(pl.String, strict=False)]
     filled = column.drop_nulls().unique()
-
-    def mapped(values: pl.Series) -> pl.Series:
-        return column.replace_strict(filled, values, default=None)
-
     if filled.str.contains("(?i)^(true|false)$").all():
         return [column.str.to_lowercase() == "true", column]
-    if not (integers := filled.cast(pl.Int64, strict=False)).has_nulls():
-        return [mapped(integers), mapped(integers).cast(pl.Float64), column]
-    with suppress(LightrecError):
-        return [mapped(parse_weights(filled, _unnamed)), column]
-    if filled.cast(pl.Float64, strict=False).count() > len(filled) / 2:  # numbers, with odd cells among them
+    said = without_placeholders(filled).drop_nulls()
+
+    def mapped(values: pl.Series) -> pl.Series:
+        return column.replace_strict(said, values, default=None)
+
+    if (numbers := _numbers(said)).count() <= len(said) / 2 and len(said):
+        for format in dict.fromkeys([time_format, None]):
+            try:
+                times = typed(said, "time", format)
+            except LightrecError:
+                continue
+            return _as_times(mapped(times), column, where)
+        require(  # as text, they would compare wrongly without a word
+            not said.str.contains(r"^\d\d?[./-]\d\d?[./-]\d{4}\b").all(),
+            f"The condition cannot tell the days from the months in {column.name}. Write them like 2024-03-31, or for "
+            "a log, say which with --data.time_format.",
+        )
+    if len(said) and not numbers.count():
         return [column]
-    for format in dict.fromkeys([time_format, None]):
-        with suppress(LightrecError):
-            return _as_times(mapped(parse_times(filled, format, _unnamed)).cast(pl.Datetime("us")))
-    require(  # as text, they would compare wrongly without a word
-        not filled.str.contains(r"^\d\d?[./-]\d\d?[./-]\d{4}\b").all(),
-        f"data.where cannot tell the days from the months in {column.name}. Say which with --data.time_format.",
-    )
-    return [column]
+    as_numbers = [values := mapped(numbers)] + ([values.cast(pl.Float64)] if numbers.dtype.is_integer() else [])
+    if numbers.has_nulls():  # the other cells may be codes, which an empty number must not stand for
+        is_tested = re.search(_TESTED_FOR_NULL.format(re.escape(column.name)), where, re.I)
+        if is_tested or values.count() < NEARLY_ALL * mapped(said).count():
+            return [column, *as_numbers]
+    return [*as_numbers, column]
 
 
-def _as_times(times: pl.Series) -> list[pl.Series]:
-    """As ISO text too, so that they compare with '2024-03-31' however they were spelt."""
+def _numbers(text: pl.Series) -> pl.Series:
+    """Read numbers by the marks that fit most cells. Whole ones stay integers, since floats would merge long codes."""
+    if not (integers := text.cast(pl.Int64, strict=False)).has_nulls():
+        return integers
+    best = typed(text, "number", MARKS[0])
+    if best.has_nulls() or text.str.contains(",", literal=True).any():
+        best, rival = sorted([best, typed(text, "number", MARKS[1])], key=pl.Series.null_count)
+        if not rival.has_nulls() and len(rows := (best != rival).arg_true()):
+            warn(f"In {text.name}, {text[rows[0]]!r} may mark thousands or decimals. It counts as {best[rows[0]]:g}.")
+    return integers if integers.count() == best.count() else best
+
+
+def _as_times(values: pl.Series, column: pl.Series, where: str) -> list[pl.Series]:
+    """Return times, and also their ISO text, so that they compare with '2024-03-31' however they were spelt."""
+    found = re.findall(_COMPARED_TEXT.format(re.escape(column.name)), where, re.I)
+    compared = pl.Series(list(filter(None, itertools.chain(*found))), dtype=pl.String)
+    if column.dtype == pl.String and without_placeholders(compared).has_nulls():  # as in shipped <> 'NULL'
+        return [column]
+    for text in compared:
+        require(
+            re.fullmatch(_ISO_TIME, text),
+            f"The condition compares {column.name} with '{text}'. "
+            "Write a time like '2024-03-31' or '2024-03-31 18:00:00'.",
+        )
+    times = values.cast(pl.Datetime("us"))
     has_clock = (times != times.dt.truncate("1d")).any()
     return [times, times.dt.to_string("%F %T" if has_clock else "%F")]
 
 
-def _unnamed(row: int, problem: str) -> LightrecError:
-    return LightrecError(problem)
+def _check_odd_cells(text: pl.Series, numbers: pl.Series, row_name: Callable[[int], str], setting: str) -> None:
+    """Warn of a few cells that are no numbers and so count as empty, and refuse more than a few."""
+    if len(odd := (text.is_not_null() & numbers.is_null()).arg_true()):
+        example = f"such as {text[odd[0]][:80]!r} {row_name(odd[0])}"
+        problem = f"{setting} needs numbers in {text.name}, but it has {counted(len(odd), 'other cell')}, {example}."
+        require(numbers.count() >= NEARLY_ALL * text.count(), problem)
+        warn(f"{problem} Those count as empty.")

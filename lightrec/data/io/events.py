@@ -2,22 +2,20 @@
 
 import logging
 import re
-import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from lightrec.data.events import Part
-from lightrec.data.io.cells import PAIR, as_days
-from lightrec.data.io.columns import CLOCK, USUAL_NAMES
-from lightrec.data.io.conditions import rows_where
-from lightrec.data.io.tables import Table
-from lightrec.data.io.values import SPREADSHEET_DAYS, parse_times, parse_weights, without_placeholders
-from lightrec.errors import LightrecError, LightrecWarning, counted, require
+from lightrec.data.ids import Ids, other_spellings
+from lightrec.data.io import warn
+from lightrec.data.io.conditions import columns_in, meets
+from lightrec.data.io.open import Table
+from lightrec.data.io.roles import CLOCK, OTHER, PAIR, ROLES
+from lightrec.data.io.types import SPREADSHEET_DAYS, as_days, as_text, share_matching, typed, without_placeholders
+from lightrec.errors import LightrecError, counted, require
 
 log = logging.getLogger(__name__)
 
@@ -26,118 +24,85 @@ SESSION = "session:"
 Frames = dict[Part, pl.DataFrame]
 
 
-def read_events(
-    table: Table, time_format: str | None = None, where: str | None = None, needs_times: bool = True
-) -> pl.DataFrame:
-    """A row for each event, in the table's order. Times are microseconds since 1970."""
-    table = complete_rows(table, where, time_format)
-    read_times = partial(with_times, time_format=time_format, allows_blanks=not needs_times)
-    return events_of(
-        with_weights(if_readable(table, "time", read_times) if table.time_is_a_guess else read_times(table))
-    )
-
-
-def if_readable(table: Table, role: str, read: Callable[[Table], Table]) -> Table:
-    try:
-        return read(table)
-    except LightrecError as error:
-        warnings.warn(f"{table.source} is taken without its {role}s. {error}", LightrecWarning, stacklevel=2)
-        return without(table, role)
-
-
-def without(table: Table, role: str) -> Table:
-    names = {other: name for other, name in table.names.items() if other != role}
-    return replace(table, cells=table.cells.drop(role, strict=False), names=names)
-
-
-def complete_rows(table: Table, where: str | None = None, time_format: str | None = None) -> Table:
-    """Those that meet the condition, and have a user, or else a session, and an item."""
+def complete_rows(table: Table, where: str | None, time_format: str | None) -> Table:
+    """Keep the rows that meet the condition, and have an item and either a user or a session."""
     table = _with_clock(_tidied(table))
     if where is not None:
         with suppress(LightrecError):  # the rows that are left out may settle how the dates are spelt
             table = with_times(table, time_format)
-        table = rows_where(table, where, time_format)
+        table = _rows_where(table, where, time_format)
     rows = table.cells
     if "session" in rows:  # the prefix keeps an invoice's number apart from a customer's
         guests = (SESSION + pl.col("session")).cast(pl.Categorical)
         rows = rows.with_columns(pl.col("user").fill_null(guests)).drop("session")
-    complete = pl.col("user").is_not_null() & pl.col("item").is_not_null()
-    left_out = rows.filter(~complete)
-    if len(left_out):
-        first = f"line {left_out['line'][0]}" + (f" of {left_out['file'][0]}" if "file" in rows else "")
-        message = f"{counted(len(left_out), 'row')} without a user or an item left out, first on {first}"
-        warnings.warn(f"{table.source}: {message}.", LightrecWarning, stacklevel=2)
+    if len(left_out := (rows["user"].is_null() | rows["item"].is_null()).arg_true()):
+        count, first = counted(len(left_out), "row"), _row_name(rows, left_out[0])
+        warn(f"{table.source}: {count} without a user or an item left out, first {first}.")
     require(len(left_out) < len(rows), f"{table.source} holds no interactions: no row has a user and an item.")
-    return replace(table, cells=rows.filter(complete))
+    return replace(table, cells=rows.drop_nulls(PAIR))
 
 
-def with_times(table: Table, time_format: str | None, allows_blanks: bool = False) -> Table:
+def with_times(table: Table, time_format: str | None, allows_blanks: bool = False, is_optional: bool = False) -> Table:
+    """Read the table's times, if it has any. Optional ones that cannot be read are left out, with a warning."""
     if "time" not in table.cells:
         return table
-    cells = table.cells["time"]
-    if cells.dtype == pl.String:
-        cells = without_placeholders(cells)
-        table = replace(table, cells=table.cells.with_columns(cells))
-        if cells.head(1).str.contains(r"^\d[.,]\d{1,5}E\+\d\d$").any():
-            problem = f"a spreadsheet seems to have rounded the time {cells[0]!r}, so that close ones now tie."
-            remedy = "Export the log again, with its times as text."
-            warnings.warn(str(table.fault(0, f"{problem} {remedy}")), LightrecWarning, stacklevel=2)
-    if allows_blanks and (blanks := cells.null_count()):
-        if blanks == len(cells):
-            return without(table, "time")
-        times = parse_times(
-            cells.fill_null(strategy="backward").fill_null(strategy="forward"), time_format, table.fault
-        )
+    cells = without_placeholders(table.cells["time"])
+    if allows_blanks and not cells.count():
+        return table.without("time")
+    _warn_of_rounded_times(cells, table)
+    try:
+        filled = cells.fill_null(strategy="backward").fill_null(strategy="forward") if allows_blanks else cells
+        times = typed(_filled(filled, table), "time", time_format, table.fault)
+    except LightrecError as error:
+        return _without_unreadable(table, "time", error, is_optional)
+    if blanks := cells.null_count():
         times = times.scatter(cells.is_null().arg_true(), times.min())
         log.info("%s: %s without a time, taken to be the oldest.", table.source, counted(blanks, "row"))
-    else:
-        times = parse_times(_filled(table, "time"), time_format, table.fault)
-    if cells.dtype == pl.String and (times // 10**6).is_between(*SPREADSHEET_DAYS).all():
-        log.info(
-            "%s: the times give only an order. If they are a spreadsheet's day numbers, and days matter, add "
-            "--data.time_format spreadsheet.",
-            table.source,
-        )
-    return replace(table, cells=table.cells.with_columns(time=times.cast(pl.Datetime("us"))))
+    if not cells.dtype.is_temporal() and (times // 10**6).is_between(*SPREADSHEET_DAYS).all():
+        advice = "If they are a spreadsheet's day numbers, and days matter, add --data.time_format spreadsheet."
+        log.info("%s: the times give only an order. %s", table.source, advice)
+    return table.with_column("time", times.cast(pl.Datetime("us")))
 
 
-def with_weights(table: Table) -> Table:
+def with_weights(table: Table, is_optional: bool = False) -> Table:
+    """Read the table's weights, if it has any. Optional ones that cannot be read are left out, with a warning."""
     if "weight" not in table.cells:
         return table
-    return replace(table, cells=table.cells.with_columns(weight=parse_weights(_filled(table, "weight"), table.fault)))
+    try:
+        return table.with_column("weight", typed(_filled(table.cells["weight"], table), "weight", fault=table.fault))
+    except LightrecError as error:
+        return _without_unreadable(table, "weight", error, is_optional)
 
 
-def events_of(table: Table) -> pl.DataFrame:
-    """Of a table of complete rows, whose times and weights are read. It says what it found."""
+def events_of(table: Table) -> tuple[pl.DataFrame, int]:
+    """Say what a table of complete, typed rows holds, and return its events and the number of their distinct pairs."""
     rows = table.cells.with_columns(pl.col(pl.Datetime).dt.epoch("us"))
-    chosen = "".join(f", {role}s from {name!r}" for role, name in table.names.items() if role in USUAL_NAMES)
-    repeats = len(rows) - count_pairs(rows)
-    merged = f"; {counted(repeats, 'repeat')} merged" * bool(repeats)
-    chosen += f" and {table.names[CLOCK]!r}" if CLOCK in table.names and "time" in rows else ""
-    span = _span(rows["time"]) if "time" in rows else ""
-    log.info("%s: %s%s%s%s.", table.source, counted(len(rows), "row"), chosen, span, merged)
+    account = "".join(f", {role}s from {name!r}" for role, name in table.names.items() if role in ROLES)
+    if "time" in rows:
+        account += (f" and {table.names[CLOCK]!r}" if CLOCK in table.names else "") + _span(rows["time"])
+    if repeats := len(rows) - count_pairs(rows):
+        account += f"; {counted(repeats, 'repeat')} merged"
+    log.info("%s: %s%s.", table.source, counted(len(rows), "row"), account)
     for role in PAIR:
         if len(damaged := _is_among(rows[role], _SPREADSHEET_DAMAGE).arg_true()):
             problem = f"a spreadsheet seems to have damaged the {role} id {rows[role][damaged[0]]!r}"
             remedy = f"({counted(len(damaged), 'such row')}). Export the log again, with its ids as text."
-            warnings.warn(str(table.fault(damaged[0], f"{problem} {remedy}")), LightrecWarning, stacklevel=2)
-    return rows.drop("line", "file", strict=False)
+            warn(str(table.fault(damaged[0], f"{problem} {remedy}")))
+    return rows.drop("line", "file", strict=False), len(rows) - repeats
 
 
 def warn_of_two_spellings(parts: Frames) -> None:
-    """Of several exports, those that had empty cells often spell their whole numbers as floats."""
+    """Warn if a log has both `17850` and `17850.0`, as when only some of its exports had empty cells."""
     for role in PAIR if parts else ():
         ids = pl.concat([events[role].unique().cast(pl.String) for events in parts.values()]).unique()
-        whole = ids.filter(ids.str.ends_with(".0")).str.strip_suffix(".0")
-        if len(both := whole.filter(whole.is_in(ids.implode())).sort()):
-            message = (
-                f"Ids are exact: '{both[0]}.0' and '{both[0]}' are two {role}s ({counted(len(both), 'such pair')})."
-            )
-            warnings.warn(f"{message} If they are one, spell them alike.", LightrecWarning, stacklevel=2)
+        is_float = ids.str.ends_with(".0")
+        for whole, decimal, count in other_spellings(ids.filter(is_float).sort(), Ids(ids.filter(~is_float))):
+            problem = f"{decimal!r} and {whole!r} are two {role}s ({counted(count, 'such pair')})."
+            warn(f"Ids are exact: {problem} If they are one, spell them alike.")
 
 
 def merge_repeats(events: pl.DataFrame) -> pl.DataFrame:
-    """The edges: a row for each (user, item) pair, in order of appearance, with its earliest time and summed weight."""
+    """Return an edge for each (user, item) pair, in order of appearance, with its earliest time and summed weight."""
     if count_pairs(events) == len(events):
         return events
     merges = {"time": pl.min("time"), "weight": pl.sum("weight")}
@@ -145,12 +110,29 @@ def merge_repeats(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def count_pairs(events: pl.DataFrame) -> int:
-    """The distinct ones. Sorting takes a fraction of the time and memory of a hash table."""
+    """Count the distinct (user, item) pairs. Sorting takes a fraction of the time and memory of a hash table."""
     keys = events["user"].to_physical().to_numpy().astype(np.int64)
     keys <<= 32
     keys |= events["item"].to_physical().to_numpy()
     keys.sort()
     return min(len(keys), 1) + int(np.count_nonzero(keys[1:] != keys[:-1]))
+
+
+def _rows_where(table: Table, where: str, time_format: str | None) -> Table:
+    rows = table.cells
+    columns = rows.select(pl.col("line").alias(OTHER), *(rows[OTHER + name].alias(name) for name in columns_in(where)))
+    is_kept = meets(where, columns, lambda row: _row_name(rows, row), f"{table.source}: data.where", time_format)
+    require(is_kept.any(), f"{table.source}: no row meets the condition {where}.")
+    kept = rows.filter(is_kept).drop(pl.selectors.starts_with(OTHER))
+    log.info("%s: %s left out by the condition %s.", table.source, counted(len(rows) - len(kept), "row"), where)
+    if undecided := is_kept.null_count():
+        empty = next((column.name for column in columns if column.has_nulls()), "COLUMN")
+        log.info("An empty cell left out %s. To keep such rows, add OR %s IS NULL.", f"{undecided:,}", empty)
+    return replace(table, cells=kept)
+
+
+def _row_name(rows: pl.DataFrame, row: int) -> str:
+    return f"on line {rows['line'][row]}" + (f" of {rows['file'][row]}" if "file" in rows else "")
 
 
 def _is_among(ids: pl.Series, pattern: str) -> pl.Series:
@@ -159,7 +141,7 @@ def _is_among(ids: pl.Series, pattern: str) -> pl.Series:
 
 
 def _tidied(table: Table) -> Table:
-    """Without blank rows and repeated headers."""
+    """Leave out blank rows and repeated headers."""
     table = replace(table, cells=table.cells.filter(pl.any_horizontal(pl.exclude("line", "file").is_not_null())))
     names = {role: name for role, name in table.names.items() if re.search(r"[^\W\d]", name)}  # 0 and 1 may be ids
     if not names.keys() >= set(PAIR):
@@ -179,23 +161,40 @@ def _tidied(table: Table) -> Table:
 
 
 def _with_clock(table: Table) -> Table:
-    """A date and its time of day, as one cell."""
+    """Join each date and its time of day into one cell."""
     if CLOCK not in table.cells:
         return table
     day = as_days(table.cells["time"])
-    clock = table.cells[CLOCK].str.replace(r"^(\d\d?)(\d\d)(\d\d)?$", "$1:$2:$3").str.strip_suffix(":")
+    clock = as_text(table.cells[CLOCK]).str.replace(r"^(\d\d?)(\d\d)(\d\d)?$", "$1:$2:$3").str.strip_suffix(":")
     times = (day + " " + clock).fill_null(day)
     return replace(table, cells=table.cells.with_columns(time=times).drop(CLOCK))
 
 
-def _filled(table: Table, role: str) -> pl.Series:
-    if len(empty := table.cells[role].is_null().arg_true()):
-        problem = f"the {role} is empty ({counted(len(empty), 'such row')}). Fill it in, or remove the row."
+def _warn_of_rounded_times(times: pl.Series, table: Table) -> None:
+    # float32 is too short for large whole numbers, and for the clock in a spreadsheet's day numbers.
+    if times.dtype == pl.Float32 and (times.abs() >= (2**24 if (times == times.floor()).all() else 2**14)).any():
+        problem = f"{table.names['time']} holds float32, which has rounded times, so that close ones now tie."
+        warn(f"{table.source}: {problem} Save them as integers or dates.")
+    elif share_matching(times.head(1), r"^\d[.,]\d{1,5}E\+\d\d$"):
+        problem = f"a spreadsheet seems to have rounded the time {times[0]!r}, so that close ones now tie."
+        warn(str(table.fault(0, f"{problem} Export the log again, with its times as text.")))
+
+
+def _filled(cells: pl.Series, table: Table) -> pl.Series:
+    if len(empty := cells.is_null().arg_true()):
+        problem = f"the {cells.name} is empty ({counted(len(empty), 'such row')}). Fill it in, or remove the row."
         raise table.fault(empty[0], problem)
-    return table.cells[role]
+    return cells
+
+
+def _without_unreadable(table: Table, role: str, error: LightrecError, is_optional: bool) -> Table:
+    if not is_optional:
+        raise error
+    warn(f"{table.source} is taken without its {role}s. {error}")
+    return table.without(role)
 
 
 def _span(microseconds: pl.Series) -> str:
-    """Nothing for small numbers, which give an order but no dates."""
+    """Describe the first and the last day, unless the times are small numbers that give only an order."""
     first, last = pl.Series([microseconds.min(), microseconds.max()]).cast(pl.Datetime("us")).dt.to_string("%F")
     return "" if last.startswith("1970-01") else f" ({first} to {last})"

@@ -1,20 +1,24 @@
-"""From files, frames or a named set to each part's events."""
+"""Reading a log's files, its frames or a named set into each part's events."""
 
-import dataclasses
+import io
 import logging
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import polars as pl
+
 from lightrec.data.events import Part
-from lightrec.data.io.columns import Columns
 from lightrec.data.io.conditions import columns_in
-from lightrec.data.io.events import Frames, count_pairs, read_events, warn_of_two_spellings
-from lightrec.data.io.folders import joined, name_of, sources_of
-from lightrec.data.io.sources import Source
-from lightrec.data.io.tables import Table, read_table
+from lightrec.data.io.dialect import Grid, Line, first_lines
+from lightrec.data.io.events import Frames, complete_rows, events_of, warn_of_two_spellings, with_times, with_weights
+from lightrec.data.io.open import Frame, Source, Table, name_of, open_tables, reading, require_room_for_rows
+from lightrec.data.io.roles import PAIR, Columns, guess_times, is_header
+from lightrec.data.io.types import as_text
 from lightrec.data.named import sets
 from lightrec.data.named.demo import demo_log
+from lightrec.errors import counted, require
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +27,7 @@ Format = Literal["table", "lists"]
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a log's files or frames."""
+    """The settings by which a log's files or frames are read."""
 
     format: str
     columns: Columns
@@ -33,50 +37,115 @@ class Reading:
     where: str | None = None
     needs_times: bool = True  # for every row
 
-    def read(self, sources: dict[Part, Any]) -> tuple[Frames, dict[str, Any]]:
-        """The events of each source (a path, or a polars or pandas frame), and the log's layout."""
-        parts, layout = (
-            {},
-            {name: value for name, value in vars(self).items() if name not in ("columns", "needs_times")},
-        )
+    def read(
+        self, sources: dict[Part, Any], check_edges: Callable[[Part, int], None] | None = None
+    ) -> tuple[Frames, dict[str, Any]]:
+        """Return the events of each source, which is a path or a frame, and the log's layout."""
+        parts: Frames = {}
+        layout = {name: value for name, value in vars(self).items() if name not in ("columns", "needs_times")}
         for part, source in sources.items():
-            if source is not None:
-                table = self.table(sources_of(source, self.encoding), name_of(source))
-                parts[part] = read_events(table, self.time_format, self.where, self.needs_times)
-                names = {role: name for role, name in table.names.items() if role in parts[part] or role == "session"}
-                del table
-                for role in ("user", "item", "time", "weight", "session"):
-                    asked = getattr(self.columns, role)
-                    layout.setdefault(f"{role}_column", names.get(role) if asked is None else asked)
+            if source is None:
+                continue
+            table = self.table(open_tables(source, self.encoding), name_of(source))
+            table = complete_rows(table, self.where, self.time_format)
+            table = with_times(table, self.time_format, not self.needs_times, is_optional=table.time_is_a_guess)
+            parts[part], edges = events_of(table := with_weights(table))
+            if check_edges:
+                check_edges(part, edges)
+            for role, asked in vars(self.columns).items():
+                layout.setdefault(f"{role}_column", table.names.get(role) if asked is None else asked)
         warn_of_two_spellings(parts)
         return parts, layout
 
     def read_named(self, name: str) -> tuple[Frames, dict[str, Any]]:
+        """Return the events of each part of a named set, and its layout."""
         if name == sets.DEMO:
             log.info("The demo log is synthetic.")
             return self.read({"train": demo_log()})
         known = sets.named_set(name)
         asked = {role: column for role, column in vars(self.columns).items() if column is not None}
-        columns = dataclasses.replace(known.columns, **asked)
-        reading = dataclasses.replace(self, format=known.format, columns=columns)
         paths = {part: file.locate(known.credit) for part, file in known.files.items()}
-        parts, layout = reading.read(
-            {part: known.as_frame(path) if known.as_frame else path for part, path in paths.items()}
+        is_as_published = self.where is None and not asked
+        return replace(self, format=known.format, columns=Columns(**known.columns | asked)).read(
+            {part: known.as_frame(path) if known.as_frame else path for part, path in paths.items()},
+            (lambda part, edges: known.files[part].check_edges(edges, paths[part])) if is_as_published else None,
         )
-        for part, file in known.files.items():
-            if self.where is None and self.columns == Columns(
-                may_guess=self.columns.may_guess
-            ):  # or other rows and columns count
-                file.check_edges(count_pairs(parts[part]), paths[part])
-        return parts, layout
 
-    def table(self, sources: Iterable[Source], name: str) -> Table:
-        columns = dataclasses.replace(self.columns, others=columns_in(self.where))
-        tables: list[Table] = []
-        empty: list[Table] = []
+    def table(self, sources: Iterable[Source], name: str, seeks_times: bool = True) -> Table:
+        """Read the wanted columns of each source, and join them. The first source with rows settles a guessed time."""
+        columns, tables = self.columns, []
         for source in sources:
-            table = read_table(source, self.format, columns, self.separator, self.time_format)
-            (tables if len(table.cells) else empty).append(table)
-            if columns.may_guess and table.time_is_a_guess and len(table.cells):  # which then holds for the others
-                columns = dataclasses.replace(columns, time=table.names.get("time"), may_guess="time" in table.names)
-        return joined(tables or empty[:1], name)
+            with reading(source.name):
+                tables.append(table := self._table(source, columns, seeks_times))
+            if seeks_times and table.time_is_a_guess and len(table.cells):
+                columns, seeks_times = replace(columns, time=table.names.get("time")), "time" in table.names
+        return _joined([table for table in tables if len(table.cells)] or tables[:1], name)
+
+    def _table(self, source: Source, columns: Columns, seeks_times: bool) -> Table:
+        content, name, others = source.content, source.name, columns_in(self.where)
+        if isinstance(content, Frame):
+            places = columns.locate(content.header, others, name)
+            rows: Grid | Frame = content
+        elif self.format == "lists":
+            require(not others and columns.session is None, "Lists have no columns to name.")
+            return _from_lists(content, name)
+        else:
+            first = _first_row(content, columns, name, source.separator or self.separator)
+            places, rows = columns.locate(first.cells, others, name), Grid(content, first, name)
+            if columns.by_position and not Columns().is_first_row(first.cells):
+                rows.has_header = is_header(first.cells, rows.sample(), [places[role] for role in PAIR])
+                if rows.has_header:
+                    log.info("%s: line %d is taken for a header, and left out.", name, first.place + 1)
+        time_is_a_guess = "time" not in places
+        if seeks_times:
+            places |= guess_times(places, rows.sample(), columns.time is not None, self.time_format, name)
+        table = replace(source.read(rows, places), time_is_a_guess=time_is_a_guess)
+        if isinstance(rows, Grid) and not rows.has_header:
+            _show_doubtful_start(table, rows.first)
+        return table
+
+
+def _from_lists(text: str, name: str) -> Table:
+    words = pl.col("text").str.extract_all(r"\S+")
+    lines = pl.DataFrame({"text": io.StringIO(text, newline=None).readlines()}).with_row_index("line", offset=1)
+    lists = lines.select("line", user=words.list.first(), item=words.list.slice(1))
+    require_room_for_rows(lists.select(pl.col("item").list.len().sum()).item(), len(PAIR), name)
+    return Table(name, lists.explode("item", empty_as_null=False).cast(dict.fromkeys(PAIR, pl.Categorical)), {})
+
+
+def _first_row(text: str, columns: Columns, source: str, separator: str | None) -> Line:
+    """Return the first line that shows the wanted columns, or else the very first, so that an error can show it."""
+    lines = first_lines(text, separator, otherwise=" ")
+    if not (found := [line for line in lines if columns.is_first_row(line.cells)]):
+        return max((line for line in lines if line.place == lines[0].place), key=lambda line: len(line.cells))
+    # A title may well hold the words "user" and "item", and it has two words for any positions.
+    if not columns.by_position or 2 * sum(line.separator == " " for line in found) < len(found):
+        found.sort(key=lambda line: line.separator == " ")
+    if columns.by_position:  # edge lists often begin with comments
+        found.sort(key=lambda line: line.cells[0].partition(" ")[0] == "#" and not Columns().is_first_row(line.cells))
+        if found[0].separator != "\t":  # positions fit any separator, and cells may hold any but a tab
+            fitting = [repr(line.separator) for line in found if line.place == found[0].place]
+            require(len(fitting) == 1, f"{source}: the separator may be {' or '.join(fitting)}. Set --data.separator.")
+    return found[0]
+
+
+def _show_doubtful_start(table: Table, first: Line) -> None:
+    """Show the first event if lines above it were skipped, or if its ids are words that no other row has."""
+    pairs = table.cells.select(PAIR)
+    if first.place or all(not re.search(r"\d", ids[0] or "0") and (ids == ids[0]).sum() == 1 for ids in pairs):
+        start = f"start on line {first.place + 1}, with the user {pairs[0, 0]!r} and the item {pairs[0, 1]!r}"
+        log.info("%s: the events %s. If that is a header, give its names for the columns.", table.source, start)
+
+
+def _joined(tables: list[Table], name: str) -> Table:
+    """Put tables one after the other. A column whose type differs among them becomes text."""
+    first, files, frames = tables[0], pl.Enum([table.source for table in tables]), []
+    if len(tables) == 1:
+        return first
+    mixed = [role for role in first.names if len({table.cells.schema.get(role) for table in tables} - {None}) > 1]
+    for table in tables:
+        is_alike = ("time" in table.cells) == ("time" in first.cells)
+        require(is_alike, f"Only one of {first.source} and {table.source} has a time column.")
+        texts = [as_text(column) for column in table.cells if column.name in mixed]
+        frames.append(table.cells.with_columns(*texts, file=pl.lit(table.source, files)))
+    return replace(first, source=f"{name} ({counted(len(tables), 'file')})", cells=pl.concat(frames, how="diagonal"))

@@ -9,7 +9,6 @@ from typing import Literal
 import polars as pl
 
 from lightrec.data.events import Part
-from lightrec.data.io.columns import Columns
 from lightrec.data.named import catalogs
 from lightrec.data.named.download import PublicFile, PublicFolder
 from lightrec.errors import require, suggest
@@ -33,7 +32,7 @@ class NamedSet:
     files: dict[Part, PublicFile | PublicFolder]
     credit: str
     format: str = "table"
-    columns: Columns = field(default_factory=Columns)
+    columns: dict[str, int] = field(default_factory=dict)  # each role's position, where there is no header
     split: Literal["leave_one_out"] | None = None  # its usual one, where that is not the default
     as_frame: Callable[[Path], pl.DataFrame] | None = None  # for a log that is no table
     items: tuple[Callable[..., pl.DataFrame], list[PublicFile]] | None = None  # how to make its item table, and of what
@@ -85,7 +84,7 @@ SETS = {
             ),
         },
         "HetRec 2011 (Cantador, Brusilovsky and Kuflik), from Last.fm. For non-commercial use only.",
-        columns=Columns(user=0, item=1),
+        columns={"user": 0, "item": 1},
     ),
     "amazon-beauty": NamedSet(
         {

@@ -1,0 +1,303 @@
+"""Opening a file or a frame, and reading its columns within the free memory. A file's contents tell its format."""
+
+import codecs
+import csv
+import gzip
+import io
+import logging
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import fastexcel
+import polars as pl
+import puremagic
+
+from lightrec.data.io.dialect import SAMPLE_ROWS, Grid
+from lightrec.data.io.folders import files_of
+from lightrec.data.io.roles import ID_ROLES, PAIR
+from lightrec.data.io.types import typed
+from lightrec.errors import LightrecError, require
+from lightrec.support.limits import free_memory, require_memory
+
+log = logging.getLogger(__name__)
+
+_PARQUET = b"PAR1\x15"  # its first bytes, which puremagic does not know
+_ARCHIVES = {".zip", ".7z", ".rar", ".bz2", ".xz", ".zst"}
+_MEMORY_PER_BYTE = 6  # while it is decoded: one emoji makes every character take four
+_BYTES_PER_READ = 2**24
+_BYTES_PER_ROW, _BYTES_PER_FURTHER_CELL = 130, 70  # at the peak of reading and splitting, by benchmarks/scale.py
+_TRIMMED = pl.col(pl.String).str.strip_chars().replace("", None)
+_READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, csv.Error)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns that were read from a source.
+
+    Attributes:
+        source: What to call the table in messages.
+        cells: Each column under its role, and each row's `line` and perhaps `file`. Users and items are categories.
+        names: What the table itself calls those columns.
+        time_is_a_guess: Whether the time column has an unusual name, and nobody asked for it.
+    """
+
+    source: str
+    cells: pl.DataFrame
+    names: dict[str, str]
+    time_is_a_guess: bool = False
+
+    def fault(self, row: int, problem: str) -> LightrecError:
+        """Return an error that names the file and the line of this row."""
+        source = self.cells["file"][row] if "file" in self.cells else self.source
+        return LightrecError(f"{source}, line {self.cells['line'][row]}: {problem}")
+
+    def with_column(self, role: str, column: pl.Series) -> "Table":
+        return replace(self, cells=self.cells.with_columns(column.alias(role)))
+
+    def without(self, role: str) -> "Table":
+        names = {other: name for other, name in self.names.items() if other != role}
+        return replace(self, cells=self.cells.drop(role, strict=False), names=names)
+
+
+class Frame:
+    """A polars frame, or a file that polars scans. Only the columns that are asked for are read."""
+
+    def __init__(self, frame: pl.LazyFrame) -> None:
+        self._frame, self.header = frame, frame.collect_schema().names()
+
+    def height(self) -> int:
+        return self._frame.select(pl.len()).collect().item()
+
+    def sample(self) -> pl.DataFrame:
+        return self._columns(self.header, SAMPLE_ROWS)
+
+    def pieces(self, places: dict[str, int]) -> Iterator[pl.DataFrame]:
+        """Yield the cells at these places, under those names, with each row's `line`."""
+        chosen = self._columns({self.header[place] for place in places.values()})
+        cells = pl.DataFrame({role: chosen[self.header[place]] for role, place in places.items()})
+        labels, floats = pl.selectors.categorical() | pl.selectors.enum(), pl.selectors.float()
+        yield cells.with_columns(labels.cast(pl.String), floats.fill_nan(None)).with_row_index("line", offset=1)
+
+    def _columns(self, names: Iterable[str], rows: int | None = None) -> pl.DataFrame:
+        return self._frame.select(pl.nth([self.header.index(name) for name in names])).slice(0, rows).collect()
+
+
+class _PandasFrame(Frame):
+    def __init__(self, frame: Any) -> None:
+        self._pandas: dict[str, Any] = {}
+        indices = [(name, frame.index.get_level_values(name).to_series()) for name in frame.index.names if name]
+        for name, column in (*frame.items(), *indices):  # ids are often the index
+            self._pandas.setdefault(str(name), column)
+        self.header, self._height = list(self._pandas), len(frame)
+
+    def height(self) -> int:
+        return self._height
+
+    def _columns(self, names: Iterable[str], rows: int | None = None) -> pl.DataFrame:
+        return pl.DataFrame({name: _from_pandas(self._pandas[name].iloc[:rows]) for name in names})
+
+
+@dataclass(frozen=True)
+class Source:
+    """A frame, or a file that has been read once, as a pipe must be.
+
+    Attributes:
+        content: Delimited text, or the frame of a format that has types.
+        separator: That of the text, if it is known.
+        rounded: For a sheet's columns that hold a number too long to be exact, the first such line.
+    """
+
+    name: str
+    content: str | Frame
+    separator: str | None = None
+    rounded: dict[int, int] = field(default_factory=dict)
+
+    def read(self, rows: Grid | Frame, places: dict[str, int]) -> Table:
+        """Read the column at each role's place. Ids become text, text loses its blanks, and an empty cell is null."""
+        if isinstance(rows, Grid) or "user" in places:  # a typed catalogue needs far less than text or a log does
+            require_room_for_rows(rows.height(), len(places), self.name)
+        header, ids = rows.header, [role for role in places if role in ID_ROLES]
+        if lines := [self.rounded[places[role]] for role in ids if places[role] in self.rounded]:
+            raise LightrecError(
+                f"{self.name}, line {lines[0]}: an id is stored as a number, of which a spreadsheet keeps only 15 "
+                "digits, so that ids would merge. Export it again, with the ids stored as text."
+            )
+        names, pieces = {role: header[place] for role, place in places.items()}, []
+        for cells in rows.pieces(places):
+            fault = Table(self.name, cells, names).fault
+            exact = {role: typed(cells[role].rename(names[role]), "id", fault=fault) for role in ids}
+            trimmed = cells.lazy().with_columns(**exact).with_columns(_TRIMMED)
+            pieces.append(trimmed.cast({role: pl.Categorical for role in ids if role in PAIR}).collect())
+        return Table(self.name, pl.concat(pieces), names)
+
+
+def open_tables(given: Any, encoding: str | None) -> Iterator[Source]:
+    """Open a polars or pandas frame, or each file of a path, folder or glob in turn."""
+    if isinstance(given, pl.DataFrame | pl.LazyFrame):
+        yield Source(name_of(given), Frame(given.lazy()))
+    elif isinstance(given, str | Path):
+        files, empty = files_of(Path(given).expanduser()), 0
+        for file in files:
+            try:
+                yield _open_file(file, encoding)
+            except _EmptyFile:  # among a folder's files, it is a day without events
+                if (empty := empty + 1) == len(files):
+                    raise
+    else:
+        is_pandas = hasattr(given, "iloc") and hasattr(given, "columns")
+        require(is_pandas, f"Give a path, or a polars or pandas frame, not a {type(given).__name__}.")
+        yield Source(name_of(given), _PandasFrame(given))
+
+
+def name_of(given: Any) -> str:
+    """Return what to call a path or a frame in messages."""
+    return str(given) if isinstance(given, str | Path) else "The data frame"
+
+
+def require_room_for_rows(rows: int, columns: int, name: str) -> None:
+    needed = rows * (_BYTES_PER_ROW + _BYTES_PER_FURTHER_CELL * max(columns - len(PAIR), 0))
+    remedy = "Keep only the rows that are needed, such as the latest, or free more memory."
+    require_memory(needed, f"Reading the {rows:,} rows of {name}", remedy)
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Turn the libraries' many failures into one that names the file."""
+    try:
+        yield
+    except (*_READ_ERRORS, pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
+        raise LightrecError(f"{name} cannot be read: {str(error).splitlines()[0][:300]}") from error
+
+
+def decoded(raw: bytes, name: str, encoding: str | None = None) -> str:
+    """Decode bytes by their byte-order mark, as UTF-8, or else in the given encoding or Windows-1252."""
+    from bs4 import UnicodeDammit  # slow to import
+
+    try:
+        other = codecs.lookup(encoding or "cp1252").name
+    except LookupError:
+        raise LightrecError(f"{encoding} is no encoding. Name one such as utf-8, cp1251 or shift_jis.") from None
+    tried = [other] if other.startswith(("utf-16", "utf-32")) and b"\0" in raw[:4] else ["utf-8", other]
+    result = UnicodeDammit(raw, user_encodings=tried)
+    text, remedy = result.unicode_markup or "", "save it as UTF-8, or for a log, set --data.encoding."
+    if not result.detector.markup:  # a byte-order mark at most
+        return ""
+    is_known = result.original_encoding in (*tried, result.detector.sniffed_encoding)
+    require(
+        is_known and not result.contains_replacement_characters and "\0" not in text[:4],
+        f"{name} is not {' or '.join(tried)} text: {remedy}",
+    )
+    if result.original_encoding == "cp1252" and not encoding:  # nearly any bytes are valid in it
+        log.info("%s is read as Windows-1252. If its letters come out wrong, %s", name, remedy)
+    return text
+
+
+class _EmptyFile(LightrecError):
+    """A file holds nothing at all."""
+
+
+def _open_file(path: Path, encoding: str | None) -> Source:
+    require(path.exists(), f"{path} does not exist. Check the path; it is relative to {Path.cwd()}.")
+    name = str(path)
+    with reading(name), path.open("rb") as file:
+        if path.is_file() and file.peek(len(_PARQUET)).startswith(_PARQUET):
+            return Source(name, Frame(pl.scan_parquet(path, glob=False)))
+        raw = _within_memory(file, name)
+        if ".gz" in _kinds(raw):
+            raw = _within_memory(gzip.open(io.BytesIO(raw)), name)  # type: ignore[arg-type]  # noqa: SIM115
+        if raw.startswith(_PARQUET):
+            return Source(name, Frame(pl.scan_parquet(raw)))
+        kinds = _kinds(raw)
+        if ".xls" in kinds or (".zip" in kinds and _is_workbook(raw, name)):
+            return _sheet(raw, name)
+        if kinds & _ARCHIVES:
+            raise LightrecError(f"{name} is packed in a way that lightrec does not read. Unpack it, or use gzip.")
+        text = decoded(raw, name, encoding)
+        del raw
+        if not text or text.isspace():
+            raise _EmptyFile(f"{name} is empty.")
+        if json := re.match(r'\s*(\[)?\s*\{\s*"', text):
+            read = pl.read_json if json[1] else pl.read_ndjson
+            return Source(name, Frame(_keys_merged(read(text.encode(), infer_schema_length=None)).lazy()))
+        return Source(name, text)
+
+
+def _keys_merged(records: pl.DataFrame) -> pl.DataFrame:
+    """Merge the JSON keys that differ only in case, as those of joined exports may."""
+    columns: dict[str, pl.Series] = {}
+    for column in records:
+        first = columns.setdefault(column.name.lower(), column)
+        if first.dtype != column.dtype and not (first.dtype.is_nested() or column.dtype.is_nested()):
+            first, column = first.cast(pl.String), column.cast(pl.String)
+        if first is not column and first.dtype == column.dtype:
+            columns[column.name.lower()] = first.fill_null(column)
+    return pl.DataFrame(list(columns.values()))
+
+
+def _kinds(raw: bytes) -> set[str]:
+    """Return the suffixes that a file with these first bytes may have."""
+    with suppress(puremagic.PureError, ValueError):
+        return {match.extension for match in puremagic.magic_string(raw[:1024])}
+    return set()
+
+
+def _is_workbook(raw: bytes, name: str) -> bool:
+    members = zipfile.ZipFile(io.BytesIO(raw)).infolist()
+    _require_room(sum(member.file_size for member in members), free_memory(), name)
+    return any(member.filename.startswith(("xl/", "content.xml")) for member in members)
+
+
+def _sheet(raw: bytes, name: str) -> Source:
+    book = fastexcel.read_excel(raw)
+
+    def cells(dtype: fastexcel.DType) -> pl.DataFrame:
+        return book.load_sheet(0, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+    # A time of day comes as one on the day before a spreadsheet's first.
+    sheet = cells("string").select(pl.all().str.strip_prefix("1899-12-31 "))
+    if not sheet.height:
+        raise _EmptyFile(f"{name} is empty in its first sheet, and no other is read.")
+    are_long = sheet.select(pl.all().str.contains(r"^-?\d{16,}$"))
+    rounded = {}
+    if are_long.max_horizontal().any():
+        for place, (is_long, truths) in enumerate(zip(are_long, cells("boolean"), strict=True)):
+            if len(rows := (is_long & truths.is_not_null()).arg_true()):  # a number has a truth value, and text none
+                rounded[place] = rows[0] + 1
+    return Source(name, sheet.write_csv(include_header=False), ",", rounded)
+
+
+def _within_memory(file: BinaryIO, name: str) -> bytes:
+    """Read a file in steps, since only reading tells the size of a pipe or of what is packed."""
+    raw, free = io.BytesIO(), free_memory()
+    while raw.write(file.read(_BYTES_PER_READ)):
+        _require_room(raw.tell(), free, name)
+    return raw.getvalue()
+
+
+def _require_room(size: int, free: int, name: str) -> None:
+    most = free // _MEMORY_PER_BYTE
+    require(
+        size <= most,
+        f"{name} unpacks to more than the {most / 1e9:.2f} GB that can be read with {free / 1e9:.1f} GB of memory "
+        "free. Keep only the rows and columns that are needed, save it as Parquet, or free more memory.",
+    )
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Convert a pandas column without pyarrow, which polars needs for all but plain numbers."""
+    if column.dtype.kind == "M":
+        return pl.Series(column.to_numpy("datetime64[us]"))
+    if type(column.dtype).__module__.startswith("numpy") and column.dtype.kind in "biuf":
+        return pl.Series(column.to_numpy())
+    cells = column.astype(object).where(column.notna(), None).tolist()
+    with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):  # cells of several types become text
+        series = pl.Series([cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells])
+        if series.dtype != pl.Object:
+            return series
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
