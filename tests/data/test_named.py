@@ -1,15 +1,16 @@
 import dataclasses
 import gzip
 import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-import pooch
 import pytest
 
 from helpers import needs_data
 from lightrec import InteractionData
+from lightrec.data.named import download
 from lightrec.data.named import sets as named
 from lightrec.data.named.download import PublicFolder
 
@@ -55,7 +56,7 @@ def server(monkeypatch, tmp_path):
             monkeypatch.setitem(known.files, part, dataclasses.replace(file, url=url, edges=edges, **checksums))
     monkeypatch.delenv("LIGHTREC_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(pooch, "os_cache", lambda project: tmp_path / "cache")
+    monkeypatch.setattr(download, "user_cache_path", lambda project: tmp_path / "cache")
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     yield server
     server.shutdown()
@@ -98,6 +99,26 @@ def test_a_file_in_place_is_used_and_checked_by_its_count(lightrec, server, monk
     monkeypatch.setenv("LIGHTREC_DATA", "mine")
     assert "holds 3 edges, but the published file has 5" in lightrec("fit --config popular --data.name gowalla").err
     assert cached() == ["test.txt"]
+
+
+def test_only_a_download_needs_the_extra(lightrec, server, monkeypatch):
+    lightrec.fit("--config popular --data.name gowalla")
+    monkeypatch.setitem(sys.modules, "pooch", None)
+    assert InteractionData(name="gowalla", split="none").dataset.counts()["train"] == 5
+    assert lightrec.refusal("fit --config popular --data.name yelp2018") == (
+        "Error: Downloading yelp2018/train.txt needs the extra `download`: pip install 'lightrec[download]'"
+    )
+
+
+def test_a_text_model_needs_its_extra(lightrec, log, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    Path("items.csv").write_text(
+        "item,title\n" + "".join(f"i{item},A fine thing number {item}\n" for item in range(36))
+    )
+    refusal = lightrec.refusal(
+        f"fit --config content --data.path {log} --data.items_path items.csv --data.text_model m"
+    )
+    assert refusal == "Error: data.text_model needs the extra `text`: pip install 'lightrec[text]'"
 
 
 @needs_data

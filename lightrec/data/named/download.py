@@ -8,14 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from lightrec.errors import LightrecError, LightrecWarning, require
+from lightrec.support.extras import require_extra
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class _Published:
-    """
+    """A file or a folder of a public data set.
+
     Attributes:
         name: Its path under `LIGHTREC_DATA` and in the cache.
         url: Where it is published.
@@ -46,13 +50,14 @@ class PublicFile(_Published):
     blob_id: str
 
     def locate(self, credit: str) -> Path:
-        """A path to the file, which is downloaded, with its `credit` shown, if need be."""
+        """Return the file's path. If it is not on disk, show its `credit` and download it."""
         if own := self._own_copy():
             return own
-        import pooch  # slow to import
-
-        cached = pooch.os_cache("lightrec") / self.name
+        cached = user_cache_path("lightrec") / self.name
         if not cached.is_file():
+            require_extra("download", f"Downloading {self.name}")
+            import pooch
+
             if credit:
                 log.info("%s: %s", self.name, credit)
             # pooch moves a file into place only after the downloader has returned, and so has checked it.
