@@ -2,8 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from lightrec.data import Ids
+from lightrec.data.ids import other_spellings
 
 
 @pytest.mark.parametrize("repeats", [0, 1, 1000])
@@ -20,7 +23,7 @@ def test_ids_can_be_iterated():
 
 
 @pytest.mark.parametrize(
-    "given",
+    "values",
     [
         [1.0, 2.5, 17850.0, 3],
         np.float32([1, 2.5, 17850, 3]),
@@ -28,5 +31,21 @@ def test_ids_can_be_iterated():
         torch.tensor([1, 2.5, 17850, 3]),
     ],
 )
-def test_a_float_finds_the_id_that_a_frames_column_would_give_or_else_its_own_spelling(given):
-    assert Ids(["1.0", "1", "2.5", "17850.0", "3"]).rows(given).tolist() == [1, 2, 3, 4]
+def test_a_float_finds_the_id_that_a_frames_column_would_give_or_else_its_own_spelling(values):
+    assert Ids(["1.0", "1", "2.5", "17850.0", "3"]).rows(values).tolist() == [1, 2, 3, 4]
+
+
+@settings(max_examples=15)
+@given(st.lists(st.text(max_size=4), min_size=1), st.lists(st.text(max_size=4)), st.sampled_from([1, 1001]))
+def test_any_text_is_an_id_that_finds_its_own_row_and_no_other(column, others, repeats):
+    ids = Ids.of(pl.Series(column))
+    assert ids.to_list() == sorted(set(column), key=lambda one: (len(one.encode()), one))
+    assert ids.at(ids.rows(pl.Series(column * repeats))).to_list() == column * repeats
+    assert (ids.rows(others * repeats) >= 0).tolist() == [one in column for one in others] * repeats
+
+
+@given(st.integers(0, 10**20), st.permutations(["{}", "{}.0", "00{}"]))
+def test_a_number_in_another_spelling_is_traced_to_the_known_one(number, spellings):
+    logged, missed = (spelling.format(number) for spelling in spellings[:2])
+    asked = pl.Series(["x", missed, str(number + 1)])
+    assert list(other_spellings(asked, Ids([logged, "y"]))) == [(logged, missed, 1)]

@@ -1,5 +1,7 @@
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lightrec import LightrecError
 from lightrec.ops.topk import inner_products, top_k
@@ -17,6 +19,19 @@ def test_top_k_is_a_stable_full_sort(columns, k, levels, column_major):
     places, values = top_k(scores.T.contiguous().T if column_major else scores, k)
     assert torch.equal(values, expected.values[:, :k])
     assert torch.equal(places, expected.indices.masked_fill(expected.values == -torch.inf, -1)[:, :k])
+
+
+@given(st.data(), st.integers(1, 4), st.integers(1, 400), st.integers(1, 8))
+def test_top_k_agrees_with_sorting_by_score_and_then_column(data, rows, columns, k):
+    values = st.sampled_from([-torch.inf, -0.0, 0.0, 1.0]) | st.floats(-9, 9, width=32)
+    scores = torch.full((rows, columns), data.draw(values))
+    places = st.tuples(st.integers(0, rows - 1), st.integers(0, columns - 1))
+    for place, value in data.draw(st.dictionaries(places, values)).items():
+        scores[place] = value
+    for row, listed, best in zip(scores.tolist(), *top_k(scores, k), strict=True):
+        order = [column for _, column in sorted((-score, column) for column, score in enumerate(row))][:k]
+        assert listed.tolist() == [column if row[column] > -torch.inf else -1 for column in order]
+        assert best.tolist() == [row[column] for column in order]
 
 
 def test_ties_go_to_the_lower_column():
