@@ -93,6 +93,7 @@ class Splitting:
         return {**cut, **given, "train": cut["train"]}
 
     def by_date(self, given: Frames) -> Frames:
+        """Cut the log's events at the starts of the held-out parts."""
         self._method(given)
         starts = self._starts(given)
         cut = split_date(given["train"], *(starts[part][0] if part in starts else None for part in HELD_OUT))

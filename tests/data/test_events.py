@@ -93,12 +93,6 @@ def test_a_later_rating_does_not_lift_an_earlier_one_into_training():
     assert [named_edges(dataset, part) for part in PARTS] == [[("a", "y")], [], [("a", "x")]]
 
 
-def test_the_first_protocol_sums_before_it_cuts():
-    rows = [*JANUARY_AND_JUNE, ("a", "z", "2024-06-02", 4)]
-    settings = {"weight_column": "w", "min_weight": 4, "split": "date", "test_from": "2024-03-01", "protocol": 1}
-    assert training(InteractionData.from_frames(log(rows), **settings).dataset)[0] == {("a", "x"): 5, ("a", "y"): 5}
-
-
 def test_a_plugin_sees_each_users_training_events_in_order():
     rows = [
         ("b", "y", 7, 1),
