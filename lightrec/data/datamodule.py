@@ -16,8 +16,8 @@ from lightrec.data.events import Part
 from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.filters import Filters
 from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
-from lightrec.data.io.columns import Columns
 from lightrec.data.io.reading import Format, Reading
+from lightrec.data.io.roles import Columns
 from lightrec.data.named.sets import SETS
 from lightrec.data.preparation import prepare
 from lightrec.data.splits import Split, Splitting

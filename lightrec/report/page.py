@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jinja2
 import polars as pl
 
-from lightrec.data.io.sources import reading
+from lightrec.data.io.open import reading
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.metrics.paired import LEVEL, paired_difference
 from lightrec.parts import Parts

@@ -11,11 +11,11 @@ import polars as pl
 from lightrec.data.dataset import Dataset
 from lightrec.data.features.later import described
 from lightrec.data.ids import Ids
-from lightrec.data.io.columns import USUAL_NAMES, place_of, words_of
 from lightrec.data.io.folders import versions_of
 from lightrec.data.io.history import read_pairs
 from lightrec.data.io.lookups import ID, Role, one_row_each, read_lookup, read_titles
-from lightrec.data.io.values import parse_times
+from lightrec.data.io.roles import USUAL_NAMES, place_of, words_of
+from lightrec.data.io.types import parse_times
 from lightrec.errors import LightrecError, LightrecWarning, require
 from lightrec.serving.queries import Attributes
 

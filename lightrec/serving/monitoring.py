@@ -12,8 +12,8 @@ from torch import Tensor
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.ids import Ids
-from lightrec.data.io.cells import PAIR
 from lightrec.data.io.history import read_history
+from lightrec.data.io.roles import PAIR
 from lightrec.errors import LightrecWarning, counted, require
 from lightrec.metrics.evaluation import USER_MEANS
 from lightrec.ops.membership import EntrySet

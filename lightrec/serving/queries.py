@@ -9,7 +9,7 @@ from torch import Tensor
 from lightrec.data.dataset import Dataset
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
-from lightrec.data.io.cells import PAIR
+from lightrec.data.io.roles import PAIR
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix
 from lightrec.ranking import Query

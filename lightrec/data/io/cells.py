@@ -1,3 +1,0 @@
-"""These names are in `roles`."""
-
-from lightrec.data.io.roles import PAIR  # noqa: F401

@@ -1,3 +1,0 @@
-"""These names are in `open`."""
-
-from lightrec.data.io.open import decoded, reading  # noqa: F401

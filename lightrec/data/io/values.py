@@ -1,3 +1,0 @@
-"""These names are in `types`."""
-
-from lightrec.data.io.types import parse_times  # noqa: F401
