@@ -16,8 +16,8 @@ from lightrec.data.events import Part
 from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.filters import Filters
 from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
-from lightrec.data.io.columns import Columns
 from lightrec.data.io.reading import Format, Reading
+from lightrec.data.io.roles import Columns
 from lightrec.data.named.sets import SETS
 from lightrec.data.preparation import prepare
 from lightrec.data.splits import Split, Splitting
@@ -159,8 +159,7 @@ class InteractionData(LightningDataModule):
             "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
         )
         tables = list(self._given_tables())
-        reading = replace(self.reading, columns=replace(self.reading.columns, may_guess=True))
-        given, layout = reading.read(self.sources) if self.name is None else reading.read_named(self.name)
+        given, layout = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
         return prepare(given, layout, self.filters, self.splitting, self.repeats, self.half_life, tables)
 
     def _given_tables(self) -> Iterator[FeatureTable]:
