@@ -52,6 +52,8 @@ def outcome(folder: Path) -> object:
 
 
 def plain(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(plain, value))
     if isinstance(value, dict):
         return {key: plain(inner) for key, inner in value.items()}
     return value.numpy().tobytes() if isinstance(value, torch.Tensor) else value

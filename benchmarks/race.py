@@ -9,7 +9,7 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from lightrec import InteractionData, RecallAtK, load, Ranker
+from lightrec import InteractionData, Ranker, RecallAtK, load
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.ranking.rankers import DotRanker
 from lightrec.training.stages import run_fit

@@ -6,7 +6,6 @@ Finished fits are kept and not repeated, and a fit that was cut off carries on.
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from lightrec.metrics.evaluation import evaluate

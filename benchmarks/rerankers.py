@@ -40,7 +40,9 @@ def rows(name: str, folder: Path) -> list[list[str]]:
         ranker = model.parts.ranker()
         scores = [evaluate(ranker, dataset, part, [20]) for part in ("validation", "test")]
         one_user = sum(timed(partial(top_items, ranker, everyone[user], 20)) for user in validation.users[:USERS, None])
-        label = "None" if reranker is None else f"`{type(reranker).__name__}`" + ("" if reranker.chosen else ", dropped")
+        label = (
+            "None" if reranker is None else f"`{type(reranker).__name__}`" + ("" if reranker.chosen else ", dropped")
+        )
         cells = [" / ".join(formatted(of[metric]) for metric in ("recall@20", "ndcg@20")) for of in scores]
         results.append([name, label, *cells, f"{seconds:.1f}", f"{1000 * one_user / USERS:.1f}"])
     return results

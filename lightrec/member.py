@@ -22,7 +22,7 @@ from lightrec.samplers.base import Sampler
 from lightrec.scorers.base import Scorer
 from lightrec.selectors.base import Selector
 
-_DOT = Default.named("lightrec.scorers.Dot")
+_SASREC, _DOT = Default.named("lightrec.encoders.SASRec"), Default.named("lightrec.scorers.Dot")
 
 
 class Member(Model):
@@ -33,7 +33,7 @@ class Member(Model):
 
     def __init__(
         self,
-        encoder: Encoder,
+        encoder: Encoder = _SASREC,
         scorer: Scorer = _DOT,
         loss: Loss | None = None,
         sampler: Sampler | None = None,
@@ -69,7 +69,7 @@ class Member(Model):
         """
         super().__init__()
         require(all(of is None or of > 0 for of in (epochs, batch_size)), "epochs and batch_size must be 1 or more.")
-        self.encoder, self.scorer, self.ranking_scorer = encoder, Default.build(scorer), ranking_scorer
+        self.encoder, self.scorer, self.ranking_scorer = Default.build(encoder), Default.build(scorer), ranking_scorer
         self.feature_encoder, self.epochs, self.batch_size = feature_encoder, epochs, batch_size
         self._frozen: list[nn.Parameter] = []
 
@@ -86,7 +86,7 @@ class Member(Model):
         settings = {name: value for name, value in self._settings.items() if name not in ("epochs", "batch_size")}
         usual = {"loss": "lightrec.losses.BPR", "sampler": "lightrec.samplers.Uniform"}
         parts = {name: settings[name] or Default.build(Default.named(path)) for name, path in usual.items()}
-        return {**settings, **parts, "scorer": self.scorer}
+        return {**settings, **parts, "encoder": self.encoder, "scorer": self.scorer}
 
     def setup(self, graph: Graph) -> None:
         super().setup(graph)

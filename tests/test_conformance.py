@@ -6,7 +6,19 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from lightrec import Embeddings, LightrecError, Loss, Metric, Negatives, Pacing, Sampler, TableEncoder, testing
+from lightrec import (
+    Embeddings,
+    LightrecError,
+    Loss,
+    Metric,
+    Negatives,
+    Pacing,
+    Reranker,
+    Sampler,
+    Signal,
+    TableEncoder,
+    testing,
+)
 from lightrec.encoders import MF
 from lightrec.plugin import registry
 from lightrec.scorers import Dot
@@ -27,7 +39,14 @@ for entry in registry.installed():
 
 def test_the_walk_covers_built_in_and_outside_plugins():
     packages = {entry.package for entry in registry.installed()}
-    assert packages >= {"lightrec", "lightrec-ccl", "lightrec-mixgcf", "lightrec-ncf", "lightrec-simgcl"}
+    assert packages >= {
+        "lightrec",
+        "lightrec-ccl",
+        "lightrec-lightgbm",
+        "lightrec-mixgcf",
+        "lightrec-ncf",
+        "lightrec-simgcl",
+    }
 
 
 class AlwaysDrops(TableEncoder):
@@ -118,6 +137,34 @@ class ByItem(Selector):
         return self.graph.item_degrees
 
 
+class ByPlaceInChunk(Signal):
+    def forward(self, query, candidates):
+        return torch.arange(float(len(query)))[:, None, None].expand(*candidates.shape, 1)
+
+
+class LogOfDegree(Signal):
+    def forward(self, query, candidates):
+        return self.graph.item_degrees[candidates, None].log()
+
+
+class ChoosesLoosely(Signal):
+    scale = 0.0
+
+    def calibrate(self, validation):
+        self.scale = 1.0
+
+    def forward(self, query, candidates):
+        return self.scale * candidates[:, :, None]
+
+
+class Pickles(Reranker):
+    def fit(self, shortlists):
+        return {"model": random.Random(0)}
+
+    def predictor(self, state):
+        return lambda features: features[:, :, 0]
+
+
 class LosesItsHelp(MF):
     """Documented."""
 
@@ -145,6 +192,11 @@ class LosesItsHelp(MF):
         (Unchecked, "never_gives_a_training_positive", "is a training positive"),
         (OwnRandomness, "is_repeatable", "two results"),
         (Flat, "gives_finite_gradients", "must give items"),
+        (ByPlaceInChunk, "a_users_values_ignore_the_other_users", "depend on the chunk"),
+        (LogOfDegree, "gives_finite_values_for_each_candidate", "not finite"),
+        (ChoosesLoosely, "saves_and_loads", "Keep state in `chosen`"),
+        (Pickles, "learns_what_a_feature_tells", "of the hits first"),
+        (Pickles, "is_repeatable_and_saves_and_loads", "never a pickled object"),
         (StopsShort, "rises_to_one", "never reaches 1"),
         (ByItem, "gives_a_finite_difficulty_for_each_row", "difficulty must return"),
         (DividesByLength, "gives_finite_values", "empty lists"),

@@ -30,6 +30,8 @@ EXAMPLES = {
     "my_selector.ByActivity": "--model.selector",
     "my_schedule.Widening": "--model.sampler",
     "my_alignment.Decorrelated": "--model.loss",
+    "my_signal.PriceGap": "--model.reranker MLP --model.signals+",
+    "my_reranker.LeastSquares": "--model.reranker",
     "my_metric.Rarest": "--model.extra_metrics+",
 }
 LOSS_PACKAGE = ("my_loss.py", "pyproject.toml", "test_my_loss.py")
@@ -53,6 +55,7 @@ def test_an_example_conforms_and_beats_popularity(class_path, lightrec, monkeypa
     module, name = class_path.split(".")
     Path(f"{module}.py").write_text(FILES[f"{module}.py"])
     write_item_table("demo")
+    Path("prices.csv").write_text("item,price\n3,2.5\nJazz: Amber Harbour,20\n")
     monkeypatch.syspath_prepend(tmp_path)
     plugin = getattr(importlib.import_module(module), name)
     suite = type("Suite", (getattr(testing, f"{plugin.kind.title().replace('_', '')}Suite"),), {"plugin": plugin})()

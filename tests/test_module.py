@@ -48,8 +48,8 @@ def test_fit_test_and_load_with_lightnings_own_callbacks(log):
 
 def test_a_model_without_parameters_needs_no_other_part(log):
     fitter = trainer(max_epochs=50)
-    fitter.fit(Recommender(Popular()), InteractionData(log))
-    assert fitter.current_epoch == 1 and "validation/recall@20" in fitter.callback_metrics
+    fitter.fit(model := Recommender(Popular()), data := InteractionData(log))
+    assert fitter.global_step == 0 and fitter.validate(model, data, verbose=False)[0]["validation/recall@20"] > 0
 
 
 @pytest.mark.parametrize("encoder", [MF, LightGCN, NGCF, GNN])

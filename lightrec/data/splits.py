@@ -72,10 +72,8 @@ class Splitting:
         return replace(self, test_items=rows[rows >= 0].numpy())
 
     def apply(self, given: Frames) -> Frames:
-        """Cut the log's rows, be they events or edges."""
+        """Cut the log's rows, be they events or edges, by any split but that by date."""
         edges, split = given["train"], self._method(given)
-        if split == "date":
-            return self.by_date(given)
         validation_share = 0 if "validation" in given else self.validation_share
         test_share = 0 if "test" in given else self.test_share
         if split in ("latest", "leave_one_out"):  # of equal times, or without times, the later row counts as later

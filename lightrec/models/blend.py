@@ -54,10 +54,10 @@ class Blend(Model):
         """
         super().__init__()
         self.main, self.others = Default.build(main), nn.ModuleList(others)
-        size = 1 + len(others)
+        names = [member.display_name for member in self.members()]
         require(
-            weights is None or (len(weights) == size and min(weights) >= 0 < max(weights)),
-            f"weights must be {size} numbers, one for each model: none below 0, and not all 0.",
+            weights is None or (len(weights) == len(names) and min(weights) >= 0 < max(weights)),
+            f"weights must be {len(names)} numbers, for {', '.join(names)}: none below 0, and not all 0.",
         )
         self.fixed_weights, self.budget = list(map(float, weights or ())), budget
         self.reranker, self.signals = reranker, signals_for(reranker, signals)

@@ -42,7 +42,7 @@ def test_naming_an_encoder_means_the_same_in_a_flag_and_in_a_file(lightrec, flag
 
 
 def test_without_an_encoder_the_default_recipe_lies_underneath(lightrec):
-    Path("a.yaml").write_text("data: {path: x.csv}")
+    Path("a.yaml").write_text("data: {split: random}")
     default = printed(lightrec, "--config default")["model"]
     assert printed(lightrec, "")["model"] == printed(lightrec, "--config a.yaml")["model"] == default
 
@@ -78,7 +78,7 @@ def test_every_preset_parses_and_only_recipes_name_data(lightrec, name):
         ("model: [", "a.yaml is not valid YAML"),
         ("user,item", "a.yaml must hold settings"),
         ("out: elsewhere", "Give it as the flag --out"),
-        ("format_version: 3", "Upgrade lightrec"),
+        ("format_version: 4", "Upgrade lightrec"),
     ],
 )
 def test_a_mistake_in_a_file_is_named(lightrec, text, message):

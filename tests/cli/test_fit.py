@@ -66,7 +66,7 @@ def test_popularity_has_its_published_metrics_on_gowalla(lightrec):
 def test_the_saved_config_repeats_the_run_from_anywhere(lightrec, log, monkeypatch):
     first = lightrec.fit(f"{QUICK} --trainer.max_epochs 2 --seed_everything 5 --model.sampler CuCo")
     config = yaml.safe_load(Path("run/config.yaml").read_text())
-    assert config["model"]["encoder"]["init_args"]["dim"] == 8 and config["format_version"] == 2
+    assert config["model"]["encoder"]["init_args"]["dim"] == 8 and config["format_version"] == 3
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
     assert lightrec.fit("--config ../run/config.yaml")["test"] == first["test"]

@@ -6,7 +6,6 @@ import torch
 
 from helpers import given_split
 from lightrec import InteractionData, LightrecError
-from lightrec.data.batches import EdgeBatches
 from lightrec.errors import LightrecWarning
 
 LOG = pl.DataFrame({"user": list("aaab"), "item": list("wxyz"), "plays": [1, 0, 3, 4]})
@@ -34,7 +33,8 @@ def test_an_edge_uniform_epoch_gives_each_edge_once():
 )
 def test_how_often_each_edge_is_drawn(settings, expected):
     data = InteractionData.from_frames(LOG, split="none", **settings)
-    batches = EdgeBatches(data.dataset, 4, data.sampling, iter(range(2000)).__next__)
+    batches = data.train_dataloader()
+    batches.epoch_seed = iter(range(2000)).__next__
     counts = Counter(item for _ in range(2000) for _, item in pairs(batches))
     assert [counts[item] / 8000 for item in range(4)] == pytest.approx(expected, abs=0.02)
     torch.testing.assert_close(batches.item_shares, torch.tensor(expected))

@@ -46,19 +46,25 @@ def in_a_catalogue(where, cells):
         ("x IS NOT NULL", CODES, list(range(20)), None),
         ("1 = 1", ["a", "b"], [0, 1], None),
         ("x < 2", CODES, [1], "needs numbers in x.*'POST'"),
-        ("x > 1000", ["1,299", "999"], [0], "thousands or decimals. It counts as 1299"),
     ],
 )
 def test_a_condition_means_the_same_for_a_log_and_a_catalogue(meeting, where, cells, expected, warning):
     with pytest.warns(LightrecWarning, match=warning) if warning else warnings.catch_warnings():
         if not warning:
-            warnings.filterwarnings("error", ".*(needs numbers|thousands)")
+            warnings.filterwarnings("error", ".*needs numbers")
             warnings.filterwarnings("ignore", ".*without times")
         assert meeting(where, cells) == expected
 
 
 @pytest.mark.parametrize("meeting", [in_a_log, in_a_catalogue])
-@pytest.mark.parametrize(("cells", "message"), [(["5", "call us"], "needs numbers in x"), (["a"], "cannot be applied")])
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["5", "call us"], "needs numbers in x"),
+        (["a"], "cannot be applied"),
+        (["1,299", "999"], "thousands or decimals"),
+    ],
+)
 def test_text_is_not_compared_with_a_number(meeting, cells, message):
     with pytest.raises(LightrecError, match=message):
         meeting("x < 20", cells)

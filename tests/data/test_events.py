@@ -122,15 +122,6 @@ def test_histories_merge_by_time():
     assert [user.items.tolist() for user in merged] == [[5, 9, 6, 8], [7]]
 
 
-def test_a_data_set_can_still_be_given_as_edges():
-    made = InteractionData.from_frames(
-        log(random_events(random.Random(0), [0], 99)), weight_column="w", min_weight=1
-    ).dataset
-    given = Dataset(made.users, made.items, made.edges, False, made.weights, made.layout, too_light=made.too_light)
-    assert Dataset.from_state(given.to_state()).matches(made) and made.too_light.numel()
-    assert torch.equal(given.logged().entries(), made.logged().entries())
-
-
 @pytest.mark.parametrize("form", ["polars", "pandas", "nullable", "csv", "spreadsheet's csv", "parquet", "xlsx"])
 def test_booleans_serve_as_weights(form):
     frame = pl.DataFrame({"user": "a", "item": list("xyzz"), "liked": [True, False, True, True]})

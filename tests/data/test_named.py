@@ -102,12 +102,13 @@ def test_a_file_in_place_is_used_and_checked_by_its_count(lightrec, server, monk
 
 
 def test_only_a_download_needs_the_extra(lightrec, server, monkeypatch):
-    lightrec.fit("--config popular --data.name gowalla")
+    Path("mine/gowalla").mkdir(parents=True)
+    Path("mine/gowalla/train.txt").write_text("0 1 2 3\n1 2 3\n")
+    Path("mine/gowalla/test.txt").write_text("1 1\n")
+    monkeypatch.setenv("LIGHTREC_DATA", "mine")
     monkeypatch.setitem(sys.modules, "pooch", None)
-    assert InteractionData(name="gowalla", split="none").dataset.counts()["train"] == 5
-    assert lightrec.refusal("fit --config popular --data.name yelp2018") == (
-        "Error: Downloading yelp2018/train.txt needs the extra `download`: pip install 'lightrec[download]'"
-    )
+    assert lightrec.fit("--config popular --data.name gowalla --data.split none")["data"]["train"] == 5
+    assert lightrec.refusal("fit --config popular --data.name yelp2018").endswith("pip install 'lightrec[download]'")
 
 
 def test_a_text_model_needs_its_extra(lightrec, log, monkeypatch):

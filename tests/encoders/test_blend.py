@@ -6,9 +6,12 @@ import torch
 from torch.testing import assert_close
 
 from helpers import given_split, recommender, sparse, trainer
-from lightrec import InteractionData, LightrecError, Query, Recommender, load
+from lightrec import InteractionData, LightrecError, Recommender, Validation, load
 from lightrec.encoders import EASE, MF, Blend, Popular
-from lightrec.ranking.ensemble import Candidates, EnsembleRanker
+from lightrec.ranking.accuracy import Accuracy
+from lightrec.ranking.candidates import Candidates
+from lightrec.ranking.ensemble import EnsembleRanker
+from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.rankers import HistoryRanker
 
 BRIEFLY = "--data.name demo --model.encoder.main.dim 16 --trainer.max_epochs 2"
@@ -32,10 +35,10 @@ def test_ties_and_a_user_with_every_item_give_finite_scores():
 def test_two_rankers_that_are_right_only_together_share_the_weight_and_a_wrong_one_gets_none():
     dataset = given_split("as", validation="av", test="ax ay").dataset  # the items are s, v, x and y
     rankers = [fixed([[0, 3, 4, 0]]), fixed([[0, 0, 4, 4]]), fixed([[0, 3, 0, 4]])]
-    candidates = Candidates.of(rankers, Query.of_graph(dataset.graph), dataset.matrix("validation"))
-    assert [candidates.recall(alone, 1) for alone in torch.eye(3)] == [0, 0, 0]
+    candidates = Candidates.of(rankers, Validation.of(dataset, at_1 := Accuracy("recall", 1), Fallback()))
+    assert [candidates.accuracy(alone, at_1) for alone in torch.eye(3)] == [0, 0, 0]
     weights = candidates.best_weights()
-    assert weights[1] == 0 and weights.sum() == pytest.approx(1) and candidates.recall(weights, 1) == 1
+    assert weights[1] == 0 and weights.sum() == pytest.approx(1) and candidates.accuracy(weights, at_1) == 1
 
 
 def test_the_default_says_what_it_chose_and_its_refit_keeps_that(lightrec, monkeypatch):
@@ -79,59 +82,56 @@ def test_without_validation_edges_the_default_says_that_it_does_not_blend(lightr
 
 
 def test_what_cannot_be_blended_is_refused():
-    with pytest.raises(LightrecError, match="MF cannot be one of the others"):
+    with pytest.raises(LightrecError, match="class_path: Member"):
         recommender(Blend(others=[MF()])).bind(given_split("ax by").dataset)
-    with pytest.raises(LightrecError, match="weights must be 2 numbers"):
+    with pytest.raises(LightrecError, match="weights must be 2 numbers, for LightGCN, Popular"):
         Blend(others=[Popular()], weights=[1])
 
 
 class Calibrated(MF):
     """Useless until validation edges have told it to count co-occurrences."""
 
-    gain = 0.0
-
     def ranker(self):
         matrix = self.graph.matrix.dense()
-        return HistoryRanker(lambda history: self.gain * history.dense() @ matrix.T @ matrix)
+        return HistoryRanker(lambda history: self.chosen.get("gain", 0) * history.dense() @ matrix.T @ matrix)
 
-    def calibrate(self, users, held_out):
-        return {"found": {"gain": float(len(users))}}
-
-    def adopt(self, choice):
-        self.gain = choice["found"]["gain"]
-
-    def get_extra_state(self):
-        return self.gain
-
-    def set_extra_state(self, gain):
-        self.gain = gain
+    def calibrate(self, validation):
+        self.chosen = {"gain": float(len(validation.users))}
+        return {"found": self.chosen}
 
 
-@pytest.mark.parametrize("weights", ["null", "[1,1]"])
-def test_the_main_part_is_calibrated_before_it_is_weighed_and_a_refit_keeps_that(lightrec, log, weights):
-    blend = (
-        f"--model.encoder.main {__name__}.Calibrated --model.encoder.others [Popular] --model.encoder.weights {weights}"
-    )
-    printed = lightrec(f"fit --data.path log.csv {blend} --trainer.max_epochs 1 --refit true --out run").out
+@pytest.mark.parametrize(("weights", "weighed"), [("null", {"Calibrated": True, "Popular": False}), ("[1,0.01]", {})])
+def test_the_main_part_is_calibrated_before_it_is_weighed_and_a_refit_keeps_that(lightrec, log, weights, weighed):
+    blend = f"--model.encoder.main {__name__}.Calibrated --model.encoder.others [Popular] --model.reranker null"
+    flags = f"{blend} --model.encoder.weights {weights} --trainer.max_epochs 1 --refit true"
+    printed = lightrec(f"fit --data.path log.csv {flags} --out run").out
     results = json.loads(Path("run/results.json").read_text())
     assert results["choice_of_parts"] == {"Calibrated/found": {"gain": 30}}
-    choice = results.get("choice")
-    assert weights != "null" or choice["Calibrated"]["recall@20"] == 1 > choice["Popular"]["recall@20"]
+    assert {name: row["recall@20"] == 1 for name, row in results.get("choice", {}).items()} == weighed
+    assert results["validation"]["recall@20"] == 1 > results["baselines"]["popular"]["validation"]["recall@20"]
     assert all(
         "Calibrated/found: gain 30" in text for text in (printed, Path("run/report.html").read_text(encoding="utf-8"))
     )
     for name in ("best", "refit"):
-        assert Recommender.load_from_checkpoint(f"run/{name}.ckpt").encoder.main.gain == 30
+        assert Recommender.load_from_checkpoint(f"run/{name}.ckpt").encoder.main.chosen == {"gain": 30}
+
+
+def test_a_plugin_that_expects_adopt_to_be_called_is_told_what_to_do(log):
+    class Adopts(Popular):
+        def adopt(self, choice): ...
+
+    with pytest.raises(LightrecError, match=r"keep its choice in self\.chosen"):
+        trainer().fit(Recommender(Adopts()), InteractionData(log))
 
 
 def test_a_member_without_weight_is_left_out_of_the_state_and_is_itself_untouched():
     ease = EASE()
-    model = recommender(Blend(MF(2), [ease], [1, 0]))
+    model = recommender(Blend(MF(2), [ease]))
     model.bind(given_split("ax ay by").dataset)
     ease.ranker()
     before = dict(vars(ease))
-    model.encoder.adopt({"MF": {"weight": 0.5}, "EASE": {"weight": 0.5}})
+    model.encoder.chosen = {"weights": [0.5, 0.5]}
     assert model.state_dict()["encoder.others.0._extra_state"]["weights"].shape == (2, 2)
-    model.encoder.adopt({"MF": {"weight": 1}})
+    model.encoder.chosen = {"weights": [1, 0]}
     assert model.state_dict()["encoder.others.0._extra_state"] is None and ease.state_dict()["_extra_state"]
     assert all(value is before[name] for name, value in vars(ease).items())

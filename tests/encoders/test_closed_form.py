@@ -10,12 +10,12 @@ from types import SimpleNamespace
 import psutil
 import pytest
 import torch
-from lightrec.encoders.closed_form import ease, spectral
 from torch.testing import assert_close
 
 from helpers import given_split, set_up
 from lightrec import load
 from lightrec.encoders import EASE, GFCF, ChebyCF, ItemKNN, RP3beta, UserKNN
+from lightrec.models import ease, spectral
 from lightrec.ops import ridge
 from lightrec.ops import similarity as products
 from lightrec.training.config import default

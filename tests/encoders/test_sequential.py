@@ -10,13 +10,15 @@ import torch
 from torch.testing import assert_close
 
 from helpers import assert_same_with_gradients, given_split, set_up, sparse
-from lightrec import InteractionData
+from lightrec import InteractionData, Validation
 from lightrec.data.batches import SequenceBatches
 from lightrec.encoders import RecencyRidge, SASRec, SequentialRidge
 from lightrec.ops.ragged import map_sequences
 from lightrec.ops.ridge import GramInverse
 from lightrec.plugin import registry
 from lightrec.ranking import Query
+from lightrec.ranking.accuracy import Accuracy
+from lightrec.ranking.fallback import Fallback
 from lightrec.scorers import Cosine
 from lightrec.testing.base import Suite
 
@@ -160,6 +162,6 @@ def test_smoothing_adds_the_vectors_of_nearby_items(dataset):
 
 def test_choosing_settings_again_gives_the_same():
     dataset = InteractionData(name="demo").dataset
-    encoder, users = set_up(SequentialRidge(), dataset.graph), torch.arange(len(dataset.users))
-    first = encoder.calibrate(users, dataset.matrix("validation"))
-    assert encoder.calibrate(users, dataset.matrix("validation")) == first
+    encoder, validation = set_up(SequentialRidge(), dataset.graph), Validation.of(dataset, Accuracy(), Fallback())
+    first = encoder.calibrate(validation)
+    assert encoder.calibrate(validation) == first == {"settings": encoder.chosen}

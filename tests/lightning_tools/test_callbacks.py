@@ -138,7 +138,7 @@ def test_a_solved_model_leaves_the_trainers_limits_alone(log):
     fitter = trainer(max_epochs=50, limit_train_batches=0.5, check_val_every_n_epoch=3)
     fitter.fit(Recommender(EASE()), InteractionData(log, batch_size=9, validation_share=0))
     limits = fitter.max_epochs, fitter.limit_train_batches, fitter.check_val_every_n_epoch, fitter.limit_val_batches
-    assert limits == (50, 0.5, 3, 1.0) and fitter.global_step == 1
+    assert limits == (50, 0.5, 3, 1.0) and fitter.global_step == 0
 
 
 def test_a_compiled_model_is_compiled_once_and_trains_alike(log):

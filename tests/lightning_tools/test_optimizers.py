@@ -207,7 +207,7 @@ def test_gradients_are_clipped(log, precision):
 def test_true_precisions(lightrec, log, preset, precision, dtype):
     flags = f"--config {preset} --data.path log.csv --trainer.max_epochs 3"
     if preset == "default":  # on so small a log, rounding would decide which of the tied parts is chosen
-        flags += " --model.encoder.weights [1,1,1,1]"
+        flags += " --model.encoder.weights [1,1,1,1,1,1,1]"
     ours, usual = lightrec.fit(f"{flags} --trainer.precision {precision}"), lightrec.fit(flags, out="usual")
     assert next(of for name, of in torch.load("run/best.ckpt")["state_dict"].items() if "table" in name).dtype == dtype
     assert ours["test"]["ndcg@20"] == pytest.approx(usual["test"]["ndcg@20"], rel=0.05)

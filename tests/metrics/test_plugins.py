@@ -43,12 +43,14 @@ def test_extra_metrics_reach_all_that_a_fit_gives(lightrec, log):
     assert gini.arg_max() != gini.arg_min() == results["epochs"]["best"] - 1
     assert results["test"]["map@3"] == pytest.approx(results["test"]["mrr@3"])  # each user has one test item
     assert load("run").evaluate() == pytest.approx(results["test"]) and "gini@3" in lightrec("test run").out
-    assert f"{results['popular']['test']['tail_share@3']:.4f}" in Path("run/report.html").read_text()
+    assert f"{results['baselines']['popular']['test']['tail_share@3']:.4f}" in Path("run/report.html").read_text()
     assert Recommender.load_from_checkpoint("run").extra_metrics[2].head == 0.5
 
     popular = lightrec.fit("--config popular --data.path log.csv", out="popular")
     table = compare(["popular", "run"], ["tail_share@3", "gini@3", "novelty@5"])
-    wanted = [of["test"][name] for name in ("tail_share@3", "gini@3") for of in (results["popular"], results)]
+    wanted = [
+        of["test"][name] for name in ("tail_share@3", "gini@3") for of in (results["baselines"]["popular"], results)
+    ]
     assert table["value"][:4].to_list() == pytest.approx(wanted) and "gini@10" not in popular["test"]
     assert table["p"].is_null().to_list() == [True, False, True, True, True, False]
     assert 0 < table["value"][4] < math.log2(30)

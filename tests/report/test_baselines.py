@@ -68,21 +68,19 @@ def test_with_repeats_a_users_own_items_are_listed_and_scored_apart(lightrec, sh
 
 
 @pytest.mark.filterwarnings("ignore:1 unknown user")
-@pytest.mark.parametrize(("protocol", "expected"), [(1, "old"), (2, "new")])
-def test_a_user_without_a_history_gets_the_trending_items_also_after_a_refit(lightrec, shop, protocol, expected):
-    lightrec.fit(f"--config itemknn {SHOP} --data.protocol {protocol} --refit true")
+def test_a_user_without_a_history_gets_the_trending_items_also_after_a_refit(lightrec, shop):
+    lightrec.fit(f"--config itemknn {SHOP} --refit true")
     for run in ("run", "run/best.ckpt"):
         ((item, source),) = load(run).recommend("nobody", k=1)["item", "source"].rows()
-        assert (item[:3], source) == (expected, "popular")
+        assert (item[:3], source) == ("new", "popular")
 
 
-@pytest.mark.parametrize(("protocol", "recall"), [(1, 0), (2, 1)])
-def test_the_test_sees_the_validation_events(lightrec, protocol, recall):
+def test_the_test_sees_the_validation_events(lightrec):
     for name, text in {"log": "a v z\nb v z\nc u w\nd s\n", "validation": "d v\n", "test": "d z\n"}.items():
         Path(f"{name}.txt").write_text(text)
     files = "--data.path log.txt --data.validation_path validation.txt --data.test_path test.txt --data.format lists"
-    flags = f"--data.protocol {protocol} --model.k [1] --stopping.monitor recall@1"
-    assert lightrec.fit(f"--config itemknn {files} {flags}")["test"]["recall@1"] == recall
+    flags = "--model.k [1] --stopping.monitor recall@1"
+    assert lightrec.fit(f"--config itemknn {files} {flags}")["test"]["recall@1"] == 1
 
 
 def test_if_no_held_out_user_has_a_history_there_is_no_score(lightrec, log):
@@ -103,6 +101,6 @@ def test_a_blends_members_are_scored_on_the_users_of_the_headline(lightrec, shop
     results = lightrec.fit(f"{blend} {SHOP}")
     assert results["data"]["users_without_training"] == 9
     for member, baseline in {"Popular": "popular", "Trending": "trending"}.items():
-        assert results["choice"][member]["recall@20"] == pytest.approx(
-            results["baselines"][baseline]["validation"]["recall@20"]
+        assert results["choice"][member]["recall@1"] == pytest.approx(
+            results["baselines"][baseline]["validation"]["recall@1"]
         )

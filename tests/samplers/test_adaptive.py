@@ -68,6 +68,6 @@ def test_a_resume_and_a_refit_repeat_the_schedule(lightrec, log):
     assert whole.equals(resumed)
 
     schedule = whole.select("sampler/pool_size", "sampler/l2_scale").head(results["epochs"]["best"])
-    replayed = pl.DataFrame(Recommender.load_from_checkpoint("run/refit.ckpt")._feedback.epochs)
+    replayed = pl.DataFrame(Recommender.load_from_checkpoint("run/refit.ckpt").feedback.epochs)
     assert replayed.select(schedule.columns).rows() == [pytest.approx(row) for row in schedule.rows()]
     assert min(column.n_unique() for column in schedule) > 1

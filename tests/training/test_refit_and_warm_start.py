@@ -159,6 +159,4 @@ def test_a_warm_start_takes_the_earlier_runs_refit(lightrec, log):
     assert "--init-from RUN/best.ckpt" in lightrec(f"{unmoved} --init-from today --out run").err
     lightrec(f"{unmoved} --init-from today/best.ckpt --out from-best")
     assert_close(table("run"), table("today/refit.ckpt"))
-    lightrec(f"{unmoved} --init-from today --data.protocol 1 --out as-first-released")
-    for run in ("from-best", "as-first-released"):
-        assert_close(table(run), table("today/best.ckpt"))
+    assert_close(table("from-best"), table("today/best.ckpt"))

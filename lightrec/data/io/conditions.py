@@ -97,7 +97,10 @@ def _numbers(text: pl.Series) -> pl.Series:
     if best.has_nulls() or text.str.contains(",", literal=True).any():
         best, rival = sorted([best, typed(text, "number", MARKS[1])], key=pl.Series.null_count)
         if not rival.has_nulls() and len(rows := (best != rival).arg_true()):
-            warn(f"In {text.name}, {text[rows[0]]!r} may mark thousands or decimals. It counts as {best[rows[0]]:g}.")
+            raise LightrecError(
+                f"In {text.name}, {text[rows[0]]!r} may mark thousands or decimals, so it cannot be compared. "
+                "Save the numbers without thousands marks, and with a decimal point."
+            )
     return integers if integers.count() == best.count() else best
 
 

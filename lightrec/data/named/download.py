@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
-
 from lightrec.errors import LightrecError, LightrecWarning, require
 from lightrec.support.extras import require_extra
 
@@ -53,11 +51,11 @@ class PublicFile(_Published):
         """Return the file's path. If it is not on disk, show its `credit` and download it."""
         if own := self._own_copy():
             return own
-        cached = user_cache_path("lightrec") / self.name
-        if not cached.is_file():
-            require_extra("download", f"Downloading {self.name}")
-            import pooch
+        require_extra("download", f"Fetching {self.name}, which is not under LIGHTREC_DATA,")
+        import pooch  # slow to import
 
+        cached = pooch.os_cache("lightrec") / self.name
+        if not cached.is_file():
             if credit:
                 log.info("%s: %s", self.name, credit)
             # pooch moves a file into place only after the downloader has returned, and so has checked it.
