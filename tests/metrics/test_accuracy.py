@@ -43,7 +43,7 @@ def test_half_lives_are_chosen_by_the_monitored_metric(lightrec, k, has_trend):
         for user in range(count)
     ]
     Path("log.csv").write_text("\n".join(["user,item,date", *rows]))
-    split = "--data.split date --data.validation_from 2024-03-02 --data.test_days 0"
+    split = "--data.split date --data.validation_from 2024-03-02"
     lightrec.fit(f"--config popular --data.path log.csv {split} --model.k [1,2] --stopping.monitor recall@{k}")
     assert bool(checkpoint.restore("run").parts.fallback.half_life) == has_trend
 
