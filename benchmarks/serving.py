@@ -21,6 +21,7 @@ import psutil
 import torch
 
 import lightrec
+from lightrec.storage import checkpoint
 from timing import timed
 
 CLIENTS = 25
@@ -47,7 +48,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     torch.set_num_threads(1)  # as the server has it
     run = lightrec.load(options.run)
-    graph = run._saved.dataset.graph
+    graph = checkpoint.restore(checkpoint.serving_file(run.path)).dataset.graph
     groups = graph.user_degrees.argsort().tensor_split(CLIENTS)
     users = graph.users.at(torch.stack([group[len(group) // 2] for group in groups])).to_list()
     user = users[CLIENTS // 2]

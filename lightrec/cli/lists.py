@@ -1,66 +1,42 @@
-"""What `recommend` and `similar` share."""
+"""What `recommend` and `similar` share. Their flags follow from the fields of `ListRequest`."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from lightrec.data.io.folders import would_read
 from lightrec.errors import require
-from lightrec.serving.output import write
+from lightrec.serving.output import Frames, write
+from lightrec.serving.request import HELP, OPTIONS
+from lightrec.serving.run import load
 from lightrec.storage.folder import files_read_by
 
 
-def list_parser(command: str, description: str) -> argparse.ArgumentParser:
+def write_lists(command: str, description: str, ask: Callable[..., Frames | pl.DataFrame], flags: list[str]) -> None:
+    """Parse a command's flags, call the method `ask` of the run with them, and write its lists."""
+    given = vars(_parser(command, description).parse_args(flags))
+    run, output, exact_ids = given.pop("run"), given.pop("output"), given.pop("exact_ids")
+    if output is not None:
+        for path in (*(path for path in given.values() if isinstance(path, Path)), *files_read_by(Path(run))):
+            require(
+                not would_read(path.expanduser(), output.expanduser()),
+                f"{output} is an input too, of this command or of the run: it is read as {path}. "
+                "Choose another --output.",
+            )
+    lists = ask(load(run), **given)
+    write([lists] if isinstance(lists, pl.DataFrame) else lists, output, exact_ids)
+
+
+def _parser(command: str, description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"lightrec {command}", description=description, allow_abbrev=False)
     parser.add_argument("run", metavar="RUN", help="a run folder, or a checkpoint file")
-    parser.add_argument("-k", type=int, default=10, help="items in each list (default: 10)")
-    for flag, meaning in {
-        "--output": "write to this .csv, .parquet, .jsonl or .xlsx file (default: CSV to standard output)",
-        "--only-items": "list only the items in this file: an id on each line, or a table with an item column",
-        "--exclude-items": "never list the items in this file",
-        "--item-names": "a table of item ids and titles, for a title column",
-        "--catalog": "today's item table: titles, the columns for --where and --max-per, and new items",
-    }.items():
-        parser.add_argument(flag, type=Path, metavar="FILE", help=meaning)
-    parser.add_argument(
-        "--where", action="append", metavar="SQL", help='list only items for which, say, "in_stock > 0"'
-    )
-    parser.add_argument(
-        "--max-per", action="append", type=_cap, default=[], metavar="COLUMN=N", help="at most N items with one value"
-    )
-    parser.add_argument("--exact-ids", action="store_true", help="in CSV, keep even what a spreadsheet would run")
+    for name, option in OPTIONS[command].items():
+        group = parser.add_mutually_exclusive_group(required=option.is_required) if len(option.flags) > 1 else parser
+        for flag, settings in option.flags.items():
+            group.add_argument(flag, dest=name, help=HELP.get(name, "").replace("%", "%%"), **settings)
+    formats = "Write to this .csv, .parquet, .jsonl or .xlsx file. The default is CSV to standard output."
+    parser.add_argument("--output", type=Path, metavar="FILE", help=formats)
+    parser.add_argument("--exact-ids", action="store_true", help="In CSV, keep even what a spreadsheet would run.")
     return parser
-
-
-def list_settings(options: argparse.Namespace) -> dict[str, Any]:
-    """Also refuses an output that would replace an input, before any work is done."""
-    _require_new_output(options)
-    settings = {name: getattr(options, name) for name in ("k", "only_items", "exclude_items", "item_names", "catalog")}
-    where = options.where and " AND ".join(f"({condition})" for condition in options.where)
-    return {**settings, "where": where, "max_per": dict(options.max_per)}
-
-
-def write_lists(frames: Iterable[pl.DataFrame], options: argparse.Namespace) -> None:
-    write(frames, options.output, options.exact_ids)
-
-
-def _cap(text: str) -> tuple[str, int]:
-    column, _, most = text.rpartition("=")
-    if not column or not most.strip().isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not like category=2")
-    return column.strip(), int(most)
-
-
-def _require_new_output(options: argparse.Namespace) -> None:
-    if options.output is None:
-        return
-    named = [path for name, path in vars(options).items() if isinstance(path, Path) and name != "output"]
-    for path in (*named, *files_read_by(Path(options.run))):
-        require(
-            not would_read(path.expanduser(), options.output.expanduser()),
-            f"{options.output} is an input too, of this command or of the run: it is read as {path}. "
-            "Choose another --output.",
-        )

@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> None:
         message = f"Anyone who can reach {host} can read any user's lists. Set {app.TOKEN} to require a token."
         warnings.warn(message, LightrecWarning, stacklevel=2)
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    log.info("Serving the model %s at http://%s, with a description at /docs.", watcher.live.id, address)
+    log.info("Serving the model %s at http://%s, with a description at /docs.", watcher.live.model.id, address)
     run = partial(uvicorn.run, host=host, port=port, access_log=False, log_level="warning")
     if options.workers == 1:
         run(app.create_app(watcher, token))
@@ -63,7 +63,7 @@ def main(arguments: list[str]) -> None:
 
 @contextmanager
 def _ending_as_signalled() -> Iterator[None]:
-    """Uvicorn's supervisor takes the signals over and just returns. Python still writes each to a wakeup socket."""
+    """Raise `Stopped` for a signal that uvicorn's supervisor swallowed, which Python still writes to a socket."""
     reader, writer = socket.socketpair()
     with reader:
         with writer:

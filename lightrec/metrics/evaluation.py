@@ -1,8 +1,6 @@
 """The evaluation protocol: rank every item, hide what was seen, and look for the held-out edges."""
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import torch
@@ -28,7 +26,7 @@ _STANDARD = (*USER_MEANS.values(), CoverageAtK)
 
 
 class Evaluation:
-    """One ranker against one held-out part, a batch of users at a time."""
+    """Scores one ranker on one held-out part, a batch of users at a time."""
 
     def __init__(
         self,
@@ -39,7 +37,7 @@ class Evaluation:
         extra: Sequence[Metric] = (),
         shared: bool = False,
     ) -> None:
-        """`shared` says that every process of a distributed fit has one, for some of the users."""
+        """Set `shared` if every process of a distributed fit evaluates some of the users."""
         self.ranker, self.graph, self.ks, self.k = ranker, dataset.graph, ks, max(ks)
         self.extra, self.shared = {metric.label: metric for metric in extra}, shared
         device = self.graph.edges.device
@@ -72,11 +70,11 @@ class Evaluation:
         self._batches.append((users, lists))
 
     def top_items(self, users: Tensor, k: int) -> Tensor:
-        """The lists (m, k) by which these users (m) are judged."""
+        """Return the lists (m, k) by which these users (m) are judged."""
         return top_items(self.ranker, self.everyone[users], k).items
 
     def compute(self) -> dict[str, float]:
-        """Every metric at every K, or nothing if no user was evaluated."""
+        """Return every metric at every K, or nothing if no user was evaluated."""
         if not self._batches:
             return {}
         values = {name: value for metric in self.metrics for name, value in metric.compute().items()}
@@ -86,25 +84,25 @@ class Evaluation:
         return {name: float(value) for name, value in values.items()}
 
     def by_kind(self) -> dict[str, dict[str, float]]:
-        """The same lists' means, on held-out items that their user had had (`repeat`) and on the rest (`explore`)."""
+        """Return the metrics on held-out items that their user had had (`repeat`), and on the rest (`explore`)."""
         known = self.everyone.known
         return self._apart(("repeat", "explore"), EntrySet(torch.stack([known.users, known.items])).contains)
 
     def by_age(self) -> dict[str, dict[str, float]]:
-        """The same on held-out items that have no training edges (`new_items`), and on the rest (`old_items`)."""
+        """Return the metrics on held-out items without training edges (`new_items`), and on the rest (`old_items`)."""
         return self._apart(("new_items", "old_items"), lambda users, items: self._is_new[items])
 
     def among_new_items(self) -> dict[str, float]:
-        """The means when only items without training edges are ranked, and looked for."""
-        twin, is_new = copy.copy(self), self._is_new
-        users, items = self.held_out.entries()
+        """Return the metrics when only the items without training edges are ranked, and looked for."""
+        is_new, (users, items) = self._is_new, self.held_out.entries()
         users = users[is_new[items]].unique_consecutive()
-        twin._batches = [(users, top_items(self.ranker, replace(self.everyone[users], allowed=is_new), self.k).items)]
-        return twin.by_age()["new_items"]
+        lists = top_items(self.ranker, self.everyone[users].constrained(allowed=is_new), self.k).items
+        held_out = self.held_out.take_rows(users).entries()
+        return self._means(lists, held_out[:, is_new[held_out[1]]])
 
     @property
     def _is_new(self) -> Tensor:
-        """Where some items are really new, one whose few edges were all held out counts as old."""
+        """True for the items that are really new, or if there are none, for those without training edges: (items)."""
         return self.graph.new_items if self.graph.new_items.any() else self.graph.item_degrees == 0
 
     def _apart(
@@ -114,15 +112,16 @@ class Evaluation:
             return {kind: {} for kind in kinds}
         users, lists = self.lists()
         rows, items = held_out = self.held_out.take_rows(users).entries()
-        marked, means = is_first(users[rows], items), {}
-        for kind, pairs in zip(kinds, (held_out[:, marked], held_out[:, ~marked]), strict=True):
-            metrics = self.metrics[: len(USER_MEANS)] if pairs.numel() else []
-            means[kind] = {
-                name: mean
-                for metric in metrics
-                for name, mean in zip(metric.names, metric.by_user(lists, pairs).mean(0).tolist(), strict=True)
-            }
-        return means
+        marked = is_first(users[rows], items)
+        return {kinds[0]: self._means(lists, held_out[:, marked]), kinds[1]: self._means(lists, held_out[:, ~marked])}
+
+    def _means(self, lists: Tensor, held_out: Tensor) -> dict[str, float]:
+        """Return the `USER_MEANS` of lists (m, K) on these held-out pairs (2, n), or nothing if there are none."""
+        return {
+            name: mean
+            for metric in (self.metrics[: len(USER_MEANS)] if held_out.numel() else [])
+            for name, mean in zip(metric.names, metric.by_user(lists, held_out).mean(0).tolist(), strict=True)
+        }
 
     @property
     def is_impersonal(self) -> bool:
@@ -133,12 +132,12 @@ class Evaluation:
         )
 
     def lists(self) -> tuple[Tensor, Tensor]:
-        """The users so far (m), and their items (m, K)."""
+        """Return the users evaluated so far (m), and their items (m, K)."""
         users, lists = zip(*self._batches, strict=True)
         return torch.cat(users), torch.cat(lists)
 
     def by_user(self, label: str, k: int) -> Tensor:
-        """One of the `USER_MEANS` or an extra metric, for each of those users (m), unless it is one number for all."""
+        """Return a metric for each evaluated user (m), or one number if it is an extra metric that has only one."""
         users, lists = self.lists()
         if label in self.extra:
             return _measured(self.extra[label], self._ranked(users, lists).top(k))
@@ -159,12 +158,12 @@ class Evaluation:
 def evaluate(
     ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int], extra: Sequence[Metric] = ()
 ) -> dict[str, float]:
-    """Every metric at every K, or nothing if the part has no edges."""
+    """Return every metric at every K, or nothing if the part has no edges."""
     return Evaluation.of(ranker, dataset, part, ks, extra).compute()
 
 
 def directions(ks: Sequence[int], extra: Sequence[Metric] = ()) -> dict[str, int]:
-    """For the name of each metric that is taken, 1 if higher is better and else -1."""
+    """Return, by the name of each metric that is taken, 1 if higher is better and else -1."""
     metrics: list[Any] = [*_STANDARD, *extra]
     return {f"{metric.label}@{k}": 1 if metric.higher_is_better else -1 for metric in metrics for k in ks}
 

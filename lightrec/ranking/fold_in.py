@@ -25,7 +25,7 @@ class LinearMap(NamedTuple):
 
     @classmethod
     def fitted(cls, inputs: Tensor, targets: Tensor) -> "LinearMap":
-        """From (n, p) to (n, d)."""
+        """Fit the regression from inputs (n, p) to targets (n, d)."""
         step = -(-len(inputs) // _MOST_ROWS_FITTED)
         inputs, targets = inputs[::step].float(), targets[::step].float()
         centre, mean = inputs.mean(0), targets.mean(0)
@@ -42,22 +42,20 @@ class FoldIn:
     """
 
     def __init__(self, user_vectors: Tensor, item_vectors: Tensor, graph: Graph) -> None:
-        self.item_vectors = (
-            item_vectors[: graph.num_items].float() * (graph.item_degrees > 0)[:, None]
-        )  # an untrained one is noise
+        is_trained = graph.item_degrees > 0  # the others' vectors are noise
+        self.item_vectors = item_vectors[: graph.num_items].float() * is_trained[:, None]
         self.item_scales = graph.item_degrees.clamp(min=1).float().rsqrt()
         trained = graph.user_degrees.nonzero()[:, 0]
         users = trained[:: -(-len(trained) // _MOST_ROWS_FITTED)]
-        self.to_vectors = LinearMap.fitted(
-            self._summaries(graph.weighted_matrix().take_rows(users)), user_vectors[users]
-        )
+        summaries = self._summaries(graph.weighted_matrix().take_rows(users))
+        self.to_vectors = LinearMap.fitted(summaries, user_vectors[users])
 
     def __call__(self, history: SparseMatrix) -> Tensor:
-        """Histories (m, items) to vectors (m, d)."""
+        """Turn histories (m, items) into user vectors (m, d)."""
         return self.to_vectors(self._summaries(history))
 
     def _summaries(self, history: SparseMatrix) -> Tensor:
-        """The mean of each history's item vectors, beside their sum as a graph layer weighs it: (m, 2d)."""
+        """Return the mean of each history's item vectors, beside their sum as a graph layer weighs it: (m, 2d)."""
         lengths = history.row_lengths().clamp(min=1)[:, None]
         weighted = history.with_values(self.item_scales[history.columns]).multiply(self.item_vectors)
         return torch.cat([history.multiply(self.item_vectors) / lengths, weighted / lengths.sqrt()], dim=1)
@@ -71,7 +69,7 @@ class NearestUsers:
         self.users_of_items, self.count = graph.matrix.with_values(scales).transposed(), count
 
     def __call__(self, history: SparseMatrix) -> tuple[Tensor, Tensor]:
-        """Histories (m, items) to user rows and their weights, which add up to 1: both (m, count)."""
+        """Return the rows of each history's (m, items) nearest users, and weights that sum to 1: both (m, count)."""
         rows = torch.arange(history.shape[0], device=history.values.device)
         chunks = map(history.take_rows, rows.split(max(_SIMILARITIES_AT_ONCE // self.users_of_items.shape[1], 1)))
         nearest = [top_k(sparse_product(chunk, self.users_of_items), self.count) for chunk in chunks]
@@ -80,7 +78,7 @@ class NearestUsers:
 
 
 def _ridge_regression(inputs: Tensor, targets: Tensor) -> Tensor:
-    """Weights (p, d) from centred inputs (n, p) to targets (n, d), at the ridge of least leave-one-out error."""
+    """Fit weights (p, d) from centred inputs (n, p) to targets (n, d), at the ridge of least leave-one-out error."""
     left, values, right = torch.linalg.svd(inputs.double(), full_matrices=False)
     projected = left.T @ targets.double()
     ridges = _RIDGES * values.square().mean().clamp(min=1e-30)

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from lightrec.data.graph import Graph
 from lightrec.ops.topk import top_k
-from lightrec.ranking.caps import Caps, capped_top_k
+from lightrec.ranking.constraints import Constraints, capped_top_k
 from lightrec.ranking.query import Query, chunk_size, in_chunks
-from lightrec.ranking.rankers import Ranker
+from lightrec.ranking.rankers import Impersonal, Ranker
 
 
 class Lists(NamedTuple):
@@ -29,7 +29,7 @@ class Lists(NamedTuple):
 
 @torch.no_grad()
 def top_items(ranker: Ranker, query: Query, k: int) -> Lists:
-    """The best k items that the query allows for each of its users."""
+    """Return the best k items that the query's constraints allow, for each of its users."""
     if not len(query):
         nothing = query.users.new_empty(0, k)
         return Lists(nothing, nothing.float(), query.users.bool())
@@ -38,25 +38,21 @@ def top_items(ranker: Ranker, query: Query, k: int) -> Lists:
 
 
 @torch.no_grad()
-def similar_items(
-    ranker: Ranker, graph: Graph, items: Tensor, k: int, allowed: Tensor, caps: Caps = ()
-) -> tuple[Tensor, Tensor]:
-    """The k allowed items most like each of `items` (m), and their scores: both (m, k)."""
+def similar_items(ranker: Ranker, graph: Graph, items: Tensor, k: int, within: Constraints) -> tuple[Tensor, Tensor]:
+    """Return the k items most like each of `items` (m) that the constraints allow, and their scores: both (m, k)."""
     similarity = ranker.for_items(graph)
     lists = [
-        capped_top_k(
-            similarity(chunk).masked_fill_(~allowed, -torch.inf).scatter_(1, chunk[:, None], -torch.inf), k, caps
-        )
-        for chunk in items.split(chunk_size(graph, len(allowed) - graph.num_items))
+        capped_top_k(within.mask_(similarity(chunk)).scatter_(1, chunk[:, None], -torch.inf), k, within.caps)
+        for chunk in items.split(chunk_size(graph, within.extra_items))
     ]
     similar, scores = map(torch.cat, zip(*lists, strict=True))
     return similar, scores
 
 
 def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
-    is_fallback = query.histories.lengths == 0
-    if not query.caps and query.attributes is None and (for_all := ranker._impersonal_scores(query)) is not None:
-        items, best = _top_of_one_order(for_all, query, k)
+    is_fallback, constraints = query.histories.lengths == 0, query.constraints
+    if isinstance(ranker, Impersonal) and not constraints.caps and query.attributes is None:
+        items, best = _top_of_one_order(ranker.scores_for_all(query), query, k)
         if len(cold := is_fallback.nonzero()[:, 0]):
             items[cold], best[cold] = _top_of_one_order(ranker.fallback.counts(query), query[cold], k)
         return Lists(items, best, is_fallback)
@@ -64,20 +60,16 @@ def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
         if not is_fallback.any():
             scores = ranker.answer(query)
         else:
-            scores = F.pad(ranker.fallback.scores(query), (0, query.extra_items))
+            scores = F.pad(ranker.fallback.scores(query), (0, constraints.extra_items))
             if len(known := (~is_fallback).nonzero()[:, 0]):
                 scores[known] = ranker.answer(query[known]).float()
-    if query.hidden is not None:
-        scores[query.hidden.users, query.hidden.items] = -torch.inf
-    if query.allowed is not None:
-        scores.masked_fill_(~query.allowed, -torch.inf)
-    return Lists(*capped_top_k(scores, k, query.caps), is_fallback)
+    return Lists(*capped_top_k(constraints.mask_(scores), k, constraints.caps), is_fallback)
 
 
 def _top_of_one_order(scores: Tensor, query: Query, k: int) -> tuple[Tensor, Tensor]:
-    """As `top_k`, when all users have these `scores` (items): only so many can count as k and a user's hidden items."""
-    hidden = query.hidden
-    scores = scores if query.allowed is None else scores.masked_fill(~query.allowed, -torch.inf)
+    """Return each user's top k items and scores (m, k), when all users have the same scores (items)."""
+    hidden, allowed = query.constraints.hidden, query.constraints.allowed
+    scores = scores if allowed is None else scores.masked_fill(~allowed, -torch.inf)
     leaders, rows = top_k(scores[None], k if hidden is None else k + int(hidden.lengths.max()))
     leaders, rows = leaders[0], rows.repeat(len(query), 1)
     if hidden is not None:

@@ -7,8 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.graph import Graph
+from lightrec.data.histories import Histories
 from lightrec.ops.topk import top_k
 from lightrec.ranking.candidates import Candidates
+from lightrec.ranking.constraints import Constraints
 from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import QueryRanker, Ranker
 from lightrec.ranking.validation import Validation
@@ -19,13 +21,14 @@ _LEAST_DEMAND = 2.0  # for a new item over an old one, since all its users are s
 
 
 class NewItemRanker(QueryRanker):
-    """A new item that features put behind r others, old or new, goes behind `spacing` times r old items.
+    """Places new items among the old ones by rank.
 
+    A new item that features put behind r others, old or new, goes behind `spacing` times r old items.
     So it needs no common scale of scores, and a new item reaches the lists of those whom it suits.
     """
 
     def __init__(self, graph: Graph, old: Ranker, by_features: Ranker, is_new: Tensor, spacing: float) -> None:
-        """`is_new` marks the graph's items and any further ones, all of which `by_features` scores."""
+        """Both `is_new` (items) and the scores of `by_features` cover the graph's items and any further ones."""
         super().__init__(graph, self._scores)
         self.old, self.by_features, self.is_new, self.spacing = old, by_features, is_new, spacing
 
@@ -39,24 +42,20 @@ class NewItemRanker(QueryRanker):
         def scores(items: Tensor) -> Tensor:
             result, is_trained = alike(items), F.pad(graph.item_degrees, (0, len(self.is_new)))[items] > 0
             if len(trained := items[is_trained]):
-                themselves = torch.stack([torch.arange(len(trained), device=items.device), trained])
-                result[is_trained] = self._merged(like_old(trained), result[is_trained], themselves, None)
+                themselves = Constraints(Histories(torch.arange(len(trained) + 1, device=items.device), trained))
+                result[is_trained] = self._merged(like_old(trained), result[is_trained], themselves)
             return result
 
         return scores
 
     def _scores(self, query: Query) -> Tensor:
-        hidden = query.hidden
-        seen = query.users.new_empty(2, 0) if hidden is None else torch.stack([hidden.users, hidden.items])
-        return self._merged(self.old.answer(query), self.by_features.answer(query), seen, query.allowed)
+        return self._merged(self.old.answer(query), self.by_features.answer(query), query.constraints)
 
-    def _merged(self, of_old: Tensor, by_features: Tensor, seen: Tensor, allowed: Tensor | None) -> Tensor:
+    def _merged(self, of_old: Tensor, by_features: Tensor, constraints: Constraints) -> Tensor:
+        """Merge both rankers' scores (m, items). Only the items that may be listed count towards a rank."""
         scores = F.pad(of_old.float(), (0, len(self.is_new) - of_old.shape[1]))
-        old, features = scores.masked_fill(self.is_new, -torch.inf), by_features.float().clone()
-        for rivals in (old, features):
-            rivals[seen[0], seen[1]] = -torch.inf
-            if allowed is not None:
-                rivals.masked_fill_(~allowed, -torch.inf)
+        old = constraints.mask_(scores.masked_fill(self.is_new, -torch.inf))
+        features = constraints.mask_(by_features.float().clone())
         ladder = _falling(top_k(old, _DEPTH)[1])
         items, best = top_k(features, _DEPTH)
         best = _falling(best)

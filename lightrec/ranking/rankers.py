@@ -26,7 +26,7 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
     fallback = Fallback()  # ranks for the users without a history
 
     def answer(self, query: Query) -> Tensor:
-        """Every item's score for the query's m users, none of whose histories is empty.
+        """Score every item for the query's m users, none of whose histories is empty.
 
         Returns a new (m, items) tensor, which the caller may overwrite. The default asks `scores` about the users
         whom training saw, and `for_histories` about the others.
@@ -43,17 +43,17 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
         return torch.cat([self.answer(query[places]) for places in groups])[order.argsort()]
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
-        """Every item's score for these users (m), given their known edges (m, items): a new (m, items) tensor."""
+        """Score every item for these users (m), given their known edges (m, items): a new (m, items) tensor."""
         raise NotImplementedError(f"{type(self).__name__} must define scores() or answer().")
 
     def pool_scores(self, users: Tensor, items: Tensor, graph: Graph) -> Tensor:
-        """The scores of a few items (m, n) for each user (m): (m, n)."""
+        """Score each user's (m) own candidates (m, n): (m, n)."""
         size, everyone = chunk_size(graph), Query.of_graph(graph)
         chunks = zip(users.split(size), items.split(size), strict=True)
         return torch.cat([self.answer(everyone[rows]).gather(1, pool) for rows, pool in chunks])
 
     def for_histories(self, graph: Graph) -> Callable[[SparseMatrix], Tensor]:
-        """A function from the items (m, items) of users whom training never saw, to their scores (m, items).
+        """Return a function from the items (m, items) of users whom training never saw, to their scores (m, items).
 
         The default averages `scores` over the nearest training users, each shown the new history.
         """
@@ -66,20 +66,12 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
 
         return scores
 
-    def for_users(self, query: Query) -> "Ranker":
-        """For exports: one whose `scores` for row i are this one's answer for user i of a query for all users."""
-        return self
-
     def for_items(self, graph: Graph) -> Callable[[Tensor], Tensor]:
-        """A function from items (m) to how like each of them every item is, (m, items).
+        """Return a function from items (m) to how like each of them every item is, (m, items).
 
         The default scores a history of that item alone.
         """
         return lambda items: self.answer(Query.of_items(graph, items))
-
-    def _impersonal_scores(self, query: Query) -> Tensor | None:
-        """If all users get the same scores, those (items). Lists then need no row of scores for each user."""
-        return None
 
 
 class VectorRanker(Ranker):
@@ -123,7 +115,7 @@ class HistoryRanker(Ranker):
     """Ranks by a function from users' training edges (m, items) to their scores (m, items)."""
 
     def __init__(self, score: Callable[[SparseMatrix], Tensor], is_linear: bool = False) -> None:
-        """`is_linear` says that a score is a sum over the edges, so that each one's contribution is exact."""
+        """Set `is_linear` if a score is a sum over the edges, so that each one's contribution is exact."""
         self.score, self.is_linear = score, is_linear
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
@@ -152,23 +144,26 @@ class QueryRanker(Ranker):
         return lambda history: self.scores(history.offsets.new_full((history.shape[0],), -1).long(), history)
 
 
-class ImpersonalRanker(QueryRanker):
+class Impersonal:
+    """Marks a ranker that gives all users the same scores (items), so that lists need no row of scores for each."""
+
+    scores_for_all: Callable[[Query], Tensor]
+
+
+class ImpersonalRanker(QueryRanker, Impersonal):
     """Ranks by a function from a query to the scores (items) that all its users get."""
 
     def __init__(self, graph: Graph, score: Callable[[Query], Tensor]) -> None:
         super().__init__(graph, lambda query: score(query).repeat(len(query), 1))
-        self._score_for_all = score
-
-    def _impersonal_scores(self, query: Query) -> Tensor:
-        return self._score_for_all(query)
+        self.scores_for_all = score
 
 
-class _BiasRanker(DotRanker):
-    def _impersonal_scores(self, query: Query) -> Tensor:
+class _BiasRanker(DotRanker, Impersonal):
+    def scores_for_all(self, query: Query) -> Tensor:
         return self.item_vectors[:, 0]
 
 
 def popularity(graph: Graph) -> DotRanker:
-    """Scores each item by its number of training edges."""
+    """Return a ranker that scores each item by its number of training edges."""
     degrees = graph.item_degrees.float()
     return _BiasRanker(degrees.new_empty(graph.num_users, 0), degrees.new_empty(graph.num_items, 0), bias=degrees)

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 class Scored(NamedTuple):
-    """`values` has each metric for every user (users), or as one number if it is no mean over them."""
+    """A run's metrics. `values` has each for every user (users), or as one number if it is no mean over them."""
 
     model: str
     users: int
@@ -40,7 +40,7 @@ def compare(
     *,
     test_path: Any = None,
 ) -> pl.DataFrame:
-    """Each run against the first, paired by user, with a row for each metric and run.
+    """Compare each run with the first, paired by user, and return a row for each metric and run.
 
     The columns are metric, run, model, users, value, difference, its 95% interval from low to high, and p, which is
     corrected by Holm's method for all the rows together. The first run has no difference, and a metric that is one
@@ -62,13 +62,8 @@ def compare(
     rows: list[dict[str, Any]] = []
     for name in wanted:
         for place, (run, (model, users, by_user)) in enumerate(zip(runs, results, strict=True)):
-            row = {
-                "metric": name,
-                "run": str(run),
-                "model": model,
-                "users": users,
-                "value": float(by_user[name].mean()),
-            }
+            value = float(by_user[name].mean())
+            row = {"metric": name, "run": str(run), "model": model, "users": users, "value": value}
             test = _tested(by_user[name], results[0].values[name]) if place else []
             rows.append(row | dict(zip_longest(("difference", "low", "high", "p"), test)))
     tested = [row for row in rows if row["p"] is not None]
@@ -80,10 +75,10 @@ def compare(
 def named_metrics(
     names: Sequence[str], runs: Sequence[str | Path], own: Sequence[Metric] = ()
 ) -> dict[str, tuple[Any, int]]:
-    """Each name's metric and K. A plugin is as the first run that took it had it, or else has its default settings.
+    """Return each name's metric and K. A plugin has the settings of the first run that took it, or its defaults.
 
     Args:
-        own: Those of fits that are still to come.
+        own: The extra metrics of fits that are still to come.
     """
     require(names, "Give one or more metrics.")
     installed: list[Any] = []
@@ -118,16 +113,12 @@ def _scored_later(runs: Sequence[str | Path], metrics: dict[str, tuple[Any, int]
     wanted = [(metric.label, k) for metric, k in metrics.values()]
     require(all(label in USER_MEANS for label, _ in wanted), f"On later events, use one of {', '.join(USER_MEANS)}.")
     later = LaterEvents(source, runs)
+    results = []
     for run, saved in zip(runs, later.saved, strict=True):
         log.info("%s %s.", run, later.unseen(saved.dataset))
-    return [
-        Scored(
-            saved.parts.encoder.display_name,
-            len(later.users),
-            later.by_user(Predictor.of(saved.parts, saved.dataset), wanted),
-        )
-        for saved in later.saved
-    ]
+        by_user = later.by_user(Predictor.of(saved.parts, saved.dataset), wanted)
+        results.append(Scored(saved.parts.encoder.display_name, len(later.users), by_user))
+    return results
 
 
 def _tested(values: torch.Tensor, baseline: torch.Tensor) -> Sequence[float]:

@@ -1,10 +1,9 @@
-"""From the files and values that a caller names to those that the predictor takes."""
+"""Reading the files and frames that the command line or Python names in a request."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -13,83 +12,116 @@ from lightrec.data.features.later import described
 from lightrec.data.ids import Ids
 from lightrec.data.io.columns import USUAL_NAMES, place_of, words_of
 from lightrec.data.io.folders import versions_of
-from lightrec.data.io.history import read_pairs
-from lightrec.data.io.lookups import ID, Role, one_row_each, read_lookup, read_titles
+from lightrec.data.io.history import read_history, read_pairs
+from lightrec.data.io.lookups import ID, one_row_each, read_lookup, read_titles
 from lightrec.data.io.values import parse_times
-from lightrec.errors import LightrecError, LightrecWarning, require
-from lightrec.ranking.fallback import Fallback
-from lightrec.serving.queries import Attributes
+from lightrec.errors import LightrecError, require
+from lightrec.ops import SparseMatrix
+from lightrec.serving.catalog import Catalog
+from lightrec.serving.lookup import IdValues, warn
 
 T = TypeVar("T")
+IdList = IdValues | Path
 
 _STOCK_WORDS = {"stock", "instock", "available", "availability", "active", "inventory"}
 
 
+class Attributes(NamedTuple):
+    """The features (users, features) of users from a table."""
+
+    users: Ids
+    features: SparseMatrix
+
+
 class LastRead:
-    """A service names the same table in every request, so it is read again only once it has changed."""
+    """Keeps what was last read of a file or a dict until it changes, since a service names it in every request."""
 
     def __init__(self) -> None:
         self._last: tuple[Any, Any] | None = None
 
-    def __call__(self, given: Any, read: Callable[[], T], *depends_on: Any) -> T:
-        if isinstance(given, str | Path):
-            version: Any = versions_of(Path(given).expanduser())
-        elif isinstance(given, Mapping):
-            version = dict(given)
-        else:
-            return read()
+    def __call__(self, given: Any, read: Callable[[Any], T]) -> T:
+        if not isinstance(given, str | Path | Mapping):
+            return read(given)
+        version = dict(given) if isinstance(given, Mapping) else versions_of(Path(given).expanduser())
         last = self._last
-        if last is None or last[0] != (version, depends_on):
-            last = self._last = (version, depends_on), read()
+        if last is None or last[0] != version:
+            last = self._last = version, read(given)
         return last[1]
 
 
-def ids_in(given: Any, role: Role, known: Ids, dataset: Dataset, flag: str = "") -> Any:
-    """A `Path` is a file that lists them. A table that says more than its ids, which `flag` ignores, gets a warning."""
-    if not isinstance(given, Path):
-        return given
-    table = read_lookup(given, role, known, dataset.layout)
-    others = table.columns[2:]
-    if flag == "--exclude-items" and _has_users(table, dataset):
-        _warn(
-            f"{given} has users too, but {flag} bars its items for everyone. For each user's own, use --exclude-pairs."
-        )
-    stock = [name for name in others if _STOCK_WORDS.intersection(words_of(name))]
-    if flag == "--only-items" and stock:
-        _warn(
-            f"{flag} allows every item in {given}, whatever its {stock[0]}. To heed that, use --catalog with --where."
-        )
-    return table[ID]
+class Reader:
+    """Turns what is given for an option into the value that the predictor takes. Among ids, only a `Path` is a file."""
 
+    def __init__(self, dataset: Dataset, catalog: Catalog) -> None:
+        self.dataset, self.catalog, self.layout = dataset, catalog, dataset.layout
+        self._titles, self._user_tables = LastRead(), LastRead()
 
-def pairs_in(given: Any, dataset: Dataset) -> pl.DataFrame | None:
-    if isinstance(given, list | tuple | set):
+    def users(self, given: IdList) -> IdValues:
+        return read_lookup(given, "user", self.dataset.users, self.layout)[ID] if isinstance(given, Path) else given
+
+    def items(self, given: IdList) -> IdValues:
+        return read_lookup(given, "item", self.catalog.items, self.layout)[ID] if isinstance(given, Path) else given
+
+    def only_items(self, given: IdList) -> IdValues:
+        """Return the ids of the items to choose from, and warn of a column of stock levels, which goes unread."""
+        if not isinstance(given, Path):
+            return given
+        table = read_lookup(given, "item", self.catalog.items, self.layout)
+        if stock := [name for name in table.columns[2:] if _STOCK_WORDS.intersection(words_of(name))]:
+            remedy = "To heed that, use --catalog with --where."
+            warn(f"--only-items allows every item in {given}, whatever its {stock[0]}. {remedy}")
+        return table[ID]
+
+    def barred_items(self, given: IdList) -> IdValues:
+        """Return the ids of the items to exclude, and warn of a column of users, which goes unread."""
+        if not isinstance(given, Path):
+            return given
+        table = read_lookup(given, "item", self.catalog.items, self.layout)
+        if _has_users(table, self.dataset):
+            remedy = "For each user's own, use --exclude-pairs."
+            warn(f"{given} has users too, but --exclude-items bars its items for everyone. {remedy}")
+        return table[ID]
+
+    def history(self, given: Any) -> pl.DataFrame:
+        return read_history(given, self.layout)
+
+    def pairs(self, given: Any) -> pl.DataFrame:
+        """Return the columns `user` and `item`, from a table or a list of pairs."""
+        if not isinstance(given, list | tuple | set):
+            return read_pairs(given, self.layout)
         users, items = zip(*given, strict=True) if given else ((), ())
-        return pl.DataFrame({"user": dataset.users.spell(users), "item": dataset.items.spell(items)})
-    return None if given is None else read_pairs(given, dataset.layout)
+        return pl.DataFrame({"user": self.dataset.users.spell(users), "item": self.dataset.items.spell(items)})
 
+    def titles(self, given: Any) -> pl.Series:
+        """Return each item's title, from a file or a dict."""
+        return self._titles(given, self._read_titles)
 
-def titles_of(given: Any, items: Ids, dataset: Dataset) -> pl.Series:
-    """For each item, from a file or a dict."""
-    if isinstance(given, Mapping):
-        titles = pl.Series(list(given.values()), dtype=pl.String, strict=False)
-        table = pl.DataFrame({"item": items.spell(given), "title": titles}).unique("item")
-    else:
-        require(isinstance(given, str | Path), "item_names must be the path of a file of ids and titles, or a dict.")
-        table = read_titles(Path(given).expanduser(), items, dataset.layout)
-    return items.spell(items).to_frame("item").join(table, "item", "left", maintain_order="left")["title"]
+    def attributes(self, given: Any) -> Attributes:
+        """Return the features of the users in a table."""
+        return self._user_tables(given, self._read_attributes)
 
+    def _read_titles(self, given: Any) -> pl.Series:
+        items = self.catalog.items
+        if isinstance(given, Mapping):
+            titles = pl.Series(list(given.values()), dtype=pl.String, strict=False)
+            table = pl.DataFrame({"item": items.spell(given), "title": titles}).unique("item")
+        else:
+            is_path = isinstance(given, str | Path)
+            require(is_path, "item_names must be the path of a file of ids and titles, or a dict.")
+            table = read_titles(Path(given).expanduser(), items, self.layout)
+        return items.spell(items).to_frame("item").join(table, "item", "left", maintain_order="left")["title"]
 
-def attributes_in(given: Any, dataset: Dataset, fallback: Fallback) -> Attributes:
-    require("user" in dataset.features, "A user table needs a run that was fitted with one, by --data.users_path.")
-    table = one_row_each(read_lookup(given, "user", dataset.users, dataset.layout))
-    if not fallback.attribute_ridge:
-        _warn("In the fit, users' features did not beat one list for all, so new users get that list.")
-    return Attributes(*described(dataset, "user", table, _warn))
+    def _read_attributes(self, given: Any) -> Attributes:
+        dataset = self.dataset
+        require("user" in dataset.features, "A user table needs a run that was fitted with one, by --data.users_path.")
+        table = one_row_each(read_lookup(given, "user", dataset.users, self.layout))
+        if not self.catalog.ranker.fallback.attribute_ridge:
+            warn("In the fit, users' features did not beat one list for all, so new users get that list.")
+        return Attributes(*described(dataset, "user", table, warn))
 
 
 def moment(given: str | int | float | date) -> int:
-    """In microseconds since 1970. A time without a zone counts as UTC."""
+    """Return a time in microseconds since 1970. A time without a zone counts as UTC."""
     if isinstance(given, datetime):
         return (given.replace(tzinfo=given.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
 
@@ -107,7 +139,3 @@ def _has_users(table: pl.DataFrame, dataset: Dataset) -> bool:
         return True
     unnamed = [column for column in table[:, 1:] if column.name.startswith("column ")]
     return len(unnamed) > 1 and any((dataset.users.rows(column) >= 0).all() for column in unnamed)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, LightrecWarning, stacklevel=3)

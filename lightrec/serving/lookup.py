@@ -1,5 +1,6 @@
 """From the caller's ids to the run's rows."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,7 +12,8 @@ from torch import Tensor
 from lightrec.data.dataset import Dataset
 from lightrec.data.ids import Ids, other_spellings
 from lightrec.data.io.events import SESSION
-from lightrec.errors import LightrecError, counted, require
+from lightrec.errors import LightrecError, LightrecWarning, counted, require
+from lightrec.serving.catalog import Catalog
 
 IdValues = Iterable[Any] | str | int | float
 
@@ -25,34 +27,30 @@ class NothingToList(LightrecError):
 
 
 class Lookup:
-    """For one request. It keeps count of the unknown ids that it meets, for one warning."""
+    """Finds the rows of one request's ids, and keeps notes of the unknown ones for a single warning."""
 
-    def __init__(self, dataset: Dataset, items: Ids) -> None:
-        """`items` are the log's, and then any new ones."""
-        self.dataset, self._items = dataset, items
+    def __init__(self, dataset: Dataset, catalog: Catalog) -> None:
+        self.dataset, self.catalog, self._items = dataset, catalog, catalog.items
         self._unknown: list[str] = []
 
     def users(
-        self, given: IdValues | None, history: pl.DataFrame | None, tables: list[Ids], adds_last: bool
+        self, given: IdValues | None, history: pl.DataFrame | None, tables: list[Ids], added: Ids | None
     ) -> tuple[pl.Series, Tensor]:
-        """The ids of these users, or of the history's, or of all, and their rows: -1 for one who is not in the log.
+        """Return the ids and rows (m) of these users, or of the history's, or of all. Row -1 is not in the log.
 
         Args:
             tables: Users who are known by their attributes.
-            adds_last: Whether all users include those of the last table.
+            added: Users who count among all users, though the log may lack them.
         """
         known = self.dataset.users
         if given is None and history is None:
             ids, rows = self._everyone()
-            further = (
-                tables[-1].spell(tables[-1]).filter((known.rows(tables[-1]) < 0).numpy()) if adds_last else ids.clear()
-            )
+            further = ids.clear() if added is None else added.spell(added).filter((known.rows(added) < 0).numpy())
             return pl.concat([ids, further]), F.pad(rows, (0, len(further)), value=-1)
-        ids = (
-            history["user"].unique(maintain_order=True)
-            if given is None and history is not None
-            else distinct(given, known, "user")
-        )
+        if given is None and history is not None:
+            ids = history["user"].unique(maintain_order=True)
+        else:
+            ids = distinct(given, known, "user")
         rows = known.rows(ids)
         if (is_unknown := rows < 0).any():
             for others in (*tables, *([] if history is None else [Ids(history["user"].unique())])):
@@ -63,14 +61,14 @@ class Lookup:
         return ids, rows
 
     def items(self, ids: pl.Series, outcome: str) -> Tensor:
-        """Their rows. `outcome` says what becomes of an unknown one, whose row is -1."""
+        """Return the rows (n) of these items. An unknown one gets -1, and a note that ends with `outcome`."""
         rows = self._items.rows(ids)
         self.note(ids, rows < 0, "unknown item", outcome)
         self.note_other_spelling(ids, rows, self._items)
         return rows
 
-    def rankable_items(self, given: IdValues, rankable: Tensor) -> tuple[pl.Series, Tensor]:
-        """The ids and rows of those of these items that `rankable` (items) marks."""
+    def rankable_items(self, given: IdValues | None, rankable: Tensor) -> tuple[pl.Series, Tensor]:
+        """Return the ids and rows of those of these items that `rankable` (items) marks."""
         ids = distinct(given, self._items, "item")
         rows = self.items(ids, "got no list")
         untrained = (rows >= 0) & ~rankable[rows]
@@ -80,17 +78,17 @@ class Lookup:
             raise NothingToList(" ".join([*self._unknown, self._example_item()]))
         return ids.filter(kept.numpy()), rows[kept]
 
-    def allowed(self, only: IdValues | None, exclude: IdValues | None) -> Tensor | None:
-        """True for the items that a list may hold, (items), or None if any may be listed."""
-        allowed = None if exclude is None else ~self._marked(exclude, "among those to exclude")
+    def allowed(self, only: IdValues | None, exclude: IdValues | None) -> list[Tensor]:
+        """Return a mask (items) of what may be listed, for each of these two rules that is given."""
+        masks = [] if exclude is None else [~self._marked(exclude, "among those to exclude")]
         if only is None:
-            return allowed
+            return masks
         chosen = self._marked(only, "among those to choose from")
         if not chosen.any():
             problem, example = "The run knows none of the items to choose from", self._example_item()
             notes = " ".join(self._unknown)
             raise NothingToList(f"{problem} (only_items). {example} {notes}", f"{problem} (only). {notes}".strip())
-        return chosen if allowed is None else chosen & allowed
+        return [*masks, chosen]
 
     def tell_of_unknown_ids(self, tell: Callable[[str], None]) -> None:
         if self._unknown:
@@ -109,6 +107,7 @@ class Lookup:
         return torch.zeros(len(self._items), dtype=torch.bool).index_fill_(0, rows[rows >= 0], True)
 
     def note(self, ids: pl.Series, marked: Tensor, noun: str, outcome: str) -> None:
+        """Note how many of these ids are `marked` (n), with an example and what became of them."""
         if marked.any():
             missed = ids.filter(marked.numpy()).unique(maintain_order=True)
             self._unknown.append(f"{counted(len(missed), noun)}, such as {missed[0]!r}, {outcome}.")
@@ -124,6 +123,11 @@ class Lookup:
 
 
 def distinct(given: Any, known: Ids, role: str) -> pl.Series:
+    """Return one id or several as text, without repeats."""
     require(not hasattr(given, "columns"), f"Give a frame's column of {role} ids, not the whole frame.")
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return pl.Series(list(dict.fromkeys(str(one).strip() for one in known.spell(several))), dtype=pl.String)
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, LightrecWarning, stacklevel=2)

@@ -1,6 +1,5 @@
-"""The models that serve, on events that came after them."""
+"""Scoring the models that serve on events that came after them."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,15 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.ids import Ids
 from lightrec.data.io.cells import PAIR
 from lightrec.data.io.history import read_history
-from lightrec.errors import LightrecWarning, counted, require
+from lightrec.errors import counted, require
 from lightrec.metrics.evaluation import USER_MEANS
 from lightrec.ops.membership import EntrySet
 from lightrec.ranking import Ranker
 from lightrec.serving.catalog import Catalog
+from lightrec.serving.lookup import warn
 from lightrec.serving.predictor import Predictor
 from lightrec.serving.queries import reaches_min_weight
+from lightrec.serving.request import ListRequest
 from lightrec.storage import checkpoint
 
 
@@ -44,7 +45,7 @@ class LaterEvents:
         self.users = self.edges["user"].unique(maintain_order=True)
 
     def unseen(self, dataset: Dataset) -> str:
-        """In words, the shares of the distinct users and items that have no training edges in this data."""
+        """Say what shares of the distinct users and items have no training edges in this data set."""
         sides = {
             "user": (dataset.users, dataset.graph.user_degrees),
             "item": (dataset.items, dataset.graph.item_degrees),
@@ -54,10 +55,10 @@ class LaterEvents:
         return f"has never seen {users:.1%} of these users and {items:.1%} of these items"
 
     def by_user(self, predictor: Predictor, metrics: Sequence[tuple[str, int]]) -> dict[str, Tensor]:
-        """Each of `USER_MEANS` at its K, for each user."""
+        """Return each user's value (users) of each of these metrics, which are labels of `USER_MEANS` with a K."""
         k, users, items = max(k for _, k in metrics), Ids(self.users), Ids(self.edges["item"].unique())
         lists = torch.full((len(users), k), -1)
-        for rows in predictor.recommend(self.users, k, tell=lambda note: None):
+        for rows in predictor.recommend(ListRequest(users=self.users, k=k), tell=lambda note: None):
             lists[users.rows(rows["user"]), torch.tensor(rows["rank"].to_numpy()) - 1] = items.rows(rows["item"])
         held_out = torch.stack([users.rows(self.edges["user"]), items.rows(self.edges["item"])])
         return {f"{label}@{k}": USER_MEANS[label](k).by_user(lists[:, :k], held_out)[:, 0] for label, k in metrics}
@@ -68,7 +69,7 @@ def baseline_predictor(ranker: Ranker, dataset: Dataset) -> Predictor:
 
 
 def _require_a_known_item(items: pl.Series, dataset: Dataset, run: str | Path) -> None:
-    """Or every model would score 0, and none would seem worse than another."""
+    """Refuse events whose items are all unknown, on which every model would score 0 and none would seem worse."""
     known = [dataset.items, *([dataset.features["item"].extra] if "item" in dataset.features else [])]
     require(
         items.is_empty() or any((ids.rows(items) >= 0).any() for ids in known),
@@ -83,11 +84,8 @@ def _are_hidden(edges: pl.DataFrame, dataset: Dataset) -> Tensor:
 
 
 def _warn_of_old_events(events: pl.DataFrame, dataset: Dataset, run: str | Path) -> None:
-    if (
-        (last := dataset.logged_histories.end) is not None
-        and "time" in events
-        and (old := int((events["time"] < last).sum()))
-    ):
+    last = dataset.logged_histories.end
+    if last is not None and "time" in events and (old := int((events["time"] < last).sum())):
         moment = pl.Series([last]).cast(pl.Datetime("us")).dt.to_string("%F %T")[0]
         message = f"{counted(old, 'event')} of {len(events):,} came before the last one of {run}, at {moment}"
-        warnings.warn(f"{message}. If it learnt from those, they flatter it.", LightrecWarning, stacklevel=2)
+        warn(f"{message}. If it learnt from those, they flatter it.")

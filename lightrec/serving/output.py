@@ -3,7 +3,6 @@
 import io
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -11,7 +10,8 @@ from typing import BinaryIO
 
 import polars as pl
 
-from lightrec.errors import LightrecWarning, require
+from lightrec.errors import require
+from lightrec.serving.lookup import warn
 from lightrec.support.extras import require_extra
 from lightrec.support.files import is_stream, replacing
 from lightrec.support.text import printable
@@ -24,7 +24,7 @@ _ROWS_IN_A_SHEET = 2**20 - 1
 
 
 def write(frames: Frames, path: Path | None, exact_ids: bool = False) -> None:
-    """To a file of the format that its suffix names, or else as CSV to standard output."""
+    """Write frames to a file of the format that its suffix names, or else as CSV to standard output."""
     suffix = ".csv" if path is None else path.suffix.lower()
     require(suffix in _WRITERS, f"The output {path} must end in one of {', '.join(_WRITERS)}.")
     if suffix == ".csv" and not exact_ids:
@@ -38,7 +38,7 @@ def write(frames: Frames, path: Path | None, exact_ids: bool = False) -> None:
 
 
 def without_formulas(frame: pl.DataFrame) -> pl.DataFrame:
-    """For a CSV file: with the apostrophe that keeps a spreadsheet from running a text."""
+    """Put an apostrophe before each text that a spreadsheet would run as a formula when it opens a CSV file."""
     text = pl.col(pl.String)
     is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     return frame.with_columns(pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text))
@@ -49,8 +49,7 @@ def _neutralised(frames: Frames) -> Frames:
     for frame in frames:
         plain = without_formulas(frame)
         if not has_warned and not plain.equals(frame):
-            message = "Text that a spreadsheet would run as a formula got an apostrophe in front. --exact-ids omits it."
-            warnings.warn(message, LightrecWarning, stacklevel=2)
+            warn("Text that a spreadsheet would run as a formula got an apostrophe in front. --exact-ids omits it.")
             has_warned = True
         yield plain
 
@@ -97,7 +96,7 @@ def _write_xlsx(frames: Frames, file: BinaryIO) -> None:
 
 @contextmanager
 def _as_os_error(kind: type[Exception]) -> Iterator[None]:
-    """For a library that has its own error for a full disk."""
+    """Raise a library's own error for a full disk as an `OSError`."""
     try:
         yield
     except kind as error:

@@ -1,10 +1,8 @@
-"""The core of serving: values in, frames out. It reads no file, and the command, Python and HTTP all come here."""
+"""The core of serving: a request in, frames out. It reads no file, and the command, Python and HTTP all come here."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -14,145 +12,90 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
+from lightrec.data.features.later import Tell
 from lightrec.data.ids import as_index
-from lightrec.errors import LightrecWarning, require
 from lightrec.parts import Parts
-from lightrec.ranking import Query
+from lightrec.ranking import Constraints, Query
 from lightrec.ranking.lists import similar_items, top_items
 from lightrec.serving.catalog import Catalog
-from lightrec.serving.lookup import IdValues, Lookup
-from lightrec.serving.queries import (
-    Attributes,
-    at_time,
-    with_attributes,
-    with_dropped_hidden,
-    with_history,
-    with_pairs_hidden,
-)
+from lightrec.serving.lookup import Lookup, warn
+from lightrec.serving.queries import query_for, rules_of
 from lightrec.serving.reasons import reasons
-from lightrec.serving.rules import Rules
+from lightrec.serving.request import ListRequest
 
 _ROWS_PER_FRAME = 2**18
 _SOURCES = pl.Series("source", ["model", "history", "popular", "features", "new"])
-_NO_RULES = Rules()
-
-
-def _warn(note: str) -> None:
-    warnings.warn(note, LightrecWarning, stacklevel=5)
+_MODEL, _HISTORY, _POPULAR, _FEATURES, _NEW = range(len(_SOURCES))
 
 
 class Predictor:
-    """Turns requests in the log's own ids into queries, and their lists back into ids."""
+    """Turns requests in the log's own ids into queries, and their lists back into ids.
+
+    Attributes:
+        everyone: The query for all the run's users, after the whole log.
+        visitor: The name of a user without an id, which no other user has.
+    """
 
     def __init__(self, catalog: Catalog, dataset: Dataset) -> None:
-        self.catalog, self.dataset = catalog, dataset
+        self.catalog, self.dataset, self._extra_items = catalog, dataset, len(catalog.items) - len(dataset.items)
         everyone = Query.of_dataset(dataset, None, with_attributes=bool(catalog.ranker.fallback.attribute_ridge))
-        self.everyone = replace(everyone, extra_items=len(catalog.items) - len(dataset.items))
+        self.everyone, self.visitor = everyone.constrained(extra_items=self._extra_items), _unused_name(dataset)
         self._item_ids, self._is_new = catalog.items.spell(catalog.items), catalog.is_new.numpy()
-        users = dataset.features.get("user")
-        self._attributes = users and Attributes(users.extra, users.of_extra)
 
     @classmethod
     def of(cls, parts: Parts, dataset: Dataset, catalog: pl.DataFrame | None = None) -> Predictor:
         return cls(Catalog.of(parts, dataset, catalog), dataset)
 
-    def recommend(
-        self,
-        users: IdValues | None,
-        k: int,
-        rules: Rules = _NO_RULES,
-        *,
-        history: pl.DataFrame | None = None,
-        attributes: Attributes | None = None,
-        as_of: int | None = None,
-        explain: bool = False,
-        titles: pl.Series | None = None,
-        tell: Callable[[str], None] = _warn,
-    ) -> Iterator[pl.DataFrame]:
-        """The lists of these users, or of those in the events of `history`, or of all: a few users at a time.
-
-        Args:
-            tell: Gets the note about unknown ids, if there is one.
-        """
-        k, lookup = self._length(k), Lookup(self.dataset, self.catalog.items)
-        tables = [table for table in (self._attributes, attributes) if table]
-        ids, rows = lookup.users(users, history, [table.users for table in tables], adds_last=attributes is not None)
-        query = self.everyone[rows.to(self.everyone.users.device)]
-        query = with_dropped_hidden(query, ids, self.dataset)
-        if history is not None:
-            query = with_history(
-                query if as_of is None else replace(query, time=query.time and as_of), ids, rows, history, lookup
-            )
-        if as_of is not None:
-            query = at_time(query, as_of)
-        for table in tables:
-            query = with_attributes(query, ids, table)
-        if rules is not _NO_RULES:
-            hidden = None if rules.include_seen else query.hidden
-            query = replace(
-                query, hidden=hidden, allowed=rules.allowed(self.catalog, lookup), caps=rules.caps(self.catalog)
-            )
-        if rules.exclude_pairs is not None:
-            query = with_pairs_hidden(query, ids, rules.exclude_pairs, lookup)
+    def recommend(self, request: ListRequest, tell: Tell = warn) -> Iterator[pl.DataFrame]:
+        """Yield the lists of a request's users, a few users at a time. `tell` gets any note about unknown ids."""
+        k, lookup = min(request.k, len(self._is_new)), Lookup(self.dataset, self.catalog)
+        ids, query = query_for(request, self.everyone, self.visitor, lookup)
         lookup.tell_of_unknown_ids(tell)
-        titles, size = self.catalog.titles if titles is None else titles, max(_ROWS_PER_FRAME // k, 1)
-        for start in range(0, max(len(ids), 1), size):
-            chunk = (
-                query
-                if len(ids) <= size
-                else query[torch.arange(start, min(start + size, len(ids)), device=query.users.device)]
-            )
-            yield self._lists(ids.slice(start, size), chunk, k, titles, explain)
+        if len(ids) <= (size := max(_ROWS_PER_FRAME // k, 1)):
+            yield self._lists(ids, query, k, request)
+            return
+        for places in torch.arange(len(ids), device=query.users.device).split(size):
+            yield self._lists(ids.slice(int(places[0]), size), query[places], k, request)
 
-    def similar(
-        self,
-        items: IdValues,
-        k: int,
-        rules: Rules = _NO_RULES,
-        *,
-        titles: pl.Series | None = None,
-        tell: Callable[[str], None] = _warn,
-    ) -> pl.DataFrame:
-        k, lookup, catalog = self._length(k), Lookup(self.dataset, self.catalog.items), self.catalog
-        allowed, rankable = rules.allowed(catalog, lookup), self.rankable
-        ids, rows = lookup.rankable_items(items, rankable)
+    def similar(self, request: ListRequest, tell: Tell = warn) -> pl.DataFrame:
+        """Return the items most like each of a request's items. `tell` gets any note about unknown ids."""
+        k, lookup = min(request.k, len(self._is_new)), Lookup(self.dataset, self.catalog)
+        rules = rules_of(request, lookup)
+        ids, rows = lookup.rankable_items(request.items, self.rankable)
         lookup.tell_of_unknown_ids(tell)
-        allowed = rankable if allowed is None else allowed & rankable
-        similar, scores = similar_items(catalog.ranker, self.dataset.graph, rows, k, allowed, rules.caps(catalog))
-        return self._frame(("item", "similar"), ids, similar, scores, catalog.titles if titles is None else titles)
+        rules["allowed"] = rules["allowed"] & self.rankable if "allowed" in rules else self.rankable
+        constraints = Constraints(**rules, extra_items=self._extra_items)
+        similar, scores = similar_items(self.catalog.ranker, self.dataset.graph, rows, k, constraints)
+        return self._frame(("item", "similar"), ids, similar, scores, self._titles(request))
 
     @cached_property
     def rankable(self) -> Tensor:
         """True for the items that have training edges or features. The others' vectors are noise: (items)."""
-        return F.pad(self.dataset.graph.item_degrees > 0, (0, self.everyone.extra_items)) | self.catalog.is_new
+        return F.pad(self.dataset.graph.item_degrees > 0, (0, self._extra_items)) | self.catalog.is_new
 
-    def _length(self, k: int) -> int:
-        require(k > 0, f"k must be 1 or more, not {k}.")
-        return min(k, len(self.catalog.items))
+    def _titles(self, request: ListRequest) -> pl.Series | None:
+        return self.catalog.titles if request.item_names is None else request.item_names
 
     @torch.inference_mode()
-    def _lists(self, ids: pl.Series, query: Query, k: int, titles: pl.Series | None, explain: bool) -> pl.DataFrame:
+    def _lists(self, ids: pl.Series, query: Query, k: int, request: ListRequest) -> pl.DataFrame:
         items, scores, is_fallback = top_items(self.catalog.ranker, query, k)
-        has_attributes = query.attributes is not None and query.attributes.row_lengths().cpu().numpy() > 0
-        has_history = ~is_fallback.cpu().numpy()
-        of_users = np.where(has_history, query.users.cpu().numpy() < 0, 2 + has_attributes)
-        is_new = self._is_new[items.cpu().numpy()]
-        sources = np.where(has_history[:, None] & is_new, 3, of_users[:, None])
-        if not has_history.all():  # nothing ranks a new item for such a user, so it only fills the list
-            sources[~has_history[:, None] & is_new & (scores.cpu().numpy() == 0)] = 4
-        frame = self._frame(("user", "item"), ids, items, scores, titles, sources)
-        if not explain:
+        has_history, is_new = ~is_fallback.cpu().numpy()[:, None], self._is_new[items.cpu().numpy()]
+        sources = np.where(is_new, _FEATURES, np.where(query.users.cpu().numpy()[:, None] < 0, _HISTORY, _MODEL))
+        if not has_history.all():
+            has_attributes = query.attributes is not None and query.attributes.row_lengths().cpu().numpy()[:, None] > 0
+            is_filler = is_new & (scores.cpu().numpy() == 0)  # the fallback has no score for a new item
+            of_fallback = np.where(is_filler, _NEW, np.where(has_attributes, _FEATURES, _POPULAR))
+            sources = np.where(has_history, sources, of_fallback)
+        frame = self._frame(("user", "item"), ids, items, scores, titles := self._titles(request), sources)
+        if not request.explain:
             return frame
         because = self._reasons(query, items, titles)
         return frame.with_columns(because=because.set(frame["source"] == "new", "new"))
 
     def _reasons(self, query: Query, lists: Tensor, titles: pl.Series | None) -> pl.Series:
         def name(item: int) -> str:
-            return (
-                self._item_ids[item]
-                if titles is None or titles[item] is None
-                else f"{titles[item]} ({self._item_ids[item]})"
-            )
+            title = None if titles is None else titles[item]
+            return self._item_ids[item] if title is None else f"{title} ({self._item_ids[item]})"
 
         texts = []
         for place, items in zip(torch.arange(len(query))[:, None], lists, strict=True):
@@ -169,7 +112,7 @@ class Predictor:
         titles: pl.Series | None,
         sources: np.ndarray | None = None,
     ) -> pl.DataFrame:
-        """A row for each filled place of the lists (m, k) of `owners` (m). `names` head the owners and the items."""
+        """Return a row for each filled place in the lists (m, k) of `owners` (m). `names` head the two id columns."""
         rows = items.cpu().numpy()
         owner, place = filled = np.nonzero(rows >= 0)
         of_items = as_index(rows[filled])
@@ -182,3 +125,12 @@ class Predictor:
         if sources is not None:
             columns.append(_SOURCES[as_index(sources[filled])])
         return pl.DataFrame(columns if titles is None else [*columns, titles[of_items]])
+
+
+def _unused_name(dataset: Dataset) -> str:
+    """Return `visitor`, with as many question marks as make it no user's id."""
+    name, known = "visitor", [dataset.users, *(dataset.dropped or ())[:1]]
+    known += [dataset.features["user"].extra] if "user" in dataset.features else []
+    while any(name in ids.spell(ids) for ids in known):
+        name += "?"
+    return name

@@ -1,6 +1,8 @@
-"""The query for a request's users: what the run knows of them, and what the request adds."""
+"""From a request to its query and constraints: what the run knows of its users, and what the request adds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import reduce
+from typing import Any
 
 import polars as pl
 import torch
@@ -11,32 +13,67 @@ from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.cells import PAIR
 from lightrec.errors import require
-from lightrec.ops import SparseMatrix
 from lightrec.ranking import Query
 from lightrec.ranking.query import usable
-from lightrec.serving.lookup import Lookup
+from lightrec.serving.inputs import Attributes
+from lightrec.serving.lookup import Lookup, distinct
+from lightrec.serving.request import ListRequest
 
 
-@dataclass(frozen=True)
-class Attributes:
-    """The features (users, features) of users from a table."""
+def query_for(request: ListRequest, everyone: Query, visitor: str, lookup: Lookup) -> tuple[pl.Series, Query]:
+    """Return the ids of the users whom a request is for and their query, given the query for all the run's users."""
+    dataset, users, events, table = lookup.dataset, request.users, request.history, request.user_table
+    if request.basket is not None:
+        users = distinct(visitor if users is None else users, dataset.users, "user")
+        had = distinct(request.basket, lookup.catalog.items, "item")
+        events = users.to_frame("user").join(had.to_frame("item"), how="cross", maintain_order="left_right")
+    fitted = dataset.features.get("user")
+    tables = [of for of in (fitted and Attributes(fitted.extra, fitted.of_extra), table) if of]
+    ids, rows = lookup.users(users, events, [of.users for of in tables], table and table.users)
+    query = _with_dropped_hidden(everyone[rows.to(everyone.users.device)], ids, dataset)
+    if events is not None:
+        query = _with_history(query, ids, rows, events, request.time, lookup)
+    if request.time is not None:
+        query = _at_time(query, request.time)
+    for of in tables:
+        query = _with_attributes(query, ids, of)
+    if rules := rules_of(request, lookup):
+        query = query.constrained(**rules)
+    if request.exclude_pairs is not None:
+        query = _with_pairs_hidden(query, ids, request.exclude_pairs, lookup)
+    return ids, query
 
-    users: Ids
-    features: SparseMatrix
+
+def rules_of(request: ListRequest, lookup: Lookup) -> dict[str, Any]:
+    """Return the fields of `Constraints` that a request's rules change for all its users."""
+    catalog, where = lookup.catalog, request.where
+    masks = lookup.allowed(request.only_items, request.exclude_items)
+    if where is not None:
+        where = where if isinstance(where, str) else " AND ".join(f"({condition})" for condition in where)
+        masks.append(catalog.meeting(where))
+        require(masks[-1].any(), f"No item in the catalogue meets the condition {where}.")
+    if request.filter:
+        masks.append(catalog.having(request.filter))
+    rules: dict[str, Any] = {"allowed": reduce(torch.logical_and, masks)} if masks else {}
+    if request.max_per:
+        rules["caps"] = [(catalog.groups(name), most) for name, most in request.max_per.items()]
+    return rules | {"hidden": None} if request.include_seen else rules
 
 
-def with_history(query: Query, ids: pl.Series, rows: Tensor, events: pl.DataFrame, lookup: Lookup) -> Query:
-    """Those who have events here are then known by them and by what the run's log held.
+def _with_history(
+    query: Query, ids: pl.Series, rows: Tensor, events: pl.DataFrame, as_of: int | None, lookup: Lookup
+) -> Query:
+    """Add events to a query. A user who has some is then known by them and by the log's, and not by a learnt vector.
 
     Args:
-        query: For the users of these `ids`, whose `rows` in the run are -1 where it has none.
+        query: The query for the users of these `ids`, whose `rows` (m) in the run are -1 where it has none.
     """
     dataset = lookup.dataset
     users = Ids(ids).rows(events["user"])
     events, users = events.filter((users >= 0).numpy()), users[users >= 0]
     items, logged = lookup.items(events["item"], "in the history went unused"), dataset.logged_histories
     # An event without a time is as recent as any before it, and one without a weight counts once.
-    times, now = None, query.time
+    times, now = None, query.time if as_of is None else query.time and as_of
     if logged.end is not None and now is not None:
         given = pl.col("time") if "time" in events else pl.lit(None, pl.Int64)
         events = events.with_columns(time=given)
@@ -53,27 +90,24 @@ def with_history(query: Query, ids: pl.Series, rows: Tensor, events: pl.DataFram
     earlier = logged[rows.where(has_news, -1)].merged(query.known[rows.where(~has_news, -1)])
     everything = earlier.merged(new((items >= 0) & (items < len(dataset.items)) & is_liked))
     lookup.note(events["item"], items >= len(dataset.items), "new item", "in the history went unused")
-    assert query.hidden is not None
     return replace(
         query,
         users=query.users.where(~has_news, -1),
         histories=usable(everything, dataset.graph),
         with_untrained=None if query.with_untrained is None else everything,
-        hidden=query.hidden.merged(new((items >= 0) & ~(is_liked & dataset.repeats))),
+        constraints=query.constraints.hiding(new((items >= 0) & ~(is_liked & dataset.repeats))),
         time=now,
     )
 
 
-def at_time(query: Query, time: int) -> Query:
-    """At this time, and so without any later event."""
+def _at_time(query: Query, time: int) -> Query:
+    """Move a query to this time, and leave out all later events."""
     require(query.time is not None, "as_of needs a run whose log had times.")
 
     def before(histories: Histories) -> Histories:
-        return (
-            histories
-            if histories.times is None or (histories.end or time) <= time
-            else histories.filter(histories.times <= time)
-        )
+        if histories.times is None or (histories.end or time) <= time:
+            return histories
+        return histories.filter(histories.times <= time)
 
     untrained = query.with_untrained and before(query.with_untrained)
     return replace(
@@ -81,43 +115,40 @@ def at_time(query: Query, time: int) -> Query:
     )
 
 
-def with_dropped_hidden(query: Query, ids: pl.Series, dataset: Dataset) -> Query:
-    """A user whom the filters dropped has no row, yet must not get the very items that were dropped."""
-    if dataset.dropped is None or query.hidden is None or (query.users >= 0).all():
+def _with_dropped_hidden(query: Query, ids: pl.Series, dataset: Dataset) -> Query:
+    """Hide the items of the users whom the filters dropped, who have no row."""
+    if dataset.dropped is None or (query.users >= 0).all():
         return query
     users, histories = dataset.dropped
-    return replace(query, hidden=query.hidden.merged(histories[users.rows(ids)].to(query.users.device)))
+    return replace(query, constraints=query.constraints.hiding(histories[users.rows(ids)].to(query.users.device)))
 
 
-def with_pairs_hidden(query: Query, ids: pl.Series, pairs: pl.DataFrame, lookup: Lookup) -> Query:
+def _with_pairs_hidden(query: Query, ids: pl.Series, pairs: pl.DataFrame, lookup: Lookup) -> Query:
     users, known = Ids(ids).rows(pairs["user"]), lookup.dataset.users
     others = pairs["user"].filter((users < 0).numpy()).unique(maintain_order=True)
     lookup.note_other_spelling(others, known.rows(others), known)
     items = lookup.items(pairs["item"].filter((users >= 0).numpy()), "among the pairs to exclude went unused")
     barred = Histories.of_events(len(ids), users[users >= 0][items >= 0], items[items >= 0])
-    return replace(query, hidden=barred if query.hidden is None else query.hidden.merged(barred))
+    return replace(query, constraints=query.constraints.hiding(barred))
 
 
-def with_attributes(query: Query, ids: pl.Series, table: Attributes) -> Query:
-    """A table's row stands for any that the run has."""
+def _with_attributes(query: Query, ids: pl.Series, table: Attributes) -> Query:
+    """Give the users who are in a table its features, in place of any that the query has."""
     if query.attributes is None:
         return query
-    places = table.users.rows(ids)
-    both = query.attributes.above(table.features.take_rows(places).to(query.users.device))
-    return replace(
-        query, attributes=both.take_rows((torch.arange(len(ids)) + len(ids) * (places >= 0)).to(query.users.device))
-    )
+    places, device = table.users.rows(ids), query.users.device
+    both = query.attributes.above(table.features.take_rows(places).to(device))
+    return replace(query, attributes=both.take_rows((torch.arange(len(ids)) + len(ids) * (places >= 0)).to(device)))
 
 
 def _column(events: pl.DataFrame, name: str, default: int, dtype: type[pl.DataType]) -> Tensor:
-    column = (
-        events[name].fill_null(default) if name in events else pl.repeat(default, len(events), dtype=dtype, eager=True)
-    )
-    return torch.tensor(column.to_numpy())
+    if name not in events:
+        return torch.tensor(pl.repeat(default, len(events), dtype=dtype, eager=True).to_numpy())
+    return torch.tensor(events[name].fill_null(default).to_numpy())
 
 
 def reaches_min_weight(events: pl.DataFrame, dataset: Dataset) -> Tensor:
-    """True for the events of those pairs whose summed weight makes them edges."""
+    """Mark the events of those pairs whose summed weight makes them edges: (events)."""
     if "weight" not in events:
         return torch.ones(len(events), dtype=torch.bool)
     least = dataset.layout["min_weight"] or 0

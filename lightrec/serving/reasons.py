@@ -16,18 +16,23 @@ _MOST_NAMED = 2
 _NEGLIGIBLE = 1e-5  # of the score
 
 
-def reasons(
-    ranker: Ranker, query: Query, items: Tensor, is_new: Tensor, name: Callable[[int], str], impersonal: str = ""
+def reasons(ranker: Ranker, query: Query, items: Tensor, is_new: Tensor, name: Callable[[int], str]) -> list[str]:
+    """Say why each of `items` (n) is listed for a query's one user. `is_new` (n) marks those that features ranked."""
+    common = "popular" if ranker.fallback.half_life is None else "trending"
+    if len(query.histories.items):
+        return [text or common for text in _personal_reasons(ranker, query, items, is_new, name)]
+    has_attributes = query.attributes is not None and len(query.attributes.columns)
+    return ["popular among users with these attributes" if has_attributes else common] * len(items)
+
+
+def _personal_reasons(
+    ranker: Ranker, query: Query, items: Tensor, is_new: Tensor, name: Callable[[int], str]
 ) -> list[str]:
-    """For the list `items` (n) of a query's one user. `is_new` (n) marks those that features ranked."""
-    impersonal = impersonal or ("popular" if ranker.fallback.half_life is None else "trending")
+    """Return each item's reason, or an empty text for an old item that none of the user's own items counts for."""
     own = query.histories.items
-    if not len(own):
-        has_attributes = query.attributes is not None and len(query.attributes.columns)
-        return ["popular among users with these attributes" if has_attributes else impersonal] * len(items)
     if isinstance(ranker, NewItemRanker):  # a new item's placed score is its old neighbours', and moves with them
         old, new = (
-            iter(reasons(of, query, items[its], is_new[its], name, impersonal) if its.any() else ())
+            iter(_personal_reasons(of, query, items[its], is_new[its], name) if its.any() else ())
             for of, its in ((ranker.old, ~is_new), (ranker.by_features, is_new))
         )
         return [next(new if is_placed else old) for is_placed in is_new.tolist()]
@@ -43,12 +48,12 @@ def reasons(
         elif by_features:
             texts.append(f"new, and like {listed}" if named else "new")
         else:
-            texts.append(f"had {listed}" if named else impersonal)
+            texts.append(f"had {listed}" if named else "")
     return texts
 
 
 def _falls(ranker: Ranker, query: Query, tried: Tensor, items: Tensor) -> Tensor:
-    """The fall in the score of each of `items` (n) without each of `tried` (t): (t, n).
+    """Return how far the score of each of `items` (n) falls without each of `tried` (t): (t, n).
 
     The user counts as new, since a learnt vector would not notice a change in the history.
     """
@@ -64,13 +69,8 @@ def _falls(ranker: Ranker, query: Query, tried: Tensor, items: Tensor) -> Tensor
     )
     if len(tried) == 1:  # no ranker is asked about an empty history, so the commonest other item stands in
         other = query.graph.item_degrees.index_fill(0, tried, -1).argmax()[None]
-        stand_in = replace(
-            Query.of_items(query.graph, other),
-            known=query.known,
-            time=query.time,
-            hidden=query.hidden,
-            allowed=query.allowed,
-        )
+        alone = Query.of_items(query.graph, other)
+        stand_in = replace(alone, known=query.known, time=query.time, constraints=query.constraints)
         chunks = iter([copies[left_out.new_zeros(1)], stand_in])
     else:
         chunks = in_chunks(copies)

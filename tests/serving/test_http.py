@@ -70,9 +70,7 @@ def test_requests_that_arrive_together_share_a_ranking_and_get_their_own_answers
     asked = [{"user": user, "k": k} for k in (3, 4) for user in ("u1", "u2", "u1", "nobody")]
     asked += [{"user": user, "filter": {"colour": ["red"]}} for user in ("u1", "u2")]
     alone, sizes, recommend = [client.post("recommend", json=body) for body in asked], [], Predictor.recommend
-    monkeypatch.setattr(
-        Predictor, "recommend", lambda *of, **named: sizes.append(len(of[1])) or recommend(*of, **named)
-    )
+    monkeypatch.setattr(Predictor, "recommend", lambda *of: sizes.append(len(of[1].users)) or recommend(*of))
 
     async def at_once():
         async with httpx.AsyncClient(transport=httpx.ASGITransport(client.app), base_url="http://127.0.0.1") as sender:

@@ -1,7 +1,5 @@
 """Lists from one order of the items equal those from a row of scores for each user."""
 
-from dataclasses import replace
-
 import pytest
 import torch
 
@@ -10,7 +8,7 @@ from lightrec.data.named.demo import demo_log
 from lightrec.encoders import Popular, Trending
 from lightrec.ranking import Query
 from lightrec.ranking.lists import top_items
-from lightrec.ranking.rankers import QueryRanker
+from lightrec.ranking.rankers import Impersonal, QueryRanker
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +24,8 @@ def test_one_order_gives_the_same_lists(dataset, encoder, allowed_share, hides, 
     (model := encoder()).setup(dataset.graph)
     query = Query.of_dataset(dataset, "test")[torch.tensor([3, -1, 0, 7])]
     allowed = allowed_share and torch.rand(len(dataset.items)) < allowed_share
-    query = replace(query, allowed=allowed, hidden=query.hidden if hides else None)
+    query = query.constrained(allowed=allowed, hidden=query.constraints.hidden if hides else None)
     ranker = model.ranker()
-    assert ranker._impersonal_scores(query) is not None
+    assert isinstance(ranker, Impersonal)
     row_by_row = top_items(QueryRanker(dataset.graph, ranker.answer), query, k)
     assert all(map(torch.equal, top_items(ranker, query, k), row_by_row))

@@ -25,12 +25,13 @@ print(*sys.modules)
 
 
 def test_a_run_recommends_without_the_training_stack_or_the_packages_of_its_loss_and_sampler(lightrec, log):
-    parts = "--model.scorer Cosine --model.loss CCL --model.sampler MixGCF --model.encoder.weights [1,1,1,1]"
+    parts = "--model.scorer Cosine --model.loss CCL --model.sampler MixGCF --model.encoder.weights [1,1,1,1,1,1,1]"
     lightrec.fit(f"--data.path log.csv {parts} --trainer.max_epochs 1")
     modules = set(
         subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, check=True).stdout.split()
     )
     heavy = {"lightning", "torchmetrics", "matplotlib", "scipy", "jsonargparse", "torch._dynamo", "torch_geometric"}
+    heavy |= {"pydantic", "fastapi"}
     assert "torch" in modules and not modules & {*heavy, "lightrec_ccl", "lightrec_mixgcf", "lightrec_ncf"}
 
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from lightrec import LightrecError, LightrecWarning, load
-from lightrec.ranking.caps import capped_top_k
+from lightrec.ranking.constraints import capped_top_k
 
 
 @pytest.fixture
@@ -22,6 +22,10 @@ def run(lightrec, log):
 
 def numbers(rows):
     return [int(row["item"][1:]) for row in rows]
+
+
+def having(run, catalog, **values):
+    return len(run.recommend("u0", 36, catalog=catalog, filter=values, include_seen=True))
 
 
 def test_rules_come_before_the_cut(lightrec, run):
@@ -112,7 +116,7 @@ def test_filters_and_caps_count_each_tag(run):
     tags = [["Sale", "eco"], ["sale", "gift"], ["gift"], ["toy", "toy"]] * 9
     for cells in (tags, *([between.join(of) for of in tags] for between in ("|", "; ", ", "))):
         table = pl.DataFrame({"item": ids, "tags": cells})
-        assert run._predictor(table).catalog.having({"tags": ["sale"]}).sum() == 18
+        assert having(run, table, tags=["sale"]) == 18
         listed = run.recommend("u0", 36, catalog=table, max_per={"tags": 2})["item"]
         counts = Counter(tag.lower() for item in listed for tag in set(tags[ids.index(item)]))
         assert max(counts.values()) == counts["toy"] == counts["gift"] == 2
@@ -122,8 +126,7 @@ def test_filters_and_caps_count_each_tag(run):
 
 def test_a_path_of_categories_is_matched_by_any_part_and_capped_as_a_whole(run):
     table = pl.DataFrame({"item": [f"i{item}" for item in range(36)], "path": ["Home > Kitchen", "Home > Bath"] * 18})
-    having = run._predictor(table).catalog.having
-    assert [having({"path": [value]}).sum() for value in ("Home", "Bath", "Home > Bath")] == [36, 18, 18]
+    assert [having(run, table, path=[value]) for value in ("Home", "Bath", "Home > Bath")] == [36, 18, 18]
     assert len(run.recommend("u0", catalog=table, max_per={"path": 2})) == 4
 
 

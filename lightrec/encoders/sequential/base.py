@@ -65,21 +65,24 @@ class SequenceEncoder(Encoder):
     def ranker(self) -> Ranker:
         assert self.partners.scorer is not None
         frozen = copy.deepcopy(self, {id(shared): shared for shared in (self.graph, self.partners)})
-        return _SequenceRanker(frozen.requires_grad_(False), self.partners.scorer)
+        return SequenceRanker(frozen.requires_grad_(False), self.partners.scorer)
 
     def ranker_with(self, extra: SparseMatrix | None = None) -> Ranker:
         ranker, features = super().ranker_with(), self.partners.feature_encoder
-        if extra is not None and features is not None and isinstance(ranker, _SequenceRanker):
+        if extra is not None and features is not None and isinstance(ranker, SequenceRanker):
             ranker.items = torch.cat([ranker.items, features.sides["item"](extra)])
         return ranker
 
 
-class _SequenceRanker(QueryRanker):
+class SequenceRanker(QueryRanker):
+    """Ranks by the user vectors that a frozen sequence encoder makes of each query's histories."""
+
     def __init__(self, encoder: SequenceEncoder, scorer: Scorer) -> None:
         super().__init__(encoder.graph, self._scores)
         self.encoder, self.scorer, self.items = encoder, scorer, encoder.item_vectors()
 
     def for_users(self, query: Query) -> Ranker:
+        """Return the scorer's ranker for the vectors of the query's users, whose rows are their positions in it."""
         table, latest = self.items, query.histories.latest(self.encoder.history_length)
         users, has_events = table.new_zeros(len(query), table.shape[1]), latest.lengths > 0
         states = map_sequences(self.encoder.encode, take(table, latest.items), latest.lengths[has_events])

@@ -26,10 +26,9 @@ from lightrec.serving.http.batching import Batcher
 from lightrec.serving.http.faults import detail_of
 from lightrec.serving.http.guard import Guard
 from lightrec.serving.http.reloading import Live, Watcher
-from lightrec.serving.inputs import moment
+from lightrec.serving.inputs import Attributes, moment
 from lightrec.serving.lookup import NothingToList
-from lightrec.serving.queries import Attributes
-from lightrec.serving.rules import Rules
+from lightrec.serving.request import ListRequest
 from lightrec.support.messages import plain_messages
 
 TOKEN, RUN, CATALOG = "LIGHTREC_TOKEN", "LIGHTREC_SERVE_RUN", "LIGHTREC_SERVE_CATALOG"
@@ -49,51 +48,54 @@ def create_app(watcher: Watcher, token: str | None) -> FastAPI:
     app = FastAPIOffline(title="lightrec", version=version("lightrec"), lifespan=watching, redoc_url=None)
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    Gauge("lightrec_model_age_seconds", "Since its file was written", registry=registry).set_function(
-        lambda: watcher.age
-    )
-    Gauge("lightrec_reload_failed", "1 while newer files are refused", registry=registry).set_function(
-        lambda: bool(watcher.problem)
-    )
+    age = Gauge("lightrec_model_age_seconds", "Since its file was written", registry=registry)
+    age.set_function(lambda: watcher.age)
+    failed = Gauge("lightrec_reload_failed", "1 while newer files are refused", registry=registry)
+    failed.set_function(lambda: bool(watcher.problem))
     app.add_middleware(Guard, token=token, registry=registry)
     batcher = Batcher[tuple[Lists, list[str]]]()
 
     # A list takes less time than handing it to a thread would, so it is made in the event loop. Reasons take longer.
     @app.post("/recommend", response_model=bodies.Items)
     async def recommend(body: bodies.Recommend) -> Response:
-        """The best items for a user, a visitor's history, or both."""
+        """Return the best items for a user, a visitor's history, or both."""
         live = watcher.live
-        user, rank = live.visitor if body.user is None else str(body.user).strip(), partial(_lists, live, body)
+        user = live.predictor.visitor if body.users is None else str(body.users).strip()
+        rank = partial(_lists, live, body)
         if body.explain:
             lists, notes = await run_in_threadpool(rank, [user])
-        elif body.history or body.attributes or live.predictor.dataset.users.rows([user]) < 0:
+        elif body.history or body.user_table or live.predictor.dataset.users.rows([user]) < 0:
             lists, notes = rank([user])
         else:  # neither the rest of the query nor its notes depend on the user
-            lists, notes = await batcher.join((id(live), repr(body.model_dump(exclude={"user"}))), user, rank)
+            lists, notes = await batcher.join((id(live), repr(vars(body) | {"users": None})), user, rank)
         return _answer(live, lists[user], notes)
 
     @app.post("/similar", response_model=bodies.Items)
     async def similar(body: bodies.Similar) -> Response:
-        """The items most like one."""
+        """Return the items most like one item."""
         live, notes = watcher.live, list[str]()
-        rows = live.predictor.similar([body.item], body.k, _rules(body), tell=notes.append)
+        rows = live.predictor.similar(ListRequest(**vars(body)), notes.append)
         return _answer(live, rows.drop("item", "rank").rename({"similar": "item"}).to_dicts(), notes)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
-        """The model that serves. The status is `stale` while newer files are refused, and `problem` says why."""
+        """Say which model serves. The status is `stale` while newer files are refused, and `problem` says why."""
         problem = watcher.problem
-        facts = {"status": "stale" if problem else "ok", "model": watcher.live.id, "age_seconds": round(watcher.age)}
+        facts = {
+            "status": "stale" if problem else "ok",
+            "model": watcher.live.model.id,
+            "age_seconds": round(watcher.age),
+        }
         return facts | {"problem": problem}
 
     @app.get("/metrics", response_class=Response)
     async def metrics() -> Response:
-        """For Prometheus."""
+        """Return the server's counts and times, for Prometheus."""
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.exception_handler(NothingToList)
     async def list_nothing(request: Request, error: NothingToList) -> Response:
-        """A page must still be drawn for an item that the run has not met."""
+        """Answer with an empty list, since a page must still be drawn for an item that the run has not met."""
         return _answer(watcher.live, [], [error.note])
 
     @app.exception_handler(LightrecError)
@@ -108,7 +110,7 @@ def create_app(watcher: Watcher, token: str | None) -> FastAPI:
 
 
 def app_from_environment() -> FastAPI:
-    """For each of several workers. It is a process of its own, so it sets up its own messages, for good."""
+    """Build the app of one of several workers. Each is a process, so it sets up its own messages, for good."""
     messages, catalog = ExitStack(), os.environ.get(CATALOG)
     messages.enter_context(plain_messages())
     with warnings.catch_warnings():
@@ -120,27 +122,18 @@ def app_from_environment() -> FastAPI:
 
 
 def _lists(live: Live, body: bodies.Recommend, users: list[str]) -> tuple[Lists, list[str]]:
-    """Also the notes. A body with a history or attributes is for one user."""
+    """Return the lists that a body asks for, and any notes. A body with a history or attributes is for one user."""
     lists, notes = Lists({user: [] for user in users}), list[str]()
-    frames = live.predictor.recommend(
-        users,
-        body.k,
-        _rules(body),
-        history=_events(users[0], body.history) if body.history or body.user is None else None,
-        attributes=_attributes(live, users[0], body.attributes, notes.append) if body.attributes else None,
-        as_of=None if body.as_of is None else moment(body.as_of),
-        explain=body.explain,
-        tell=notes.append,
-    )
-    for frame in frames:
+    values: dict[str, Any] = {
+        "users": users,
+        "history": _events(users[0], body.history or []) if body.history or body.users is None else None,
+        "user_table": _attributes(live, users[0], body.user_table, notes.append) if body.user_table else None,
+    }
+    for frame in live.predictor.recommend(ListRequest(**vars(body) | values), notes.append):
         for row in frame.to_dicts():
             del row["rank"]
             lists[row.pop("user")].append(row)
     return lists, notes
-
-
-def _rules(body: bodies.Recommend | bodies.Similar) -> Rules:
-    return Rules(body.only, body.exclude, filter=body.filter, max_per=body.max_per)
 
 
 def _events(user: str, history: list[Any]) -> pl.DataFrame:
@@ -168,4 +161,4 @@ def _attributes(live: Live, user: str, values: dict[str, Any], tell: Tell) -> At
 
 
 def _answer(live: Live, items: list[dict[str, Any]], notes: list[str]) -> Response:
-    return JSONResponse({"items": items, "model": live.id} | ({"note": " ".join(notes)} if notes else {}))
+    return JSONResponse({"items": items, "model": live.model.id} | ({"note": " ".join(notes)} if notes else {}))

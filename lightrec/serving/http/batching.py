@@ -8,13 +8,13 @@ T = TypeVar("T")
 
 
 class Batcher(Generic[T]):
-    """A batch is ranked at the event loop's next turn, so a lone request waits for nothing."""
+    """Gathers requests until the event loop's next turn, so a lone request waits for nothing."""
 
     def __init__(self) -> None:
         self._open: dict[Hashable, tuple[list[str], asyncio.Task[T]]] = {}
 
     async def join(self, key: Hashable, user: str, rank: Callable[[list[str]], T]) -> T:
-        """What `rank` gives for all users who join under this key. Only the first one's `rank` is called."""
+        """Return what `rank` gives for all users who join under this key. Only the first one's `rank` is called."""
 
         async def ranked() -> T:
             return rank(self._open.pop(key)[0])

@@ -1,11 +1,13 @@
-"""What the routes take and give, and the limits on it."""
+"""What the routes take and give, and the limits on it. The bodies follow from the fields of `ListRequest`."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr, create_model
 
-MOST_BYTES, LARGEST_K, MOST_EVENTS, MOST_LISTED, _MOST_COLUMNS = 2**20, 1000, 1000, 50_000, 32
+from lightrec.serving.request import HELP, OPTIONS, ListRequest
+
+MOST_BYTES = 2**20
 
 Text = Annotated[StrictStr, Field(max_length=10_000)]
 Id = Annotated[StrictStr, Field(min_length=1, max_length=1000)] | StrictInt
@@ -22,28 +24,32 @@ class Event(_Strict):
     time: datetime | None = Field(None, description="ISO 8601, or seconds or milliseconds since 1970")
 
 
-class _WithRules(_Strict):
-    k: StrictInt = Field(10, ge=1, le=LARGEST_K)
-    only: list[Id] | None = Field(None, max_length=MOST_LISTED, description="List nothing else")
-    exclude: list[Id] | None = Field(None, max_length=MOST_LISTED, description="Never list these")
-    filter: dict[Text, list[Value]] = Field(
-        {}, max_length=_MOST_COLUMNS, description="By catalogue column, the values allowed"
-    )
-    max_per: dict[Text, Annotated[StrictInt, Field(ge=1)]] = Field({}, max_length=4, description="By catalogue column")
+# The types that the request's fields name.
+Length = Annotated[StrictInt, Field(ge=1, le=1000)]
+Ids = Annotated[list[Id], Field(max_length=50_000)]
+Filter = Annotated[dict[Text, list[Value]], Field(max_length=32)]
+Caps = Annotated[dict[Text, Annotated[StrictInt, Field(ge=1)]], Field(max_length=4)]
+History = Annotated[list[Id | Event], Field(max_length=1000)]
+Cells = Annotated[dict[Text, Value | list[Value] | None], Field(max_length=1000)]
+Time = datetime | None
 
 
-class Recommend(_WithRules):
-    user: Id | None = None
-    history: list[Id | Event] = Field(
-        [], max_length=MOST_EVENTS, description="Oldest first; it joins what the run knows"
-    )
-    attributes: dict[Text, Value | list[Value] | None] = Field({}, max_length=1000, description="As in the user table")
-    as_of: datetime | None = None
-    explain: StrictBool = False
+def _body_of(command: str) -> Any:
+    """Build a command's body. Its attributes have the request's names, and its JSON has the names for HTTP."""
+    fields: dict[str, Any] = {}
+    for name, option in OPTIONS[command].items():
+        if option.http is not None:
+            (alias, annotation), default = option.http, ... if option.is_required else getattr(ListRequest, name)
+            fields[name] = annotation, Field(default, alias=alias, description=HELP.get(name))
+    return create_model(command.title(), __base__=_Strict, __module__=__name__, **fields)
 
 
-class Similar(_WithRules):
-    item: Id
+class Recommend(_body_of("recommend")):  # type: ignore[misc]
+    """A request for one user's or visitor's list."""
+
+
+class Similar(_body_of("similar")):  # type: ignore[misc]
+    """A request for the items most like one item."""
 
 
 class Item(BaseModel):

@@ -10,7 +10,7 @@ _MOST_READ, _MOST_TOLD = 50, 5
 
 
 def detail_of(error: RequestValidationError) -> str:
-    """FastAPI's own answer repeats the input, which need not be valid JSON."""
+    """Describe a body's faults. FastAPI's own answer repeats the input, which need not be valid JSON."""
     problems = defaultdict[str, list[str]](list)
     for fault in error.errors()[:_MOST_READ]:
         if fault["type"] == "json_invalid":
@@ -23,7 +23,7 @@ def detail_of(error: RequestValidationError) -> str:
 
 
 def _field(fault: Mapping[str, Any], value: Any) -> str:
-    """Pydantic's path also names the types that it tried, so only the steps that the body has are kept."""
+    """Return the path of a fault's field in the body, without the types that pydantic tried on the way."""
     steps = []
     for step in fault["loc"][1:]:
         if (isinstance(value, dict) and step in value) or (isinstance(value, list) and isinstance(step, int)):

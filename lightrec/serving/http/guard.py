@@ -15,6 +15,8 @@ _BUCKETS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5)
 
 
 class Guard:
+    """Checks the token and the size of each request, and counts and times its answer."""
+
     def __init__(self, app: ASGIApp, token: str | None, registry: CollectorRegistry) -> None:
         self.app, self.expected = app, token and token.encode()
         self.requests = Counter("lightrec_requests", "Requests answered", ["route", "status"], registry=registry)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +15,8 @@ from lightrec.data.io.folders import versions_of
 from lightrec.data.io.lookups import read_lookup
 from lightrec.errors import LightrecError, require
 from lightrec.serving.predictor import Predictor
-from lightrec.serving.run import Run
+from lightrec.serving.request import ListRequest
+from lightrec.serving.run import restore_for_serving
 from lightrec.storage import checkpoint, folder
 
 log = logging.getLogger(__name__)
@@ -30,18 +30,18 @@ class _Versions(NamedTuple):
 
 
 class _Model(NamedTuple):
-    """`id` is a digest of the checkpoint, so it is the same on every copy of the server."""
+    """A restored run. Its `id` is a digest of the checkpoint, so it is the same on every copy of the server."""
 
-    run: Run
+    saved: checkpoint.Saved
     id: str
     written: float
     version: Any
 
     @classmethod
     def read(cls, path: Path, version: Any) -> _Model:
-        run = Run(path)
-        file = checkpoint.file_of(run._file)
-        return cls(run, checkpoint.digest(file), file.stat().st_mtime, version)
+        source, saved = restore_for_serving(path)
+        file = checkpoint.file_of(source)
+        return cls(saved, checkpoint.digest(file), file.stat().st_mtime, version)
 
 
 class _Table(NamedTuple):
@@ -53,15 +53,14 @@ class _Table(NamedTuple):
 
     @classmethod
     def read(cls, path: Path | None, model: _Model, version: Any) -> _Table:
-        dataset = model.run._saved.dataset
+        dataset = model.saved.dataset
         if path is None:
             return cls(None, False, version)
         return cls(read_lookup(path, "item", dataset.items, dataset.layout), _ends_its_line(path), version)
 
 
-@dataclass(frozen=True)
-class Live:
-    """What answers requests."""
+class Live(NamedTuple):
+    """The predictor that answers requests, with the model and the catalogue that it was built from."""
 
     predictor: Predictor
     model: _Model
@@ -69,27 +68,16 @@ class Live:
 
     @classmethod
     def of(cls, model: _Model, table: _Table) -> Live:
-        run = model.run
-        predictor = run._own if table.rows is None else Predictor.of(run._saved.parts, run._saved.dataset, table.rows)
-        # Whatever is prepared on first use, so that no request waits for it.
-        basket = pl.DataFrame(
-            {"user": run._visitor, "item": predictor.catalog.items.at(predictor.rankable.nonzero()[:1, 0])}
-        )
-        for history in (basket, None):
-            list(predictor.recommend([run._visitor], 1, history=history, tell=lambda note: None))
+        predictor = Predictor.of(model.saved.parts, model.saved.dataset, table.rows)
+        # Whatever is prepared on first use is prepared now, so that no request waits for it.
+        for basket in (predictor.catalog.items.at(predictor.rankable.nonzero()[:1, 0]), None):
+            list(predictor.recommend(ListRequest(users=predictor.visitor, basket=basket, k=1), lambda note: None))
         return cls(predictor, model, table)
-
-    @property
-    def id(self) -> str:
-        return self.model.id
-
-    @property
-    def visitor(self) -> str:
-        return self.model.run._visitor
 
 
 class Watcher:
-    """
+    """Looks at the paths of a run and a catalogue, and loads what changes there.
+
     Attributes:
         live: Replaced whole, so a request that holds it is never disturbed.
         problem: Why what is now at the paths is not all served, or None.
@@ -107,7 +95,7 @@ class Watcher:
             self.look()
 
     def look(self) -> None:
-        """Files that have changed are tried once they have stayed the same from one look to the next."""
+        """Try the files that have changed, once they have stayed the same from one look to the next."""
         earlier, self._seen = self._seen, self._versions()
         if self._seen != earlier or self._seen == self._tried:
             return
@@ -116,11 +104,10 @@ class Watcher:
         if self._versions() != self._tried:
             return
         if live is not self.live:
-            log.info(
-                "Now serving the model %s%s.", live.id, " with a new catalogue" * (live.table is not self.live.table)
-            )
+            news = " with a new catalogue" * (live.table is not self.live.table)
+            log.info("Now serving the model %s%s.", live.model.id, news)
         if problem:
-            log.warning("Serving the model %s, and refusing newer files: %s", live.id, problem)
+            log.warning("Serving the model %s, and refusing newer files: %s", live.model.id, problem)
         self.live, self.problem = live, problem
 
     @property
@@ -129,7 +116,7 @@ class Watcher:
         return time.time() - self.live.model.written
 
     def _newest(self, versions: _Versions) -> tuple[Live, str | None]:
-        """With both changes, or else with either, so that a bad run never holds up the stock. And what was wrong."""
+        """Load both changes, or else either, so that a bad run never holds up the stock. Return any problem too."""
 
         @cache
         def new_model() -> _Model:
@@ -156,7 +143,7 @@ class Watcher:
         return _Versions(_version(files), _version([self.catalog] if self.catalog else []))
 
     def _require_whole(self, new: _Table) -> None:
-        """Half a text file is still a table, so it is known only by how it differs from the last."""
+        """Refuse a catalogue that seems half copied, which shows only in how it differs from the last one."""
         old = self.live.table
         if old.rows is not None and new.rows is not None:
             lost = [name for name in old.rows.columns if name not in new.rows]
