@@ -43,6 +43,7 @@ from lightrec.samplers.base import Sampler
 from lightrec.scorers.base import Scorer
 from lightrec.selectors.base import Selector
 from lightrec.serving.predictor import Predictor
+from lightrec.serving.request import ListRequest
 from lightrec.signals import Signal, signals_for
 from lightrec.step import Step
 from lightrec.storage import checkpoint
@@ -305,7 +306,8 @@ class Recommender(RecordsSettings, LightningModule):
     @eager
     def predict_step(self, users: Tensor, batch_index: int) -> pl.DataFrame:
         """Return these users' lists, as long as the largest `k`, as `recommend` gives them."""
-        return pl.concat(self._predictor.recommend(self._predictor.dataset.users.at(users), self.k[-1]))
+        request = ListRequest(users=self._predictor.dataset.users.at(users), k=self.k[-1])
+        return pl.concat(self._predictor.recommend(request))
 
     def on_predict_epoch_end(self) -> None:
         del self._predictor
