@@ -1,6 +1,7 @@
 """How lightrec tells users what went wrong."""
 
 import difflib
+import warnings
 from collections.abc import Iterable
 
 
@@ -13,7 +14,7 @@ class LightrecWarning(UserWarning):
 
 
 def suggest(name: str, known: Iterable[str], shown: Iterable[str] | None = None) -> str:
-    """The end of a message about an unknown name: the closest match, if any, and the choices, or those `shown`."""
+    """Return the end of a message about an unknown name: its closest match, and the choices or those `shown`."""
     by_lower_case = {choice.lower(): choice for choice in sorted(known)}
     close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
     hint = f"Did you mean {by_lower_case[close[0]]}? " if close else ""
@@ -26,6 +27,11 @@ def require(condition: object, message: str) -> None:
         raise LightrecError(message)
 
 
+def warn(message: str) -> None:
+    """Tell the user of something that they should know, and carry on."""
+    warnings.warn(message, LightrecWarning, stacklevel=3)
+
+
 def counted(number: int, noun: str) -> str:
-    """`1 row`, `2,048 rows`."""
+    """Spell a count of things, as in `1 row` or `2,048 rows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

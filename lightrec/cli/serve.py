@@ -6,14 +6,13 @@ import logging
 import os
 import signal
 import socket
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from lightrec.cli.stopping import Stopped
-from lightrec.errors import LightrecError, LightrecWarning, require
+from lightrec.errors import LightrecError, require, warn
 from lightrec.support.extras import require_extra
 
 log = logging.getLogger(__name__)
@@ -46,10 +45,9 @@ def main(arguments: list[str]) -> None:
     ) as probe:
         host, port = probe.getsockname()[:2]  # a taken port is an error now, and port 0 gets its number
     if not token and not ipaddress.ip_address(host).is_loopback:
-        message = f"Anyone who can reach {host} can read any user's lists. Set {app.TOKEN} to require a token."
-        warnings.warn(message, LightrecWarning, stacklevel=2)
+        warn(f"Anyone who can reach {host} can read any user's lists. Set {app.TOKEN} to require a token.")
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    log.info("Serving the model %s at http://%s, with a description at /docs.", watcher.live.id, address)
+    log.info("Serving the model %s at http://%s, with a description at /docs.", watcher.live.model.id, address)
     run = partial(uvicorn.run, host=host, port=port, access_log=False, log_level="warning")
     if options.workers == 1:
         run(app.create_app(watcher, token))
@@ -63,7 +61,7 @@ def main(arguments: list[str]) -> None:
 
 @contextmanager
 def _ending_as_signalled() -> Iterator[None]:
-    """Uvicorn's supervisor takes the signals over and just returns. Python still writes each to a wakeup socket."""
+    """Raise `Stopped` for a signal that uvicorn's supervisor swallowed, which Python still writes to a socket."""
     reader, writer = socket.socketpair()
     with reader:
         with writer:

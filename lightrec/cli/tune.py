@@ -4,7 +4,6 @@ import argparse
 import hashlib
 import json
 import shlex
-import warnings
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import asdict, replace
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from lightrec.cli.stopping import resumable
 from lightrec.data.splits import how_to_hold_out
-from lightrec.errors import LightrecWarning, require
+from lightrec.errors import require, warn
 from lightrec.experiments.search import BEST, TRIALS, Search
 from lightrec.experiments.space import Space
 from lightrec.ops.allocator import keep_freed_memory
@@ -98,8 +97,7 @@ def _share_data(base: FitCLI, trial: FitCLI) -> None:
     if all(trial.config.data[key] == base.config.data[key] for key in keys):
         trial.datamodule.dataset = base.datamodule.dataset
     else:
-        message = "This trial's data settings may change the validation edges, and then its score does not compare."
-        warnings.warn(message, LightrecWarning, stacklevel=2)
+        warn("This trial's data settings may change the validation edges, and then its score does not compare.")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,7 +1,6 @@
 """Batches, made by slicing tensors."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -12,7 +11,7 @@ from torch import Tensor
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HeldOutPart
-from lightrec.errors import LightrecWarning, counted, require
+from lightrec.errors import counted, require, warn
 from lightrec.ops.sparse import row_entries
 
 Sampling = Literal["edge", "user", "weight"]
@@ -191,8 +190,7 @@ def _has_negatives(degrees: Tensor, num_items: int) -> Tensor:
         "Every user has every item, so there is nothing to recommend. Check the user and item columns.",
     )
     if full.any():
-        message = f"{counted(int(full.sum()), 'user')} with every item: kept in the graph, but not trained on."
-        warnings.warn(message, LightrecWarning, stacklevel=2)
+        warn(f"{counted(int(full.sum()), 'user')} with every item: kept in the graph, but not trained on.")
     return ~full
 
 

@@ -1,7 +1,6 @@
 """From each file's events to a `Dataset`: filtered, split and numbered."""
 
 import logging
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,7 +19,7 @@ from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.events import PAIR, Frames, count_pairs, merge_repeats
 from lightrec.data.splits import Splitting
-from lightrec.errors import LightrecWarning, counted, require
+from lightrec.errors import counted, require, warn
 
 log = logging.getLogger(__name__)
 
@@ -168,7 +167,7 @@ def _without_overlap(edges: Frames, given: Frames) -> Frames:
         if repeated := len(edges[part]) - len(parts[part]):
             message = f"{counted(repeated, f'{part} edge')} left out, being in an earlier part too."
             if part in given:
-                warnings.warn(message, LightrecWarning, stacklevel=2)
+                warn(message)
             else:
                 log.info(message)
     return parts

@@ -10,12 +10,11 @@ import polars as pl
 
 from lightrec.data.events import HELD_OUT, PARTS, Part
 from lightrec.data.ids import Ids
-from lightrec.data.io import warn
 from lightrec.data.io.events import PAIR, Frames
 from lightrec.data.io.lookups import ID, read_lookup
 from lightrec.data.io.types import typed
 from lightrec.data.trends import DAY
-from lightrec.errors import LightrecError, counted, require
+from lightrec.errors import LightrecError, counted, require, warn
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,6 @@
 """A study in a folder of its own, which can be stopped and carried on."""
 
 import logging
-import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optuna.trial import FrozenTrial, TrialState
 
 from lightrec.data.profile import Profile
-from lightrec.errors import LightrecError, LightrecWarning, require
+from lightrec.errors import LightrecError, require, warn
 from lightrec.experiments.space import Space
 from lightrec.storage import checkpoint
 from lightrec.storage.folder import CONFIG, taken
@@ -117,7 +116,7 @@ class Search:
                 score = results["validation"][fit.recorder.stopping.monitor]
         except Exception as error:  # whatever a setting may cause, the other trials are still worth running
             trial.set_user_attr("error", str(error) if isinstance(error, LightrecError) else repr(error))
-            warnings.warn(f"{described} failed: {trial.user_attrs['error']}", LightrecWarning, stacklevel=2)
+            warn(f"{described} failed: {trial.user_attrs['error']}")
             merit, state = None, TrialState.FAIL
         else:
             merit, state = fit.recorder.direction * score, TrialState.PRUNED if was_pruned else TrialState.COMPLETE

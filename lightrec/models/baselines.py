@@ -1,13 +1,12 @@
 """What a shop has without a recommender."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch import Tensor
 
 from lightrec.data.trends import decay, half_lives, trend
-from lightrec.errors import LightrecWarning
+from lightrec.errors import warn
 from lightrec.models.closed_form import Solution
 from lightrec.models.tuned import Tuned
 from lightrec.ranking import Query
@@ -42,7 +41,7 @@ class Trending(_Baseline):
 
     def connect(self, parts: Any) -> None:
         if parts.encoder is self and self.graph.histories.times is None:
-            warnings.warn("The log has no times, so Trending counts all events alike.", LightrecWarning, stacklevel=2)
+            warn("The log has no times, so Trending counts all events alike.")
 
     def scorer(self) -> Callable[[Query], Tensor]:
         return self.ranker().answer

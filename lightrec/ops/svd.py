@@ -1,13 +1,12 @@
 """The leading singular vectors of a sparse matrix, by Chebyshev-filtered subspace iteration."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from lightrec.errors import LightrecWarning
+from lightrec.errors import warn
 from lightrec.ops.precision import has_float64
 from lightrec.ops.similarity import chained_product
 from lightrec.ops.sparse import SparseMatrix
@@ -53,8 +52,7 @@ def _leading_eigenvectors(
         cut = values[-1].clamp(1e-3 * values[0], 0.98 * values[0])  # a graph of many pieces has many equal values
         block = _filtered(gram, vectors, image, float(cut), float(values[0]))
     else:
-        message = f"The SVD stopped at a residual of {residual / values[0]:.1e}, short of {tolerance:.0e}."
-        warnings.warn(message, LightrecWarning, stacklevel=3)
+        warn(f"The SVD stopped at a residual of {residual / values[0]:.1e}, short of {tolerance:.0e}.")
     return values[:rank], vectors[:, :rank]
 
 

@@ -4,7 +4,6 @@ import importlib
 import itertools
 import os
 import sys
-import warnings
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.machinery import PathFinder
@@ -12,7 +11,7 @@ from importlib.metadata import EntryPoint, distributions, entry_points
 from pathlib import PurePath
 from typing import Any
 
-from lightrec.errors import LightrecError, LightrecWarning, require, suggest
+from lightrec.errors import LightrecError, require, suggest, warn
 from lightrec.plugin.base import Default, Plugin
 from lightrec.plugin.factories import class_of, is_factory_class, keywords_of
 
@@ -129,8 +128,7 @@ def _entry(kind: str, point: EntryPoint) -> Entry | None:
     try:
         return Entry(_checked(point.load(), kind, point.value), package, f"{point.module}.{point.attr}")
     except (Exception, SystemExit) as error:
-        message = f"The {kind} {point.name} of the package {package} is broken and was skipped: {error!r}"
-        warnings.warn(message, LightrecWarning, stacklevel=2)
+        warn(f"The {kind} {point.name} of the package {package} is broken and was skipped: {error!r}")
         return None
 
 

@@ -14,16 +14,15 @@ from torch import Tensor
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.features import kinds
-from lightrec.data.features.later import new_items
 from lightrec.data.ids import Ids
-from lightrec.data.io import warn
 from lightrec.data.io.conditions import columns_in, meets
 from lightrec.data.io.lookups import ID, one_row_each
 from lightrec.data.io.roles import column_named, find_column, place_of
 from lightrec.data.io.types import as_text, typed
-from lightrec.errors import LightrecError, counted, require
+from lightrec.errors import LightrecError, counted, require, warn
 from lightrec.parts import Parts
 from lightrec.ranking import Ranker
+from lightrec.serving.features import new_items
 
 
 class _Values(NamedTuple):

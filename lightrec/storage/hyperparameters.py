@@ -1,12 +1,11 @@
 """The module's settings, a subclass's own among them, into a checkpoint and out again."""
 
 import inspect
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from lightrec.errors import LightrecError, LightrecWarning
+from lightrec.errors import LightrecError, warn
 from lightrec.plugin import registry
 
 
@@ -28,7 +27,6 @@ def constructor_arguments(owner: type, section: dict[str, Any], given: dict[str,
         return name not in given and (takes_any or name in parameters)
 
     if lost := list(filter(is_wanted, section["unsaved_settings"])):
-        message = f"The checkpoint could not hold {' and '.join(lost)}. Pass that to load_from_checkpoint again."
-        warnings.warn(message, LightrecWarning, stacklevel=3)
+        warn(f"The checkpoint could not hold {' and '.join(lost)}. Pass that to load_from_checkpoint again.")
     saved = {**section["settings"], **section["parts"]}
     return {name: registry.rebuild(value) for name, value in saved.items() if is_wanted(name)} | given

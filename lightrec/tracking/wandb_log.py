@@ -1,7 +1,6 @@
 """Logging a fit to Weights & Biases. The client is imported only if a project is named."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from lightning.pytorch import Callback, Trainer
 
-from lightrec.errors import LightrecError, LightrecWarning, require
+from lightrec.errors import LightrecError, require, warn
 from lightrec.report.results import HeldOutResults
 from lightrec.storage import checkpoint
 from lightrec.storage.flat import flat_config, flat_results
@@ -73,9 +72,7 @@ class WandbLog(Callback):
 
     def check_login(self) -> None:
         if self.settings.offline and not self.settings.project:
-            warnings.warn(
-                "Nothing is logged without --wandb.project, or --config wandb.", LightrecWarning, stacklevel=2
-            )
+            warn("Nothing is logged without --wandb.project, or --config wandb.")
         if self.settings.project and self._is_online():
             require_login("To log without an account, add --wandb.offline true.")
 

@@ -1,7 +1,6 @@
 """Starting a fit from an earlier run, whose log may have had other users and items."""
 
 import logging
-import warnings
 from functools import cache
 
 import polars as pl
@@ -13,7 +12,7 @@ from lightrec.data.events import HELD_OUT, Events
 from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
-from lightrec.errors import LightrecWarning, counted, require
+from lightrec.errors import counted, require, warn
 from lightrec.ops.membership import EntrySet
 from lightrec.parts import Parts
 from lightrec.plugin import Plugin, registry
@@ -45,7 +44,7 @@ def without_leaks(dataset: Dataset, earlier: Dataset) -> Dataset:
             f"The earlier run trained on most held-out edges, so only {after:,} of {before:,} are left to choose the "
             "epoch. If it was refitted, start from before that with --init-from RUN/best.ckpt."
         )
-        warnings.warn(message, LightrecWarning, stacklevel=2)
+        warn(message)
     return moved
 
 

@@ -31,6 +31,7 @@ def test_a_run_recommends_without_the_training_stack_or_the_packages_of_its_loss
         subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, check=True).stdout.split()
     )
     heavy = {"lightning", "torchmetrics", "matplotlib", "scipy", "jsonargparse", "torch._dynamo", "torch_geometric"}
+    heavy |= {"pydantic", "fastapi"}
     assert "torch" in modules and not modules & {*heavy, "lightrec_ccl", "lightrec_mixgcf", "lightrec_ncf"}
 
 

@@ -12,10 +12,9 @@ from lightrec.data.features import kinds
 from lightrec.data.features.side import Features
 from lightrec.data.features.vectorizer import Column, blocks_of, side_by_side
 from lightrec.data.ids import Ids
-from lightrec.data.io import warn
 from lightrec.data.io.lookups import ID, Role, one_row_each, read_lookup
 from lightrec.data.io.roles import USUAL_NAMES, column_named, place_of
-from lightrec.errors import counted, require
+from lightrec.errors import counted, require, warn
 
 log = logging.getLogger(__name__)
 

@@ -3,12 +3,3 @@
 `open.open_tables` opens a table, `roles.find_column` finds a column by its role, `types.typed` types a column, and
 `conditions.meets` applies a condition. `reading`, `history` and `lookups` put those steps together.
 """
-
-import warnings
-
-from lightrec.errors import LightrecWarning
-
-
-def warn(message: str) -> None:
-    """Tell the user of a doubt about their table."""
-    warnings.warn(message, LightrecWarning, stacklevel=3)

@@ -6,9 +6,8 @@ from collections.abc import Callable
 
 import polars as pl
 
-from lightrec.data.io import warn
 from lightrec.data.io.types import MARKS, NEARLY_ALL, typed, without_placeholders
-from lightrec.errors import LightrecError, counted, require
+from lightrec.errors import LightrecError, counted, require, warn
 
 _COMPARED_TEXT = r"""\b{}["`]?\s*(?:[<>=!]+|(?:NOT\s+)?BETWEEN)\s*'([^']*)'(?:\s+AND\s+'([^']*)')?"""
 _TESTED_FOR_NULL = r"""\b{}["`]?\s+IS\b"""

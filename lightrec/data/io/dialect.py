@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from lightrec.data.io import warn
-from lightrec.errors import LightrecError, counted
+from lightrec.errors import LightrecError, counted, warn
 
 UNIT_SEPARATOR = "\x1f"
 SAMPLE_ROWS = 200  # which tell what a table's columns hold

@@ -10,12 +10,11 @@ import polars as pl
 
 from lightrec.data.events import Part
 from lightrec.data.ids import Ids, other_spellings
-from lightrec.data.io import warn
 from lightrec.data.io.conditions import columns_in, meets
 from lightrec.data.io.open import Table
 from lightrec.data.io.roles import CLOCK, OTHER, PAIR, ROLES
 from lightrec.data.io.types import SPREADSHEET_DAYS, as_days, as_text, share_matching, typed, without_placeholders
-from lightrec.errors import LightrecError, counted, require
+from lightrec.errors import LightrecError, counted, require, warn
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,11 @@ from typing import Any, Literal
 import polars as pl
 
 from lightrec.data.ids import Ids, other_spellings
-from lightrec.data.io import warn
 from lightrec.data.io.dialect import UNIT_SEPARATOR, Grid, Line, distinct_names, first_lines
 from lightrec.data.io.open import Frame, Source, name_of, open_tables, reading
 from lightrec.data.io.roles import ID, OTHER, find_column, is_header, plain
 from lightrec.data.io.types import as_text
-from lightrec.errors import counted, require
+from lightrec.errors import counted, require, warn
 
 Role = Literal["user", "item"]
 Choice = Callable[[list[str]], list[str]]

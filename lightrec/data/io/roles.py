@@ -7,9 +7,8 @@ from dataclasses import dataclass, fields
 
 import polars as pl
 
-from lightrec.data.io import warn
 from lightrec.data.io.types import SPREADSHEET_DAYS, as_days, as_text, share_matching, typed, without_placeholders
-from lightrec.errors import LightrecError, require, suggest
+from lightrec.errors import LightrecError, require, suggest, warn
 
 Column = int | str | None
 

@@ -3,12 +3,11 @@
 import hashlib
 import logging
 import os
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lightrec.errors import LightrecError, LightrecWarning, require
+from lightrec.errors import LightrecError, require, warn
 from lightrec.support.extras import require_extra
 
 log = logging.getLogger(__name__)
@@ -34,7 +33,7 @@ class _Published:
                 f"{path} holds {edges:,} edges, but the published file has {self.edges:,}, so the metrics will not "
                 "compare with others. Remove it to download that file."
             )
-            warnings.warn(message, LightrecWarning, stacklevel=2)
+            warn(message)
 
     def _own_copy(self) -> Path | None:
         root = os.environ.get("LIGHTREC_DATA")

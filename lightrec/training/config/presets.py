@@ -1,7 +1,6 @@
 """The configs that lightrec and the installed plugin packages ship."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import entry_points
@@ -9,7 +8,7 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Any
 
-from lightrec.errors import LightrecWarning, require, suggest
+from lightrec.errors import require, suggest, warn
 from lightrec.plugin import registry
 from lightrec.training.config.yaml_files import read_yaml
 
@@ -22,7 +21,7 @@ def presets() -> dict[str, Traversable]:
         try:
             found.update(_yaml_files(files(point.module)))
         except (Exception, SystemExit) as error:
-            warnings.warn(f"The presets in {point.module} were skipped: {error!r}", LightrecWarning, stacklevel=2)
+            warn(f"The presets in {point.module} were skipped: {error!r}")
     return found | dict(_yaml_files(files("lightrec.configs")))
 
 
