@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import polars as pl
 import torch
-from lightning.pytorch import LightningModule
+from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.cli import LRSchedulerCallable, OptimizerCallable
 from torch import Tensor
 
@@ -199,8 +199,13 @@ class Recommender(RecordsSettings, LightningModule):
     def setup(self, stage: str) -> None:
         self.bind(self._data.dataset)
         self._diagnostics = NegativeDiagnostics(self._data.dataset)
-        if stage == "fit" and not self.parts.learns:
-            require(self.trainer.world_size == 1, "A model without parameters is fitted in one process. Use no DDP.")
+        if stage == "fit":
+            self.require_one_process_if_solved(self.trainer)
+
+    def require_one_process_if_solved(self, trainer: Trainer) -> None:
+        """Refuse DDP for a model that takes no gradient steps, as DDP itself would with a less clear message."""
+        message = "A model without parameters is fitted in one process. Use no DDP."
+        require(self.parts.learns or trainer.world_size == 1, message)
 
     def configure_optimizers(self) -> Any:
         if not self.parts.learns:

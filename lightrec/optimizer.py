@@ -15,7 +15,7 @@ from lightrec.plugin.factories import Schedule, class_of, keywords_of
 
 
 def make_optimizer(factory: Any, model: nn.Module, undecayed: nn.Module, **settings: Any) -> optim.Optimizer:
-    """A short name, a class or its partial gets those `settings` that it takes. Another function decides for itself.
+    """Build the optimiser. A name, a class or a partial gets the `settings` that it takes, and a function gets none.
 
     Args:
         undecayed: A part of `model` that takes no weight decay.
@@ -47,7 +47,7 @@ def make_optimizer(factory: Any, model: nn.Module, undecayed: nn.Module, **setti
 
 
 def scheduler_config(scheduler: LRScheduler, metric: str, epochs: int | None) -> dict[str, Any]:
-    """As Lightning takes it. One that waits for a plateau watches `metric` in mode max, and else the loss."""
+    """Describe a scheduler for Lightning. A plateau scheduler watches `metric` in mode max, and else the loss."""
     if isinstance(scheduler, ReduceLROnPlateau):
         monitor = getattr(scheduler, "monitor", metric if scheduler.mode == "max" else "train/loss")
         return {"scheduler": scheduler, "monitor": monitor, "strict": False}  # a refit has no validation
@@ -70,7 +70,7 @@ def anneal(trainer: Trainer, schedule: Schedule) -> None:
 
 
 def restart_rates(trainer: Trainer, lr: float | None = None) -> None:
-    """From a new initial rate, or else for the present end of the fit, which a resume may have moved."""
+    """Set the learning rates from a new initial one, or else for the fit's end, which a resume may have moved."""
     groups = [group for optimizer in trainer.optimizers for group in optimizer.param_groups]
     for group in groups if lr is not None else ():
         group["lr"] = lr
@@ -83,6 +83,6 @@ def restart_rates(trainer: Trainer, lr: float | None = None) -> None:
 
 
 def lr_factor(schedule: Schedule, step: int, total_steps: float) -> float:
-    """The share of the initial learning rate that a falling schedule gives this step."""
+    """Return the share of the initial learning rate that a falling schedule gives this step."""
     done = step / total_steps if total_steps > 0 else 0.0
     return (1 + math.cos(math.pi * done)) / 2 if schedule == "cosine" else 1 - done

@@ -16,11 +16,13 @@ from helpers import ROOT, set_up
 from lightrec import InteractionData, LightrecError, Query, Recommender, Signal, Validation, load
 from lightrec.encoders import Popular
 from lightrec.ranking.accuracy import Accuracy
+from lightrec.ranking.ensemble import EnsembleRanker
 from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.rankers import QueryRanker, popularity
 from lightrec.ranking.reranked import shortlist
 from lightrec.rerankers import MLP
 from lightrec.signals import HistoryLength, ItemTrend, OwnRecord, RebuyRate, signals_for
+from lightrec.testing import small_dataset
 
 START, DAY = 1_700_000_000, 86_400
 EVENTS = [("a", "x", 90), ("a", "x", 98), ("a", "y", 100), ("b", "y", 96), ("b", "z", 0)]
@@ -141,3 +143,13 @@ def test_a_broken_signal_is_named(signal, message):
 def test_a_signal_that_nothing_would_read_is_refused():
     with pytest.raises(LightrecError, match=r"Flat. Add --model.reranker MLP"):
         Recommender(Popular(), signals=[Flat()])
+
+
+def test_a_reranker_leaves_a_lone_models_new_items_in_their_places():
+    graph = small_dataset().graph
+    scores, query = torch.rand(graph.num_users, graph.num_items), Query.of_graph(graph)[torch.arange(3)]
+    reranker, lone = set_up(MLP(), graph), QueryRanker(graph, lambda query: scores[query.users])
+    reranker.chosen, reranker.predictor = {"folds": [{}]}, lambda state: lambda features: -features[:, :, 0]
+    upside_down, first_stage = reranker.rerank(lone, []).answer(query), EnsembleRanker([lone], [1.0]).answer(query)
+    assert graph.new_items[16] and torch.equal(upside_down[:, 16], first_stage[:, 16])
+    assert not torch.equal(upside_down, first_stage)

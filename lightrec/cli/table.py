@@ -85,7 +85,7 @@ def _labelled(entries: list[str]) -> dict[str, str]:
 
 
 def _arguments(model: str, label: str, data: str, flags: list[str]) -> list[str]:
-    """`{set}` in a model stands for the set's label, so that each set can have its own tuned settings."""
+    """Return one cell's arguments. `{set}` in a model stands for the set's label, for settings tuned by set."""
     model = model.replace("{set}", label)
     configs = [f"--config={name}" for name in ([model] if Path(model).is_file() else model.split("+"))]
     if data.endswith((".yaml", ".yml")):
@@ -99,7 +99,7 @@ def _arguments(model: str, label: str, data: str, flags: list[str]) -> list[str]
 def _folders(
     fits: dict[tuple[str, str], list[str]], part: HeldOutPart
 ) -> tuple[dict[tuple[str, str], Path], list[Metric]]:
-    """Each fit's, named by a digest so that an edited config or log is fitted anew, and all their extra metrics."""
+    """Name each fit's folder by a digest, so that an edited config or log is fitted anew, and list extra metrics."""
     folders, metrics = {}, []
     for data, cells in itertools.groupby(fits, key=lambda cell: cell[0]):
         datasets: dict[str, Dataset] = {}

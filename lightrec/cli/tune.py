@@ -16,6 +16,7 @@ from lightrec.experiments.search import BEST, TRIALS, Search
 from lightrec.experiments.space import Space
 from lightrec.ops.allocator import keep_freed_memory
 from lightrec.storage import folder
+from lightrec.storage.migrations import migrated_arguments
 from lightrec.support.files import locked
 from lightrec.training.building import FitCLI, build
 from lightrec.training.config.yaml_files import read_yaml
@@ -54,7 +55,7 @@ def main(arguments: list[str]) -> None:
 
     @contextmanager
     def make_fit(settings: dict[str, str], trial: Path) -> Iterator[FitCLI]:
-        flags = [f"--{key}={value}" for key, value in settings.items()]
+        flags = migrated_arguments([f"--{key}={value}" for key, value in settings.items()])  # of a stored space
         cli = build([*search.arguments, *flags, f"--out={trial}"], bool(options.resume), search.profile)
         _share_data(base, cli)
         if bar := cli.trainer.progress_bar_callback:

@@ -55,7 +55,7 @@ class Shard(NamedTuple):
     ranks: int = 1
 
     def of(self, rows: Tensor) -> Tensor:
-        """Every process must take a step, so a batch of too few rows gives some twice."""
+        """Return this process's rows. Every process must take a step, so a batch of too few rows gives some twice."""
         return rows[self.rank % len(rows) :: self.ranks]
 
 

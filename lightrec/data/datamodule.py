@@ -148,7 +148,7 @@ class InteractionData(LightningDataModule):
         return cls.from_frames(*hetero_frames(graph, edge_type), **settings)
 
     def to_hetero_data(self) -> Any:
-        """The split as a PyG `HeteroData`, whose `edge_index` holds training edges only."""
+        """Return the split as a PyG `HeteroData`, whose `edge_index` holds training edges only."""
         return to_hetero_data(self.dataset)
 
     @cached_property
@@ -206,7 +206,7 @@ class InteractionData(LightningDataModule):
         return UserBatches(self.dataset, None, shard=self._shard)
 
     def epoch_seed(self, stream: str) -> int:
-        """A seed for the current epoch alone, so that a resumed run draws what an unbroken one would."""
+        """Return a seed for the current epoch alone, so that a resumed run draws what an unbroken one would."""
         return self._seed(stream, self.trainer.current_epoch if self.trainer else 0)
 
     def state_dict(self) -> dict[str, Any]:

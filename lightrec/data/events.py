@@ -32,23 +32,23 @@ class Events:
     def of(
         cls, num_users: int, users: Tensor, items: Tensor, labels: Tensor, times: Tensor | None, weights: Tensor | None
     ) -> Events:
-        """From events in the log's order."""
+        """Build the histories from events in the log's order."""
         histories, order = Histories.with_order(num_users, users, items, times, weights)
         return cls(histories, labels[order].byte())
 
     def are(self, *labels: Label) -> Tensor:
-        """True for the events that have one of these labels: (events)."""
+        """Mark the events that have one of these labels: (events)."""
         return torch.tensor([label in labels for label in LABELS]).index_select(0, self.labels.int())
 
     def select(self, *labels: Label) -> Histories:
         return self.histories.filter(self.are(*labels))
 
     def pairs(self) -> Tensor:
-        """Each event's user and item: (2, events)."""
+        """Return each event's user and item: (2, events)."""
         return torch.stack([self.histories.users, self.histories.items])
 
     def edges(self, *labels: Label) -> tuple[Tensor, Tensor | None]:
-        """The distinct pairs (2, n) of these events, sorted by user and then by item, and their summed weights (n)."""
+        """Return these events' distinct pairs (2, n), sorted by user and then by item, and their summed weights (n)."""
         chosen = self.select(*labels)
         of_events = chosen.users.bitwise_left_shift_(32).add_(chosen.items)
         keys = sorted_values(of_events).unique_consecutive()

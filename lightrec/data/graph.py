@@ -69,25 +69,25 @@ class Graph(nn.Module):
         return self._histories
 
     def edge_index(self) -> Tensor:
-        """Each edge in both directions, between node numbers, as PyG takes them: (2, 2 * edges)."""
+        """Return each edge in both directions, between node numbers, as PyG takes them: (2, 2 * edges)."""
         forward = torch.stack([self.edges[0], self.edges[1] + self.num_users])
         return torch.cat([forward, forward.flip(0)], dim=1)
 
     def weighted_matrix(self) -> SparseMatrix:
-        """`matrix`, in which older edges weigh less if there is a `half_life`."""
+        """Return `matrix`, with older edges weighing less if there is a `half_life`."""
         if self.half_life is None:
             return self.matrix
         recency = recency_matrix(self.histories, self.num_items, self.histories.end, self.half_life)
         return self.matrix.with_values(recency.values.to(self.matrix.values.dtype))
 
     def weighted_degrees(self) -> Tensor:
-        """The sum of each node's entries in `weighted_matrix`: (nodes)."""
+        """Return the sum of each node's entries in `weighted_matrix`: (nodes)."""
         if self.half_life is None:
             return torch.cat([self.user_degrees, self.item_degrees])
         return torch.bincount(self.edge_index()[0], self.weighted_matrix().values.float().repeat(2), self.num_nodes)
 
     def normalized_matrix(self) -> SparseMatrix:
-        """`weighted_matrix`, with each entry divided by the root of its user's weighted degree and of its item's."""
+        """Return `weighted_matrix`, each entry divided by the roots of its user's and its item's weighted degrees."""
         (users, items), degrees = self.edges, self.weighted_degrees().float()
         scales = degrees[users].mul_(degrees[self.num_users :][items]).rsqrt_().mul_(self.weighted_matrix().values)
         return self.matrix.with_values(scales.to(self.matrix.values.dtype))

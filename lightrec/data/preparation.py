@@ -109,7 +109,7 @@ def _code(given: Frames, role: str) -> pl.Series:
 
 
 def _numbered(events: pl.DataFrame, rows: dict[str, Tensor], num_users: int) -> Events:
-    """`rows` has the row of each code, or -1 for an id that the filters dropped."""
+    """Turn codes into rows. `rows` has the row of each code, or -1 for an id that the filters dropped."""
     users, items = (rows[role].int()[events[role].cast(pl.Int32).to_torch()] for role in PAIR)
     kept = slice(None) if min(users.min(), items.min()) >= 0 else (users >= 0) & (items >= 0)
     times, weights = (events[name].to_torch()[kept] if name in events else None for name in ("time", "weight"))
@@ -117,7 +117,7 @@ def _numbered(events: pl.DataFrame, rows: dict[str, Tensor], num_users: int) -> 
 
 
 def _filtered(sources: Frames, filters: Filters, whole_log: pl.DataFrame | None) -> tuple[Frames, pl.DataFrame]:
-    """Each source's edges, and the log's k-core. Held-out parts lose the users and items that the log lost.
+    """Return each source's edges and the log's k-core. Held-out parts lose the ids that the log lost.
 
     Args:
         whole_log: The events that the sources were cut from, if the first source is not itself the log.
@@ -139,7 +139,7 @@ def _filtered(sources: Frames, filters: Filters, whole_log: pl.DataFrame | None)
 
 
 def _split_events(given: Frames, edges: Frames, splitting: Splitting) -> tuple[Frames, Frames]:
-    """With repeats, a user's events are split, not whole pairs. Returns each part's events, and its edges."""
+    """Split each user's events, not whole pairs, and return each part's events and edges."""
     events = given["train"]
     cut = splitting.apply({**given, "train": events.join(edges["train"], on=PAIR, how="semi", maintain_order="left")})
     own_edges = {part: merge_repeats(cut[part]) for part in PARTS if part == "train" or part not in given}
@@ -160,7 +160,7 @@ def _note_repeats(events: Frames) -> None:
 
 
 def _without_overlap(edges: Frames, given: Frames) -> Frames:
-    """A pair stays in the earliest part that has it: later it would be hidden, and could never be a hit."""
+    """Keep a pair only in the earliest part that has it, since later it would be hidden and never a hit."""
     parts: Frames = {}
     for part in (part for part in PARTS if part in edges):
         parts[part] = _without(edges[part], parts.values(), PAIR)
@@ -174,7 +174,7 @@ def _without_overlap(edges: Frames, given: Frames) -> Frames:
 
 
 def _labelled(sources: Frames, edges: Frames, given: Frames) -> pl.DataFrame:
-    """All events, each with the `label` of the edge that it makes, and with the columns that the log has."""
+    """Return all events, each with the `label` of the edge that it makes, and with the log's columns."""
     log_events, labelled = sources["train"], []
     for source, events in sources.items():
         made = [part for part in edges if (part if part in sources else "train") == source]

@@ -16,20 +16,20 @@ _COUNTS: WeakKeyDictionary[Histories, dict[float, Tensor]] = WeakKeyDictionary()
 
 
 def decay(histories: Histories, time: int | None, half_life: float) -> Tensor:
-    """Each event's worth at `time`, for a half-life in days: (events). Without times, all are worth 1."""
+    """Return each event's worth at `time`, for a half-life in days: (events). Without times, all are worth 1."""
     if histories.times is None or time is None:
         return torch.ones(len(histories.items), device=histories.items.device)
     return ((histories.times - time).clamp(max=0).float() / (half_life * DAY)).exp2()
 
 
 def recency_matrix(histories: Histories, num_items: int, time: int | None, half_life: float) -> SparseMatrix:
-    """Who had what, each pair weighing what its latest event is worth at `time`: (m, items)."""
+    """Return who had what, each pair weighing what its latest event is worth at `time`: (m, items)."""
     worth = decay(histories, time, half_life).clamp(min=_LEAST_WEIGHT)
     return SparseMatrix.from_repeats(histories.users, histories.items, (len(histories), num_items), worth, "amax")
 
 
 def trend(histories: Histories, num_items: int, half_life: float) -> Tensor:
-    """Each item's decayed count of events, as of the latest: (items). Every chunk of a query asks, so it is kept."""
+    """Return each item's decayed count of events, as of the latest: (items). It is cached for the next chunk."""
     counts = _COUNTS.setdefault(histories, {})
     if half_life not in counts:
         worth = decay(histories, histories.end, half_life)
@@ -38,6 +38,6 @@ def trend(histories: Histories, num_items: int, half_life: float) -> Tensor:
 
 
 def half_lives(histories: Histories) -> list[float]:
-    """Those worth trying, in days: for ever, and then by halves from the log's span down."""
+    """Return the half-lives worth trying, in days: for ever, and then by halves from the log's span down."""
     span = 0 if histories.end is None or histories.times is None else histories.end - int(histories.times.min())
     return [math.inf, *(2.0 ** (math.floor(math.log2(span / DAY)) - halvings) for halvings in range(9 if span else 0))]

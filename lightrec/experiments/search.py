@@ -43,14 +43,13 @@ class Search:
         """Start a search. `plan` holds the `space`, the number of `trials`, and what the caller needs to resume."""
         require(is_free(folder), taken(folder))
         folder.mkdir(parents=True, exist_ok=True)
-        study = optuna.create_study(storage=_storage(folder), study_name="lightrec", direction="maximize")
-        study.set_user_attr("plan", {"format_version": checkpoint.FORMAT_VERSION, **plan})
-        return cls(folder.resolve(), study)
+        return cls(folder.resolve(), _new_study(folder, plan))
 
     @classmethod
     def open(cls, folder: Path) -> "Search":
         require((folder / STUDY).is_file(), f"{folder} has no {STUDY}. Give a folder that `lightrec tune` made.")
-        search = cls(folder.resolve(), optuna.load_study(study_name="lightrec", storage=_storage(folder)))
+        latest = optuna.get_all_study_names(storage := _storage(folder))[-1]
+        search = cls(folder.resolve(), optuna.load_study(study_name=latest, storage=storage))
         checkpoint.check_version(search.plan["format_version"], folder)
         return search
 
@@ -60,12 +59,15 @@ class Search:
 
     def upgrade(self, fingerprint: str) -> None:
         """Bring a search of an earlier format up to date. If its trials would now give other scores, repeat them."""
-        if fingerprint != self.plan["fingerprint"]:
-            log.info("This search's split or model is not what it was, so its trials are repeated.")
-            for trial in self._ended():
-                self.study.enqueue_trial(trial.params, {"repeats": trial.number})
-        upgraded = {"format_version": checkpoint.FORMAT_VERSION, "arguments": self.arguments}
-        self.study.set_user_attr("plan", self.plan | upgraded | {"fingerprint": fingerprint})
+        plan = self.plan | {"arguments": self.arguments, "fingerprint": fingerprint}
+        if fingerprint == self.plan["fingerprint"]:
+            return self.study.set_user_attr("plan", plan | {"format_version": checkpoint.FORMAT_VERSION})
+        log.info("This search's split or model is not what it was, so its trials are repeated.")
+        for earlier in self.folder.glob("trial-*"):
+            earlier.rename(earlier.with_name(f"earlier-{earlier.name}"))
+        ended, self.study = self._ended(), _new_study(self.folder, plan)  # or the old scores would prune the new
+        for trial in ended:
+            self.study.enqueue_trial(trial.params)
 
     @property
     def is_of_earlier_format(self) -> bool:
@@ -95,9 +97,9 @@ class Search:
         while len(self._ended()) < self.plan["trials"]:
             self._try(study.ask(), space, make_fit)
             self._write_summary()
-        if (best := self._best()) is None:
+        if not study.get_trials(states=[TrialState.COMPLETE]):
             raise LightrecError(f"Every trial failed. The last: {self._ended()[-1].user_attrs.get('error', 'cut off')}")
-        return best
+        return study.best_trial
 
     @staticmethod
     def score_of(trial: FrozenTrial) -> float:
@@ -131,10 +133,6 @@ class Search:
         repeated = {trial.user_attrs.get("repeats") for trial in self.study.trials}
         return [trial for trial in self.study.trials if trial.state.is_finished() and trial.number not in repeated]
 
-    def _best(self) -> FrozenTrial | None:
-        complete = (trial for trial in self._ended() if trial.state == TrialState.COMPLETE)
-        return max(complete, key=lambda trial: trial.values[0], default=None)
-
     def _discard_checkpoints(self, number: int) -> None:
         for file in self._folder_of(number).rglob("*.ckpt"):  # they would soon fill a disk
             file.unlink()
@@ -147,8 +145,9 @@ class Search:
             for trial in self._ended()
         ]
         write_text(self.folder / TRIALS, pl.DataFrame(rows, infer_schema_length=None).write_csv())
-        if best := self._best():
-            write_text(self.folder / BEST, (self._folder_of(best.number) / CONFIG).read_text(encoding="utf-8"))
+        if self.study.get_trials(states=[TrialState.COMPLETE]):
+            best = self._folder_of(self.study.best_trial.number) / CONFIG
+            write_text(self.folder / BEST, best.read_text(encoding="utf-8"))
 
     def _folder_of(self, number: int) -> Path:
         return self.folder / f"trial-{number + 1}"
@@ -170,6 +169,13 @@ def _train(fit: Fit, trial: optuna.Trial) -> bool:
     fit.train()
     fit.calibrate()
     return pruned
+
+
+def _new_study(folder: Path, plan: dict[str, Any]) -> optuna.Study:
+    name = f"lightrec-{checkpoint.FORMAT_VERSION}"
+    study = optuna.create_study(storage=_storage(folder), study_name=name, direction="maximize")
+    study.set_user_attr("plan", plan | {"format_version": checkpoint.FORMAT_VERSION})
+    return study
 
 
 def _storage(folder: Path) -> JournalStorage:

@@ -26,7 +26,7 @@ class Space:
         return cls({key: _domain(key, form) for key, form in entries})
 
     def draw(self, trial: Trial, scope: str = "") -> dict[str, str]:
-        """A value for each key, as a flag takes it."""
+        """Draw a value for each key, as a flag takes it."""
         drawn = {}
         for key, domain in self.keys.items():
             name = scope + key  # one key may have another range under each choice

@@ -28,7 +28,7 @@ _MARKS = {
 
 
 def summary(runs: Runs, metrics: Sequence[str], part: HeldOutPart) -> pl.DataFrame:
-    """A row for each data set, metric and model.
+    """Return a row for each data set, metric and model.
 
     `p` is that of a paired t-test against the best, over users, each with the mean of the seeds. The best is known
     only afterwards, so Holm's method corrects for every pair of models, in all columns together.
@@ -83,12 +83,12 @@ def _legend(table: pl.DataFrame) -> str:
 
 
 def _final(run: Path, part: HeldOutPart) -> Path:
-    """A refit can be scored only on a given test file."""
+    """Return the checkpoint to score, which is the refit only if a test file was given."""
     return run / REFIT if read_results(run).get("refit", {}).get(part) else run
 
 
 def _row(values: torch.Tensor, runs: list[Path]) -> dict[str, Any]:
-    """From each seed's values: (seeds, users), or (seeds) of a metric that is one number."""
+    """Summarise each seed's values, which are (seeds, users), or (seeds) for a metric that is one number."""
     means = values.reshape(len(runs), -1).mean(1)
     seconds = sum(read_results(run)["seconds"]["total"] for run in runs) / len(runs)
     spread = float(means.std()) if len(runs) > 1 else None

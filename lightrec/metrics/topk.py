@@ -58,7 +58,7 @@ class UserMeanAtK(_AtK):
         self.users += len(values)
 
     def by_user(self, lists: Tensor, held_out: Tensor) -> Tensor:
-        """As `update`, but returns the values of the users who have held-out items: (those users, Ks)."""
+        """Return the values of the users who have held-out items, from `update`'s arguments: (those users, Ks)."""
         rows = torch.arange(len(lists), device=lists.device)[:, None]
         hits = EntrySet(held_out).contains(rows, lists)
         relevant = torch.bincount(held_out[0], minlength=len(lists))

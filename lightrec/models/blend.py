@@ -99,7 +99,7 @@ class Blend(Model):
         # Until their spacing is chosen, validation spends no time on new items.
         if not readers or (self._content() and "new_item_spacing" not in self.chosen and extra is None):
             ranker = self._sum(used)
-        elif readers == list(used) == readers[:1]:
+        elif readers == list(used) == readers[:1] and not isinstance(readers[0], Blend):
             ranker = readers[0].ranker_with(extra)
         else:
             rankers = [reader.ranker_with(extra) for reader in readers]

@@ -60,21 +60,21 @@ class Plugin(RecordsSettings, nn.Module, ABC):
         """Meet the other `Parts`, once all are set up. Raise `LightrecError` to refuse a pairing."""
 
     def observe(self, epochs: Sequence[Mapping[str, float]]) -> None:
-        """Called before `start_epoch`, with each earlier epoch's `train/*`, `validation/*` and plugins' own values.
+        """Receive each earlier epoch's `train/*`, `validation/*` and plugins' own values, before `start_epoch`.
 
         Derive all that you adapt from these alone. They are the same in every process and after a resume, and a
         refit gets those of the first fit, validation included, so the schedule then repeats.
         """
 
     def start_epoch(self, progress: Progress) -> None:
-        """Called before each training epoch."""
+        """Prepare for a training epoch."""
 
     def is_settled(self, progress: Progress) -> bool:
-        """Whether any schedule of this plugin has run its course. Early stopping waits for that."""
+        """Say whether any schedule of this plugin has run its course. Early stopping waits for that."""
         return True
 
     def report(self, progress: Progress) -> dict[str, float]:
-        """Numbers to log at the end of each training epoch."""
+        """Return numbers to log at the end of each training epoch."""
         return {}
 
 

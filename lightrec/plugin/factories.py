@@ -11,7 +11,7 @@ Schedule = Literal["constant", "linear", "cosine"]
 
 
 def class_of(factory: Any) -> type | None:
-    """The optimiser or scheduler that it builds, if that can be told without calling it."""
+    """Return the optimiser or scheduler class that a factory builds, if that can be told without calling it."""
     candidates: Any = (factory.func, *factory.args) if isinstance(factory, partial) else (factory,)
     return next(filter(is_factory_class, candidates), None)
 

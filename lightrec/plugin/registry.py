@@ -51,7 +51,7 @@ def installed() -> tuple[Entry, ...]:
 
 
 def find(name: str, kind: str | None = None) -> Entry:
-    """The one installed plugin of this name and, if given, this kind."""
+    """Find the one installed plugin of this name and, if given, this kind."""
     of_kind = [entry for entry in installed() if kind in (None, entry.plugin.kind)]
     kind = kind or "plugin"
     matches = [entry for entry in of_kind if entry.name == name]
@@ -67,7 +67,7 @@ def kind_of(key: str) -> str | None:
 
 
 def describe(value: Any) -> Any:
-    """A plugin, or one of its settings, as plain values.
+    """Turn a plugin, or one of its settings, into plain values.
 
     A registered plugin is known by its package and name, so that a later version may move its code.
     """
@@ -114,7 +114,7 @@ def rebuild(value: Any, to_serve: bool = False) -> Any:
 
 
 def _trusted_class(module: str, name: str, noun: str) -> Any:
-    """What a run names by its module. The caller must check what it is before calling it."""
+    """Import what a run names by its module. The caller must check what it is before calling it."""
     if not _is_trusted(module):
         raise LightrecError(f"This run uses the {noun} {module}.{name}, which is not installed. {HOW_TO_TRUST}")
     try:

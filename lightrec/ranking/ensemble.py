@@ -24,12 +24,16 @@ class EnsembleRanker(Ranker):
     def answer(self, query: Query) -> Tensor:
         return self._sum([ranker.answer(query) for ranker in self.rankers], seen_pairs(query))
 
-    def shortlist(self, query: Query, length: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the answer (m, items), its best unseen items (m, n) or -1, and each ranker's scores (m, n, p)."""
+    def shortlist(self, query: Query, length: int, skipped: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the answer (m, items), its best unseen items (m, n) or -1, and each ranker's scores (m, n, p).
+
+        The items are all the graph's, and none is marked in `skipped` (items).
+        """
         parts, seen = [ranker.answer(query).float() for ranker in self.rankers], seen_pairs(query)
         scales = [Scale.of(scores, seen) for scores in parts]
         total = self._weighted_sum([parts[0].clone(), *parts[1:]], scales)
-        items, _ = best_unseen(total[:, : query.graph.num_items], seen, length)  # signals know only the graph's items
+        of_graph = total[:, : query.graph.num_items]
+        items, _ = best_unseen(of_graph if skipped is None else of_graph.masked_fill(skipped, -torch.inf), seen, length)
         return total, items, rescaled(parts, scales, items)
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:

@@ -22,12 +22,14 @@ Predict = Callable[[Tensor], Tensor]
 class RerankedRanker(Ranker):
     """The shortlisted items swap the first stage's scores among themselves, and all other items keep theirs."""
 
-    def __init__(self, first_stage: Ranker, signals: Iterable[Describe], folds: Sequence[Predict]) -> None:
+    def __init__(
+        self, first_stage: Ranker, signals: Iterable[Describe], folds: Sequence[Predict], skipped: Tensor | None
+    ) -> None:
         """Fold i was fitted without the validation users whose row is i, modulo the number of folds."""
-        self.first_stage, self.signals, self.folds = first_stage, list(signals), folds
+        self.first_stage, self.signals, self.folds, self.skipped = first_stage, list(signals), folds, skipped
 
     def answer(self, query: Query) -> Tensor:
-        scores, items, features = shortlist(self.first_stage, self.signals, query)
+        scores, items, features = shortlist(self.first_stage, self.signals, query, self.skipped)
         if query.is_validation:
             predicted = out_of_fold(self.folds, features, query.users)
         else:
@@ -45,10 +47,12 @@ class RerankedRanker(Ranker):
 
 
 @torch.no_grad()
-def shortlist(ranker: Ranker, signals: Iterable[Describe], query: Query) -> tuple[Tensor, Tensor, Tensor]:
+def shortlist(
+    ranker: Ranker, signals: Iterable[Describe], query: Query, skipped: Tensor | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
     """Return a ranker's scores (m, items), its best unseen items (m, n) or -1, and their features (m, n, f)."""
     ensemble = ranker if isinstance(ranker, EnsembleRanker) else EnsembleRanker([ranker], [1.0])
-    scores, items, of_members = ensemble.shortlist(query, _SHORTLIST)
+    scores, items, of_members = ensemble.shortlist(query, _SHORTLIST, skipped)
     candidates = items.clamp(min=0)
     ranks = -torch.arange(2, items.shape[1] + 2, device=items.device).log().expand_as(items)
     own = torch.stack([ranks, scores.gather(1, candidates).asinh()], dim=2)

@@ -32,7 +32,7 @@ class Plot(NamedTuple):
 
 
 def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict[str, str] | None = None) -> None:
-    """From a finished run's files, and the held-out results of its best epoch. `titles` stand in for item ids."""
+    """Write the report from a finished run's files and its held-out results. `titles` stand in for item ids."""
     results, config = read_results(run), flat_config(read_config(run))
     results |= held_out.metrics()  # an earlier release's run lacks the baselines
     with reading(run / METRICS):
@@ -71,7 +71,7 @@ def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict
 
 
 def _settings(config: dict[str, Any], learns: bool) -> dict[str, Any]:
-    """Files go by their names alone, since the page may be sent on."""
+    """Return the settings to show. Files go by their names alone, since the page may be sent on."""
     shown = (
         ("seed_everything", "model", "data", "stopping", "trainer.max_epochs") if learns else ("model.encoder", "data")
     )

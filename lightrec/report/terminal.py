@@ -17,7 +17,7 @@ from lightrec.report.results import NO_HISTORIES, strongest_baseline
 
 
 def print_metrics(columns: dict[str, dict[str, float]]) -> None:
-    """A row per metric and a column per heading. Columns without values are left out."""
+    """Print a row for each metric and a column for each heading that has values."""
     columns = {heading: values for heading, values in columns.items() if values}
     table = Table("", box=box.SIMPLE_HEAD)
     for heading in columns:
@@ -97,7 +97,7 @@ def _print_comparison(results: dict[str, Any], model: str, part: str, metric: st
 
 
 def _print_choice(choice: FitSummary, sample: int | None) -> None:
-    """Rows with the same columns make one table, such as a blend's weights and each member's own Recall."""
+    """Print what was chosen. Rows with the same columns, such as a blend's weights, make one table."""
     print(
         "Validation edges chose these" + (f", and score them here on a sample of {sample:,} users:" if sample else ":")
     )

@@ -54,9 +54,9 @@ class Reranker(Calibrated):
         """Return `ranker` with this second stage, or as it is if the stage has not been shown to help."""
         if not self.chosen:
             return ranker
-        if isinstance(ranker, NewItemRanker):  # new items are placed among the reranked old ones
-            return ranker.over(self.rerank(ranker.old, signals))
-        return RerankedRanker(ranker, signals, list(map(self.predictor, self.chosen["folds"])))
+        first_stage, skipped = self._of_old_items(ranker)
+        reranked = RerankedRanker(first_stage, signals, list(map(self.predictor, self.chosen["folds"])), skipped)
+        return ranker.over(reranked) if isinstance(ranker, NewItemRanker) else reranked
 
     def learn_to_rerank(self, ranker: Ranker, signals: nn.ModuleList, validation: Validation) -> FitSummary:
         """Calibrate the signals, and learn to improve the lists of `ranker`. Tell the gain, if there is one."""
@@ -68,8 +68,8 @@ class Reranker(Calibrated):
             for signal in cast(list[Calibrated], signals)
             for row, values in (signal.calibrate(validation) or {}).items()
         }
-        first_stage = ranker.old if isinstance(ranker, NewItemRanker) else ranker
-        chunks = (shortlist(first_stage, signals, chunk)[1:] for chunk in in_chunks(validation.query))
+        first_stage, skipped = self._of_old_items(ranker)
+        chunks = (shortlist(first_stage, signals, chunk, skipped)[1:] for chunk in in_chunks(validation.query))
         items, features = map(torch.cat, zip(*chunks, strict=True))
         is_hit = EntrySet(validation.held_out.entries()).contains(users[:, None], items.clamp(min=0)) & (items >= 0)
         folds = [(is_hit.any(1) & (users % _FOLDS != fold)).nonzero()[:, 0] for fold in range(_FOLDS)]
@@ -84,3 +84,9 @@ class Reranker(Calibrated):
             return summary
         self.chosen = {"folds": states}
         return summary | {"reranker/gain": {"ndcg@100": round(after - before, 4)}}
+
+    def _of_old_items(self, ranker: Ranker) -> tuple[Ranker, Tensor | None]:
+        """Return what to rerank, and the items to leave in place. Reranking would only learn to bury new ones."""
+        if isinstance(ranker, NewItemRanker):
+            return ranker.old, None
+        return ranker, self.graph.new_items if self.graph.new_items.any() else None

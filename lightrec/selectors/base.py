@@ -38,7 +38,7 @@ class Selector(Plugin):
 
     @abstractmethod
     def difficulty(self, request: Request) -> Tensor:
-        """Of each row's edge, where higher is harder: (B)."""
+        """Return the difficulty of each row's edge, where higher is harder: (B)."""
 
     def connect(self, parts: Parts) -> None:
         require(
@@ -52,7 +52,7 @@ class Selector(Plugin):
 
     @torch.no_grad()
     def forward(self, request: Request) -> Request:
-        """The request for the rows that are kept. Batches are shuffled, so their easiest are those of the log."""
+        """Return the request for the rows that are kept. Batches are shuffled, so their easiest are the log's."""
         size = len(request.users)
         count = max(math.ceil(self.share(request.progress) * size), 1)
         if count == size:

@@ -22,7 +22,7 @@ MEMBERS = "members"  # holds a run folder for each trained member of an ensemble
 
 
 def new_path(label: str) -> Path:
-    """A path under `runs/` that is not taken."""
+    """Return a path under `runs/` that is not taken."""
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(path for name in names if not (path := Path("runs", name)).exists())
@@ -66,7 +66,7 @@ def read_results(folder: Path) -> dict[str, Any]:
 
 
 def read_config(folder: Path) -> dict[str, Any]:
-    """Half a YAML file is often valid, so it is known by the lack of its last key."""
+    """Read a run's config. Half a YAML file is often valid, so it is known by the lack of its last key."""
     try:
         config = yaml.safe_load((folder / CONFIG).read_bytes())
     except yaml.YAMLError:
@@ -77,7 +77,7 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 
 def require_finished(run: Path) -> None:
-    """A folder that a fit or a copy is still filling has checkpoints that open, but are not the ones meant."""
+    """Refuse a folder that a fit or a copy is still filling, whose checkpoints open but are not the ones meant."""
     if run.is_dir():
         require((run / RESULTS).is_file(), f"{run} has no {RESULTS}, so it is not whole yet.")
         results = read_results(run)
@@ -86,7 +86,7 @@ def require_finished(run: Path) -> None:
 
 
 def files_read_by(run: Path) -> list[Path]:
-    """The run's own, and the data that its config names: files, folders or globs."""
+    """Return a run's own files, and the files, folders or globs of data that its config names."""
     folder = run if run.is_dir() else run.parent
     own = [folder / name for name in (CONFIG, METRICS, RESULTS)] if (folder / CONFIG).is_file() else []
     with suppress(OSError, LightrecError):
@@ -96,7 +96,7 @@ def files_read_by(run: Path) -> list[Path]:
 
 
 def discard_results(folder: Path) -> None:
-    """What followed from an earlier best epoch."""
+    """Delete the files that followed from an earlier best epoch."""
     for name in (RESULTS, REPORT, REFIT):
         (folder / name).unlink(missing_ok=True)
     shutil.rmtree(folder / REFITTING, ignore_errors=True)

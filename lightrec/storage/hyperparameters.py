@@ -10,7 +10,7 @@ from lightrec.plugin import registry
 
 
 def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that can be saved, as plain values."""
+    """Return those of the settings that can be saved, as plain values."""
     plain = {}
     for name, value in settings.items():
         with suppress(LightrecError):
@@ -19,7 +19,7 @@ def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def constructor_arguments(owner: type, section: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """What a checkpoint's section holds for the constructor of `owner`, with `given` in place of the saved values."""
+    """Return a checkpoint's arguments for the constructor of `owner`, with `given` in place of the saved values."""
     parameters = inspect.signature(owner.__init__).parameters  # type: ignore[misc]
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 

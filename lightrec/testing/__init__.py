@@ -5,12 +5,17 @@ class TestMyLoss(LossSuite):
 """
 
 from lightrec.testing.base import small_dataset
-from lightrec.testing.feature_encoder import FeatureEncoderSuite
-from lightrec.testing.kinds import EncoderSuite, LossSuite, SamplerSuite, ScorerSuite
+from lightrec.testing.kinds import (
+    EncoderSuite,
+    FeatureEncoderSuite,
+    LossSuite,
+    PacingSuite,
+    SamplerSuite,
+    ScorerSuite,
+    SelectorSuite,
+)
 from lightrec.testing.metric import MetricSuite
-from lightrec.testing.pacing import PacingSuite
 from lightrec.testing.second_stage import RerankerSuite, SignalSuite
-from lightrec.testing.selector import SelectorSuite
 
 __all__ = [
     "EncoderSuite",

@@ -80,14 +80,14 @@ class Suite(Documented):
     """For a plugin that is part of a model."""
 
     def partners(self) -> dict[str, Plugin]:
-        """The other parts of the model under test. Override this if the plugin refuses one of them."""
+        """Return the other parts of the model under test. Override this if the plugin refuses one of them."""
         return {"encoder": LightGCN(dim=8, layers=2), "scorer": Dot(), "loss": BPR(), "sampler": Uniform(3)}
 
     def parts(self) -> dict[str, Any]:
         return {**self.partners(), self.plugin.kind: self.make()}
 
     def model(self, seed: int = 0) -> Recommender:
-        """A model with the plugin in it, set up on a small graph, at the start of an epoch."""
+        """Build a model with the plugin in it, set up on a small graph, at the start of an epoch."""
         torch.manual_seed(seed)
         model = Recommender(**self.parts(), l2=0)
         model.bind(small_dataset())
@@ -108,7 +108,7 @@ class Suite(Documented):
 
     @torch.no_grad()
     def scores(self, model: Recommender) -> Tensor:
-        """Every user's score for every item, in evaluation mode."""
+        """Return every user's score for every item, in evaluation mode."""
         graph = model.eval().encoder.graph
         return scores_of(model.parts.ranker(), graph, torch.arange(graph.num_users)).clone()
 

@@ -1,5 +1,6 @@
-"""The suites for the four parts of a model."""
+"""The suites for the plugins that take part in training."""
 
+from typing import Any
 from unittest import SkipTest
 
 import torch
@@ -7,10 +8,10 @@ from torch.testing import assert_close
 
 from lightrec.embeddings import Embeddings
 from lightrec.ops.membership import EntrySet
-from lightrec.plugin import Plugin
-from lightrec.samplers import SharedUniform
+from lightrec.plugin import Plugin, Progress
+from lightrec.samplers import Curriculum, SharedUniform
 from lightrec.scorers import Cosine
-from lightrec.testing.base import Suite, scores_of
+from lightrec.testing.base import PROGRESS, Suite, scores_of
 
 
 class EncoderSuite(Suite):
@@ -120,3 +121,50 @@ class SamplerSuite(Suite):
             assert counted.any(), "No negative is valid."
             positive = EntrySet(graph.edges).contains(step.users[:, None], items)
             assert not (positive & counted).any(), "A negative is a training positive of its user."
+
+
+class SelectorSuite(Suite):
+    """What every selector must do."""
+
+    def test_keeps_its_share_of_the_training_edges(self) -> None:
+        model = self.model()
+        assert model.selector is not None
+        step, share = self.step(model, rows=50), model.selector.share(PROGRESS)
+        assert abs(len(step.users) - 50 * share) <= 1, "The number of rows is not the share that it reports."
+        assert EntrySet(model.encoder.graph.edges).contains(step.users, step.positives).all(), "A row is no edge."
+
+    def test_gives_a_finite_difficulty_for_each_row(self) -> None:
+        model = self.model()
+        assert model.selector is not None
+        request = model.parts.request(self.batch(model, rows=37), PROGRESS)
+        difficulty = model.selector.difficulty(request)
+        assert difficulty.shape == (37,), f"difficulty must return (37,), not {tuple(difficulty.shape)}."
+        assert difficulty.isfinite().all(), "A difficulty is not finite."
+
+
+class PacingSuite(Suite):
+    """What every pacing must do."""
+
+    def parts(self) -> dict[str, Any]:
+        return {**self.partners(), "sampler": Curriculum(pacing=self.make())}
+
+    def test_rises_to_one(self) -> None:
+        pacing = self.make()
+        steps = [*range(3000), 10**4, 10**5, 10**9]
+        shares = [pacing(Progress(step, steps_per_epoch=20)) for step in steps]
+        assert min(shares) >= 0 and max(shares) <= 1, "A share lies outside 0 to 1."
+        assert shares == sorted(shares), "The share falls."
+        assert shares[-1] == 1, "The share never reaches 1, so early stopping would wait for ever."
+        assert pacing(Progress(0, 20)) == shares[0], "The share must depend on the progress alone."
+
+
+class FeatureEncoderSuite(Suite):
+    """What every feature encoder must do."""
+
+    def test_a_rows_vector_depends_on_that_row_alone(self) -> None:
+        model = self.model().eval()
+        features = model.encoder.graph.item_features
+        assert model.feature_encoder is not None and features is not None
+        encode, rows = model.feature_encoder.sides["item"], torch.tensor([5, 2])
+        assert encode(features).shape == (17, 8), f"The vectors must be (17, 8), not {tuple(encode(features).shape)}."
+        assert_close(encode(features.take_rows(rows)), encode(features)[rows], msg="New items come a few at a time.")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import logging
 import shutil
+import signal
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,7 @@ class Fit:
     init_from: Path | None = None
     keeps_stored_split: bool = False
     seconds: float | None = None
+    _member_trainers: list[Trainer] = field(default_factory=list)
 
     @property
     def folder(self) -> Path:
@@ -60,11 +62,19 @@ class Fit:
         """Whether calibration has made the model another than that of its best epoch."""
         return bool(self.model.summary) or any(choices_in(self.model).values())
 
-    def in_its_folder(self, resume: bool = False) -> AbstractContextManager[None]:
+    @contextmanager
+    def in_its_folder(self, resume: bool = False) -> Iterator[None]:
         """Hold the folder while the fit runs. Of several processes, only the first writes."""
         if not self.trainer.is_global_zero:
-            return nullcontext()
-        return locked(self.folder) if resume else claimed(self.folder, self.recorder.config)
+            yield
+            return
+        with locked(self.folder) if resume else claimed(self.folder, self.recorder.config):
+            try:
+                yield
+            except BaseException:  # left alone, the other processes would each print a traceback
+                for launcher in filter(None, (of.strategy.launcher for of in (self.trainer, *self._member_trainers))):
+                    launcher.kill(getattr(signal, "SIGKILL", signal.SIGTERM))
+                raise
 
     def train(self) -> None:
         """Train each member and then the model itself, from where the folder left off, and keep their best epochs."""
@@ -146,6 +156,7 @@ class Fit:
         members = [inner for inner in self.model.modules() if isinstance(inner, Member)]
         for place, member in enumerate(members, 1):
             self.model.bind(self.data.dataset)
+            self.model.require_one_process_if_solved(self.trainer)
             is_refit = bool(member.chosen)
             if is_refit and member not in self.model.encoder.in_use():
                 continue
@@ -162,6 +173,7 @@ class Fit:
                 if not is_refit:
                     fit.calibrate()
                     member.chosen = {"best_epoch": fit.recorder.best_epoch, "feedback": fit.model.feedback.epochs}
+            self.model.train()  # the member has left itself and the graph evaluating
 
     def _fit_of(self, member: Member, folder: Path) -> Fit:
         """Build the fit of one member, which trains that member's own plugins in place."""
@@ -169,4 +181,5 @@ class Fit:
         fit = self.side_fit(folder, {"data.batch_size": member.batch_size, "init_from": None, **epochs})
         fit.model = Recommender(**member.recommender_settings(), k=self.model.k, extra_metrics=self.model.extra_metrics)
         fit.model.fallback, fit.data.dataset = self.model.fallback, self.data.dataset
+        self._member_trainers.append(fit.trainer)  # the first to train starts the other processes
         return fit

@@ -68,15 +68,13 @@ def _merged(config: Config, overlay: Config) -> Config:
 
 
 def _without_replaced_parts(config: Config, settings: Mapping[str, Any], prefix: str = "") -> Config:
-    """Drop the settings of each plugin that the user replaces by another, which would inherit those of like names."""
+    """Drop each plugin that the user replaces by another, which would inherit its settings of like names."""
     kept = {}
     for name, value in config.items():
         key = prefix.removesuffix(".") if name == "init_args" else f"{prefix}{name}"
         if not isinstance(value, dict):
             kept[name] = value
-        elif _class_name(value) and (given := settings.get(key)) and _class_name(given) != _class_name(value):
-            kept[name] = given
-        else:
+        elif not _class_name(value) or _class_name(settings.get(key) or {}) in ("", _class_name(value)):
             kept[name] = _without_replaced_parts(value, settings, f"{key}.")
     return kept
 

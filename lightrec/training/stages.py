@@ -1,11 +1,6 @@
 """The stages of a whole fit."""
 
 import logging
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from lightning.pytorch import Trainer
 
 from lightrec.report.results import HeldOutResults
 from lightrec.report.terminal import print_results
@@ -19,7 +14,7 @@ log = logging.getLogger(__name__)
 def run_fit(cli: FitCLI) -> None:
     """Take a fit from its config, which `build` has planned from the log, to a finished run."""
     fit, model = cli.fit, cli.fit.model
-    with fit.in_its_folder(resume=bool(cli.resume)), cli.wandb.session(), _ending_other_processes(fit.trainer):
+    with fit.in_its_folder(resume=bool(cli.resume)), cli.wandb.session():
         fit.train()  # each member, and then the model itself
         fit.calibrate()  # settings, weights and the reranker
         fit.save()
@@ -44,14 +39,3 @@ def _note_unread_features(cli: FitCLI) -> None:
     if "item" in cli.fit.data.dataset.features and not cli.fit.model.encoder.reads_item_features:
         remedy = "add --model.feature_encoder FeatureSum" if cli.fit.model.parts.learns else "`content`"
         log.info("This model reads no item features. Fit `default`, or %s.", remedy)
-
-
-@contextmanager
-def _ending_other_processes(trainer: Trainer) -> Iterator[None]:
-    """End the other processes if the first fails, or each would print a traceback about the lost connection."""
-    try:
-        yield
-    except BaseException:
-        if trainer.is_global_zero and (launcher := trainer.strategy.launcher):
-            launcher.kill(getattr(signal, "SIGKILL", signal.SIGTERM))
-        raise

@@ -118,7 +118,8 @@ def test_a_search_on_a_leaky_split_repeats_its_trials(lightrec):
     assert "its trials are repeated" in lightrec("tune --resume search --trials 2").err
     assert "repeated" not in lightrec("tune --resume search --trials 3").err
     trials = pl.read_csv("search/trials.csv")
-    assert trials["trial"].to_list() == [2, 3, 4] and trials["model.lr"][0] == earlier["model.lr"][0]
+    assert trials["trial"].to_list() == [1, 2, 3] and Path("search/earlier-trial-1").is_dir()
+    assert trials["model.lr"][0] == earlier["model.lr"][0]
 
 
 def test_stored_arguments_and_configs_are_respelt():

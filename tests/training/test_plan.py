@@ -126,3 +126,10 @@ def test_a_log_without_times_has_no_reranker_unless_a_signal_asks_for_one(lightr
     pl.read_csv(log).drop("time").write_csv(log)
     assert printed(lightrec)["model.reranker"] is None
     assert printed(lightrec, "--model.signals+=ItemTrend")["model.reranker"] == "MLP"
+
+
+def test_a_config_file_may_put_a_class_of_the_users_own_in_a_planned_place(lightrec, log, monkeypatch):
+    Path("own_encoder.py").write_text("from lightrec.encoders import LightGCN\nclass Own(LightGCN): ...")
+    Path("a.yaml").write_text("model: {encoder: {init_args: {main: {class_path: own_encoder.Own}}}}")
+    monkeypatch.syspath_prepend(Path.cwd())
+    assert printed(lightrec, "--config a.yaml")["model.encoder.main"] == "Own"

@@ -73,13 +73,13 @@ def _with_chosen(state: dict[str, Any], blend_sizes: set[int]) -> dict[str, Any]
         owner, _, name = key.rpartition(".")
         blend, _, holder = owner.rpartition(".")
         chosen: dict[str, dict[str, Any]] = {}
-        if name != "_extra_state" and not torch.is_tensor(value):  # a setting of a closed-form model
+        if name != "_extra_state" and isinstance(value, int | float | None):  # a setting of a closed-form model
             chosen[owner] = {} if value is None or math.isnan(value) else {name: value}
         elif name == "_extra_state" and holder == "placement":
             chosen[blend] = {} if value is None else {"new_item_spacing": value}
         elif name == "_extra_state" and holder == "combiner":
             chosen = _of_combiner(value, "" if blend == "encoder" else f"{blend}.") if value else {}
-        elif isinstance(value, list) and len(value) in blend_sizes:
+        elif isinstance(value, list) and len(value) in blend_sizes and all(isinstance(of, float) for of in value):
             chosen[owner] = {"weights": value}
         else:
             new[key] = value

@@ -59,7 +59,7 @@ class ShardedStrategy(DDPStrategy):
             require(kind in _ELEMENTWISE, f"{kind.__name__} cannot be sharded by columns. Use one of {usable}.")
 
     def gradient_norm(self) -> Tensor:
-        """Of all processes' gradients together."""
+        """Return the norm of all processes' gradients together."""
         assert self._columns is not None
         table, weights = self._module.encoder.table, self._module.parameters()
         squares = {weight: weight.grad.norm().square() for weight in weights if weight.grad is not None}
