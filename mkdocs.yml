@@ -6,6 +6,7 @@ nav:
   - index.md
   - Tutorial: tutorial.md
   - data.md
+  - types.md
   - features.md
   - runs.md
   - serving.md

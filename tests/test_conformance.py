@@ -19,7 +19,7 @@ from lightrec import (
     TableEncoder,
     testing,
 )
-from lightrec.encoders import MF
+from lightrec.encoders import GNN, MF, SASRec
 from lightrec.plugin import registry
 from lightrec.scorers import Dot
 from lightrec.selectors import Selector
@@ -35,6 +35,14 @@ def suite_for(plugin):
 
 for entry in registry.installed():
     globals()[f"Test{entry.name}"] = suite_for(entry.plugin)
+
+
+class TestTypedGNN(testing.EncoderSuite):
+    plugin, settings = GNN, {"types": True}
+
+
+class TestTypedSASRec(testing.EncoderSuite):
+    plugin, settings = SASRec, {"types": True}
 
 
 def test_the_walk_covers_built_in_and_outside_plugins():

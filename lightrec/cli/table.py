@@ -113,7 +113,10 @@ def _folders(
             require(dataset.edges[part].numel(), f"This split has no {part} edges. {how_to_hold_out(part)}")
             cause = split_difference(next(iter(datasets.values())), dataset)
             require(not cause, f"{model} and the first model are on different splits: {cause}. Give them the same.")
-            events = b"".join(of.numpy().tobytes() for of in dataset.events.to_state().values() if of is not None)
+            columns = (
+                of for store in filter(None, (dataset.events, dataset.others)) for of in store.to_state().values()
+            )
+            events = b"".join(of.numpy().tobytes() for of in columns if of is not None)
             digest = hashlib.sha256(events + json.dumps(cli.arguments).encode()).hexdigest()[:8]
             folders[data, model] = Path(_file_name(data), f"{_file_name(model)}-{digest}")
     return folders, metrics

@@ -16,7 +16,7 @@ from lightrec.experiments.search import BEST, TRIALS, Search
 from lightrec.experiments.space import Space
 from lightrec.ops.allocator import keep_freed_memory
 from lightrec.storage import folder
-from lightrec.storage.migrations import migrated_arguments
+from lightrec.storage.migrations import AS_ROWS_WERE_READ, migrated_arguments
 from lightrec.support.files import locked
 from lightrec.training.building import FitCLI, build
 from lightrec.training.config.yaml_files import read_yaml
@@ -89,8 +89,10 @@ def _checked(base: FitCLI) -> FitCLI:
 
 def _fingerprint(base: FitCLI) -> str:
     """Digest what a score depends on: the split, the plan, and the settings that the arguments' files hold."""
-    edges = b"".join(part.numpy().tobytes() for part in base.datamodule.dataset.edges.values())
-    return hashlib.sha256(edges + json.dumps(base.arguments).encode()).hexdigest()
+    dataset = base.datamodule.dataset
+    tensors = [*dataset.edges.values(), *([dataset.graph.activity.items] if dataset.types else [])]
+    arguments = [argument for argument in base.arguments if argument not in AS_ROWS_WERE_READ]  # the split shows those
+    return hashlib.sha256(b"".join(of.numpy().tobytes() for of in tensors) + json.dumps(arguments).encode()).hexdigest()
 
 
 def _share_data(base: FitCLI, trial: FitCLI) -> None:

@@ -37,8 +37,10 @@ class SequenceBatch(NamedTuple):
     """Training events for one step, as sequences laid end to end. The first three are those of a `Batch`.
 
     Attributes:
-        previous: The item that each row's user had just before, (B).
-        lengths: The rows in each sequence, (sequences).
+        previous: The sequences' items, (N). Without types N is B, and each is the item just before that row's.
+        lengths: The events in each sequence, (sequences).
+        types: The type of each of those events, (N), if the encoder reads types.
+        places: Then the place in `previous` of the event just before each row's, (B).
     """
 
     users: Tensor
@@ -46,6 +48,8 @@ class SequenceBatch(NamedTuple):
     item_shares: Tensor
     previous: Tensor
     lengths: Tensor
+    types: Tensor | None = None
+    places: Tensor | None = None
 
 
 class Shard(NamedTuple):
@@ -108,20 +112,34 @@ class SequenceBatches:
     """An epoch of every training event but each user's first, in sequences of at most `length`."""
 
     def __init__(
-        self, dataset: Dataset, batch_size: int, length: int, epoch_seed: Callable[[], int], shard: Shard = WHOLE
+        self,
+        dataset: Dataset,
+        batch_size: int,
+        length: int,
+        epoch_seed: Callable[[], int],
+        shard: Shard = WHOLE,
+        types: bool = False,
     ) -> None:
-        """`batch_size` is the mean number of events in a batch."""
+        """`batch_size` is a batch's mean number of rows. With `types`, all events are read and targets predicted."""
         self.batch_size, self.sampling, self.epoch_seed, self.shard = batch_size, "edge", epoch_seed, shard
-        histories = dataset.events.select("train")
+        histories = dataset.graph.activity.to(torch.device("cpu")) if types else dataset.events.select("train")
         users, steps_back = histories.users, histories.steps_back
-        usable = _has_negatives(torch.bincount(dataset.edges["train"][0]), len(dataset.items))[users]
-        places = (usable & (steps_back < histories.lengths[users] - 1)).nonzero()[:, 0]
+        usable = _has_negatives(dataset.graph.user_degrees.cpu(), len(dataset.items))[users]
+        usable &= steps_back < histories.lengths[users] - 1
+        is_target = dataset.types.marks(histories, *dataset.types.targets)
+        # Cut from the end, so that the latest events are read as they will be when ranking.
+        sequences = (users * (int(steps_back.max()) + 1) + steps_back // length).unique_consecutive(
+            return_inverse=True
+        )[1]
+        places = (usable & torch.isin(sequences, sequences[usable & is_target])).nonzero()[:, 0]
         require(len(places), "A sequence encoder needs users with two training events or more, and there are none.")
         self.users, self.items, self.previous = users[places], histories.items[places], histories.items[places - 1]
-        # Cut from the end, so that the latest events are read as they will be when ranking.
+        self.is_target = is_target[places]
+        self.types = histories.types[places - 1] if types and histories.types is not None else None
         self.offsets = F.pad((steps_back[places] % length == 0).nonzero()[:, 0] + 1, (1, 0))
-        self.item_shares = torch.bincount(self.items, minlength=len(dataset.items)) / len(places)
-        self.count = min(math.ceil(len(places) / batch_size), len(self.offsets) - 1)
+        targets = self.items[self.is_target]
+        self.item_shares = torch.bincount(targets, minlength=len(dataset.items)) / len(targets)
+        self.count = min(math.ceil(len(targets) / batch_size), len(self.offsets) - 1)
 
     def __len__(self) -> int:
         return self.count
@@ -130,8 +148,10 @@ class SequenceBatches:
         order = torch.randperm(len(self.offsets) - 1, generator=torch.Generator().manual_seed(self.epoch_seed()))
         for sequences in order.tensor_split(self.count):
             offsets, rows = row_entries(self.offsets, self.shard.of(sequences))
-            users, items, previous = self.users[rows], self.items[rows], self.previous[rows]
-            yield SequenceBatch(users, items, self.item_shares, previous, offsets.diff())
+            places = self.is_target[rows].nonzero()[:, 0]
+            typed = () if self.types is None else (self.types[rows], places)
+            users, items = self.users[rows[places]], self.items[rows[places]]
+            yield SequenceBatch(users, items, self.item_shares, self.previous[rows], offsets.diff(), *typed)
 
 
 Batches = EdgeBatches | SequenceBatches
@@ -153,10 +173,10 @@ class BatchSource:
         sampling = self.sampling or ("weight" if self.is_weighted else "edge")
         return EdgeBatches(self.dataset, self._size(65_536), sampling, self.epoch_seed, self.shard)
 
-    def sequences(self, length: int) -> SequenceBatches:
-        """Return an epoch of events in order, in sequences of at most this length."""
+    def sequences(self, length: int, types: bool = False) -> SequenceBatches:
+        """Return an epoch of events in order, in sequences of at most this length, and of all `types` or not."""
         require(self.sampling in (None, "edge"), "A sequence encoder reads every event. Unset data.sampling.")
-        return SequenceBatches(self.dataset, self._size(2048), length, self.epoch_seed, self.shard)
+        return SequenceBatches(self.dataset, self._size(2048), length, self.epoch_seed, self.shard, types)
 
     def _size(self, largest: int) -> int:
         """By default, give 16 to 32 steps an epoch: on a graph, a step costs much the same at any size."""
@@ -202,4 +222,5 @@ def _checked_weights(weights: Tensor | None) -> Tensor:
         "Sampling by weight needs weights of 0 or more, and not all 0. "
         "Drop the others with --data.min_weight, or ignore weights with --data.sampling edge.",
     )
-    return weights.double()
+    # One slip of the keyboard must not take most of the draws.
+    return weights.double().clamp(max=min(max(len(weights) / 100, 10), 100) * float(weights[weights > 0].median()))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -15,9 +15,10 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.events import Part
 from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.filters import Filters
+from lightrec.data.funnel import Funnel
 from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
 from lightrec.data.io.reading import Format, Reading
-from lightrec.data.io.roles import Columns
+from lightrec.data.io.roles import SIGNS, Columns
 from lightrec.data.named.sets import SETS
 from lightrec.data.preparation import prepare
 from lightrec.data.splits import Split, Splitting
@@ -29,7 +30,7 @@ class InteractionData(LightningDataModule):
 
     def __init__(
         self,
-        path: str | Path | None = None,
+        path: dict[str, str] | str | Path | None = None,
         *,
         name: str | None = None,
         validation_path: str | Path | None = None,
@@ -42,6 +43,11 @@ class InteractionData(LightningDataModule):
         time_column: int | str | None = None,
         weight_column: int | str | None = None,
         session_column: int | str | None = None,
+        type_column: Literal[False] | int | str | None = None,
+        target_types: list[str | int] | None = None,
+        negative_types: list[str | int] | None = None,
+        ignored_types: list[str | int] | None = None,
+        all_positive: bool = False,
         time_format: str | None = None,
         where: str | None = None,
         repeats: bool = False,
@@ -69,9 +75,10 @@ class InteractionData(LightningDataModule):
     ) -> None:
         """
         Args:
-            path: The log: a file, a folder or a glob. With test_path or validation_path, a given training part.
+            path: The log: a file, a folder or a glob, or those by type, as in {view: clicks.csv, purchase: orders.csv}.
+                With test_path or validation_path, a given training part.
             name: Instead of a path: demo, gowalla, yelp2018, amazon-book, amazon-beauty, movielens-small, lastfm,
-                online-retail or citeulike-t.
+                online-retail, citeulike-t or taobao.
             validation_path: Given validation edges.
             test_path: Given test edges.
             format: table (CSV, TSV, JSON lines, Parquet or xlsx) or lists (lines of "user item item ...").
@@ -82,6 +89,11 @@ class InteractionData(LightningDataModule):
             time_column: As user_column, for the times.
             weight_column: As user_column, for the weights. A weight is used only when named.
             session_column: A row without a user counts for a one-off user named by this column, such as an invoice.
+            type_column: As user_column, for each event's type, such as a view or a purchase. False reads none.
+            target_types: The types to predict. The default is the last step of the funnel.
+            negative_types: The types that speak against an item. The default is returns, dislikes and the like.
+            ignored_types: The types to leave out. Every other type is auxiliary evidence.
+            all_positive: Whether to pass over a row's low rating, negative amount, "no" or cancelled status.
             time_format: A strftime pattern, for times that are unusual or ambiguous, or spreadsheet for day numbers.
             where: An SQL condition on the log's columns, such as "Quantity > 0". Other rows are left out.
             repeats: Whether having an item again counts as a hit, so that lists may hold a user's own items.
@@ -118,7 +130,10 @@ class InteractionData(LightningDataModule):
         require(half_life is None or half_life > 0, "data.half_life must be above 0.")
         self.name, self.validation_users, self.repeats, self.half_life = name, validation_users, repeats, half_life
         self.sources: dict[Part, Any] = {"train": path, "validation": validation_path, "test": test_path}
-        columns = Columns(user_column, item_column, time_column, weight_column, session_column)
+        signs = dict.fromkeys(SIGNS, False if all_positive else None)
+        columns = Columns(user_column, item_column, time_column, weight_column, session_column, type_column, **signs)
+        is_named = isinstance(path, dict) or (type_column is not None and type_column is not False)
+        self.funnel = Funnel(target_types, negative_types, ignored_types, is_named)
         self.filters = Filters(min_weight, min_user_edges, min_item_edges)
         if split is None and (validation_days is not None or test_days is not None):
             split = "date"
@@ -127,7 +142,9 @@ class InteractionData(LightningDataModule):
         dates, days = (validation_from, test_from), (validation_days, test_days)
         self.splitting = Splitting(split, validation_share, test_share, *dates, split_seed, *days, test_items)
         needs_times = split not in ("random", "none", "new_items")
-        self.reading = Reading(format, columns, time_format, encoding, separator, where, needs_times)
+        self.reading = Reading(
+            format, columns, time_format, encoding, separator, where, needs_times, min_weight is not None
+        )
         self.tables = {
             "item": FeatureTable("item", items_path, item_features, text_model),
             "user": FeatureTable("user", users_path, user_features, text_model),
@@ -144,7 +161,7 @@ class InteractionData(LightningDataModule):
 
     @classmethod
     def from_hetero_data(cls, graph: Any, edge_type: EdgeType | None = None, **settings: Any) -> Self:
-        """Use the edges of a PyG `HeteroData`, from users to items. `settings` are the constructor's."""
+        """Use the edges of a PyG `HeteroData`, from users to items. Several edge types become types of event."""
         return cls.from_frames(*hetero_frames(graph, edge_type), **settings)
 
     def to_hetero_data(self) -> Any:
@@ -160,7 +177,7 @@ class InteractionData(LightningDataModule):
         )
         tables = list(self._given_tables())
         given, layout = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
-        return prepare(given, layout, self.filters, self.splitting, self.repeats, self.half_life, tables)
+        return prepare(given, layout, self.filters, self.splitting, self.repeats, self.half_life, tables, self.funnel)
 
     def _given_tables(self) -> Iterator[FeatureTable]:
         for role, table in self.tables.items():
@@ -178,7 +195,7 @@ class InteractionData(LightningDataModule):
 
     def resolved_settings(self) -> dict[str, Any]:
         """Return what the settings that may be left null have come to, for this log and model."""
-        split = {"split": self.splitting.method(has_times=self.dataset.graph.histories.times is not None)}
+        split = {"split": self.dataset.layout.get("split")}
         batches = self.train_dataloader()
         return (
             split

@@ -14,6 +14,7 @@ from lightrec.data.features.side import Features
 from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
+from lightrec.data.types import EventTypes
 from lightrec.ops import SparseMatrix
 from lightrec.ops.membership import EntrySet
 
@@ -29,7 +30,7 @@ class Dataset:
     Attributes:
         users: The users' raw ids.
         items: The items' raw ids.
-        events: Every event, labelled with its part.
+        events: Every target event, labelled with its part.
         test_is_given: Whether the test edges came from a file of their own, which is no part of the log.
         layout: The `data` settings that say how to read another log of this kind.
         protocol: The version of the rules that made the split.
@@ -37,6 +38,8 @@ class Dataset:
         half_life: The days in which an edge's weight in the graph halves, or None if all weigh 1.
         features: The features of each role, `item` and `user`, that had a table.
         dropped: The users whom the filters dropped whole, and each one's items, which no list of theirs may hold.
+        types: The types of event, if the log has several.
+        others: The auxiliary and negative events, each labelled with the part in whose period it became known.
     """
 
     users: Ids
@@ -49,6 +52,8 @@ class Dataset:
     half_life: float | None = None
     features: dict[str, Features] = field(default_factory=dict)
     dropped: tuple[Ids, Histories] | None = None
+    types: EventTypes = field(default_factory=EventTypes)
+    others: Events | None = None
 
     @property
     def edges(self) -> dict[Part, Tensor]:
@@ -86,6 +91,8 @@ class Dataset:
             half_life=self.half_life,
             item_features=of_log.get("item"),
             user_features=of_log.get("user"),
+            types=self.types,
+            others=None if self.others is None else self.others.select("train"),
             is_rare=self.features["item"].is_rare if "item" in self.features else None,
         )
 
@@ -110,12 +117,23 @@ class Dataset:
         users, items = torch.cat([self.edges[part] for part in parts], dim=1)
         return SparseMatrix.from_pairs(users, items, (len(self.users), len(self.items)))
 
+    def activity_before(self, part: HeldOutPart | None) -> Histories | None:
+        """Return the events of all types that a ranker may see, or None if the log has no types."""
+        if self.others is None or part == "validation":
+            return None if self.others is None else self.graph.activity
+        return self.others.select(*(PARTS[:-1] if part else PARTS)).merged(self.known_before(part))
+
     def hidden_for(self, part: HeldOutPart | None) -> Histories:
         """Return each user's items that no list may hold, for a held-out part or else when recommending."""
+        if not self.types.negative or (activity := self.activity_before(part)) is None:
+            return self._had_before(part)
+        return self._had_before(part).merged(self.types.rejected(activity.to(torch.device("cpu"))))
+
+    def _had_before(self, part: HeldOutPart | None) -> Histories:
         if self.repeats:
             return Histories.of_events(len(self.users), *self.filtered_out[:, : None if part is None else 0])
         if part == "validation":
-            return Histories(self.graph.histories.offsets, self.graph.histories.items)
+            return Histories(self.graph.histories.offsets.cpu(), self.graph.histories.items.cpu())
         labels: tuple[Label, ...] = (*self.parts_of_log, "filtered") if part is None else PARTS[: PARTS.index(part)]
         everything = self.events.histories
         return Histories(everything.offsets, everything.items).filter(self.events.are(*labels))
@@ -141,7 +159,8 @@ class Dataset:
             edges = edges[:, weights >= min_weight]
         is_trained = EntrySet(edges).contains(*events.pairs())
         events = events.relabelled(in_log, "filtered").relabelled(in_log & is_trained, "train")
-        return replace(self, events=events)
+        others = self.others and self.others.relabelled(self.others.are(*PARTS), "train")
+        return replace(self, events=events, others=others)
 
     def with_training(self, moved: Tensor) -> Dataset:
         """Return the data set in which the events that `moved` (events) marks are training events too."""
@@ -157,6 +176,19 @@ class Dataset:
             "items_without_training": int((self.graph.item_degrees == 0).sum()),
         }
 
+    def counts_by_type(self) -> dict[str, dict[str, Any]]:
+        """Return each type's role and its number of events in each part."""
+        stores = [self.events, *filter(None, [self.others])]
+        return {
+            name: {"role": role}
+            | {
+                part: sum(int((self.types.marks(of.histories, name) & of.are(part)).sum()) for of in stores)
+                for part in PARTS
+            }
+            for name, role in self.types.roles.items()
+            if role != "ignored"
+        }
+
     def matches(self, other: Dataset) -> bool:
         """Say whether two data sets have the same ids, split, weights and features."""
         same_edges = all(torch.equal(self.edges[part], other.edges[part]) for part in PARTS)
@@ -167,6 +199,8 @@ class Dataset:
             same_edges
             and (self.repeats, self.half_life) == (other.repeats, other.half_life)
             and same_weights
+            and self.types.roles == other.types.roles
+            and (self.others is None or torch.equal(self.graph.activity.items.cpu(), other.graph.activity.items.cpu()))
             and self.features.keys() == other.features.keys()
             and all(features.matches(other.features[role]) for role, features in self.features.items())
             and self.users == other.users
@@ -179,6 +213,8 @@ class Dataset:
             "users": self.users.to_list(),
             "items": self.items.to_list(),
             "events": self.events.to_state(),
+            "types": self.types.roles,
+            "others": self.others and self.others.to_state(),
             "features": {role: features.to_state() for role, features in self.features.items()},
             "dropped": self.dropped and (self.dropped[0].to_list(), self.dropped[1].offsets, self.dropped[1].items),
             **{name: getattr(self, name) for name in _RULES},
@@ -192,7 +228,9 @@ class Dataset:
             Ids(saved[0]),
             Histories(*(of.to("cpu", copy=True) for of in saved[1:])),
         )
-        return cls(users, items, events, **{name: state[name] for name in _RULES}, features=features, dropped=dropped)
+        types, others = EventTypes(state["types"]), state["others"] and Events.from_state(state["others"])
+        rules = {name: state[name] for name in _RULES}
+        return cls(users, items, events, **rules, features=features, dropped=dropped, types=types, others=others)
 
 
 def _is_new(pairs: Tensor, earlier: list[Tensor]) -> Tensor | slice:

@@ -29,11 +29,9 @@ class Events:
     labels: Tensor
 
     @classmethod
-    def of(
-        cls, num_users: int, users: Tensor, items: Tensor, labels: Tensor, times: Tensor | None, weights: Tensor | None
-    ) -> Events:
-        """Build the histories from events in the log's order."""
-        histories, order = Histories.with_order(num_users, users, items, times, weights)
+    def of(cls, num_users: int, users: Tensor, items: Tensor, labels: Tensor, *columns: Tensor | None) -> Events:
+        """Build the histories from events in the log's order. `columns` are the times, weights and types."""
+        histories, order = Histories.with_order(num_users, users, items, *columns)
         return cls(histories, labels[order].byte())
 
     def are(self, *labels: Label) -> Tensor:
@@ -66,10 +64,12 @@ class Events:
     def to_state(self) -> dict[str, Any]:
         histories = self.histories
         columns = {"items": histories.items.int(), "times": histories.times, "weights": histories.weights}
-        return {"offsets": histories.offsets, **columns, "labels": self.labels}
+        return {"offsets": histories.offsets, **columns, "types": histories.types, "labels": self.labels}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Events:
         # Copies, since a checkpoint's tensors are mapped from a file that may be replaced.
         own: dict[str, Any] = {name: None if of is None else of.to("cpu", copy=True) for name, of in state.items()}
-        return cls(Histories(own["offsets"], own["items"].long(), own["times"], own["weights"]), own["labels"])
+        return cls(
+            Histories(own["offsets"], own["items"].long(), *map(own.get, ("times", "weights", "types"))), own["labels"]
+        )

@@ -1,16 +1,20 @@
 """The bipartite graph of training edges, and the events that made it: all that a plugin learns about the data."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.trends import recency_matrix
+from lightrec.data.types import EventTypes
+from lightrec.errors import require, suggest
 from lightrec.ops import SparseMatrix
 
 
 class Graph(nn.Module):
-    """Training edges between users and items. As nodes, the users come first and the items follow.
+    """Training edges between users and items, from the target events. As nodes, the users come before the items.
 
     Attributes:
         users: The users' raw ids.
@@ -23,6 +27,7 @@ class Graph(nn.Module):
         half_life: In days, of an edge's weight in `weighted_matrix`, or None if all weigh 1.
         item_features: (items, features), or None. An item without features has an empty row.
         user_features: The same for the users.
+        types: The names of the types of event, with the `targets`, `auxiliary` and `negative` ones. There may be none.
         new_items: True for an item that is to be ranked by its features, since it has no training edges yet, (items).
     """
 
@@ -42,9 +47,15 @@ class Graph(nn.Module):
         half_life: float | None = None,
         item_features: SparseMatrix | None = None,
         user_features: SparseMatrix | None = None,
+        types: EventTypes | None = None,
+        others: Histories | None = None,
         is_rare: Tensor | None = None,
     ) -> None:
-        """`is_rare` (items) marks the items that lack training edges only because their few were held out."""
+        """
+        Args:
+            others: The auxiliary and negative training events.
+            is_rare: True for the items that lack training edges only because their few were held out, (items).
+        """
         super().__init__()
         self.users, self.items, self.repeats, self.half_life = users, items, repeats, half_life
         self.num_users, self.num_items = len(users), len(items)
@@ -54,7 +65,8 @@ class Graph(nn.Module):
         self.register_buffer("edges", edges.long() if is_sorted else self.matrix.entries(), persistent=False)
         self.register_buffer("user_degrees", self.matrix.row_lengths(), persistent=False)
         self.register_buffer("item_degrees", torch.bincount(edges[1], minlength=len(items)), persistent=False)
-        self._histories = histories
+        self._histories, self.types = histories, types or EventTypes()
+        self._activity = None if others is None else others.merged(self.histories)
         self.item_features, self.user_features = item_features, user_features
         is_new = (self.item_degrees == 0) & (False if item_features is None else item_features.row_lengths() > 0)
         self.register_buffer("new_items", is_new if is_rare is None else is_new & ~is_rare, persistent=False)
@@ -67,6 +79,41 @@ class Graph(nn.Module):
         if self._histories.items.device != self.edges.device:
             self._histories = self._histories.to(self.edges.device)
         return self._histories
+
+    @property
+    def activity(self) -> Histories:
+        """Each user's training events of all types, in order. `histories` has the target events alone."""
+        if self._activity is not None and self._activity.items.device != self.edges.device:
+            self._activity = self._activity.to(self.edges.device)
+        return self.histories if self._activity is None else self._activity
+
+    def of_type(self, *names: str) -> "Graph":
+        """Return the graph of the training events of these types, with the same users and items."""
+        for name in names:
+            require(name in self.types, f"The log has no type {name!r}. {suggest(name, self.types)}")
+        events = self.types.of(self.activity, *names)
+        edges = events.matrix(self.num_items).entries()
+        return Graph(edges, self.users, self.items, events, repeats=self.repeats, half_life=self.half_life)
+
+    def touched(self) -> SparseMatrix:
+        """Return who has had, viewed or carted what: the pairs that must not be drawn as negatives."""
+        if not self.types.auxiliary:
+            return self.matrix
+        events = self.types.of(self.activity, *self.types.targets, *self.types.auxiliary)
+        has_all = events.matrix(self.num_items).row_lengths() == self.num_items  # such a user still needs negatives
+        return events.filter(~has_all[events.users] | self.types.marks(events, *self.types.targets)).matrix(
+            self.num_items
+        )
+
+    def typed_adjacency(self, weights: Mapping[str, float] | None = None) -> SparseMatrix:
+        """Return the weighted mean of the types' own `normalized_adjacency`. By default all but negative ones count."""
+        require(self.types.auxiliary, "A typed graph needs a log with several types of event, such as views.")
+        weights = weights or dict.fromkeys((*self.types.auxiliary, *self.types.targets), 1.0)
+        require(min(weights.values()) >= 0 < sum(weights.values()), "The types' weights must be 0 or more, not all 0.")
+        matrices = {name: self.of_type(str(name).lower()).normalized_matrix() for name in weights}
+        values = torch.cat([of.values * weights[name] / sum(weights.values()) for name, of in matrices.items()])
+        users, items = torch.cat([of.entries() for of in matrices.values()], dim=1)
+        return SparseMatrix.from_repeats(users, items, self.matrix.shape, values).bipartite()
 
     def edge_index(self) -> Tensor:
         """Return each edge in both directions, between node numbers, as PyG takes them: (2, 2 * edges)."""

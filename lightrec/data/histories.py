@@ -30,30 +30,38 @@ class Histories:
         items: Item rows, (events).
         times: Microseconds since 1970 as int64, (events), or None if the log has no times.
         weights: (events), or None if the log has no weights.
+        types: Each event's place in `graph.types` as uint8, (events), or None if the log has no types.
     """
 
     offsets: Tensor
     items: Tensor
     times: Tensor | None = None
     weights: Tensor | None = None
+    types: Tensor | None = None
 
     @classmethod
     def of_events(
-        cls, num_users: int, users: Tensor, items: Tensor, times: Tensor | None = None, weights: Tensor | None = None
+        cls,
+        num_users: int,
+        users: Tensor,
+        items: Tensor,
+        times: Tensor | None = None,
+        weights: Tensor | None = None,
+        types: Tensor | None = None,
     ) -> Histories:
-        """From events in the log's order."""
-        return cls.with_order(num_users, users, items, times, weights)[0]
+        """Build the histories from events in the log's order."""
+        return cls.with_order(num_users, users, items, times, weights, types)[0]
 
     @classmethod
     def with_order(
-        cls, num_users: int, users: Tensor, items: Tensor, times: Tensor | None, weights: Tensor | None
+        cls, num_users: int, users: Tensor, items: Tensor, times: Tensor | None, *columns: Tensor | None
     ) -> tuple[Histories, Tensor]:
-        """As `of_events`, and also the place that each event had in the log."""
+        """Build the histories as `of_events` does, and also return the place that each event had in the log."""
         order = users.argsort(stable=True) if times is None else times.argsort(stable=True)
         if times is not None:
             order = order[users[order].argsort(stable=True)]
         offsets = F.pad(torch.bincount(users, minlength=num_users).cumsum(0), (1, 0))
-        return cls(offsets, items.long(), times, weights)._map(
+        return cls(offsets, items.long(), times, *columns)._map(
             offsets, lambda column: column.index_select(0, order)
         ), order
 
@@ -104,8 +112,10 @@ class Histories:
         return self._map(torch.searchsorted(places, self.offsets), lambda column: column.index_select(0, places))
 
     def merged(self, later: Histories) -> Histories:
-        """Both sets of events of the same users. Times and weights stay if both have them."""
-        pairs = [[getattr(side, name) for side in (self, later)] for name in ("users", "items", "times", "weights")]
+        """Both sets of events of the same users. Times, weights and types stay if both have them."""
+        pairs = [
+            [getattr(side, name) for side in (self, later)] for name in ("users", "items", "times", "weights", "types")
+        ]
         columns: list[Any] = [None if any(side is None for side in pair) else torch.cat(pair) for pair in pairs]
         return Histories.of_events(len(self), *columns)
 
@@ -123,5 +133,5 @@ class Histories:
         return self._map(self.offsets.to(device), moved)
 
     def _map(self, offsets: Tensor, change: Callable[[Tensor], Tensor]) -> Histories:
-        times, weights = (None if column is None else change(column) for column in (self.times, self.weights))
-        return Histories(offsets, change(self.items), times, weights)
+        columns = (None if column is None else change(column) for column in (self.times, self.weights, self.types))
+        return Histories(offsets, change(self.items), *columns)

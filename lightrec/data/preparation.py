@@ -15,10 +15,12 @@ from lightrec.data.events import HELD_OUT, LABELS, PARTS, Events
 from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.features.side import Features
 from lightrec.data.filters import Filters
+from lightrec.data.funnel import Funnel, cut_by_user, others_split_off
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.events import PAIR, Frames, count_pairs, merge_repeats
 from lightrec.data.splits import Splitting
+from lightrec.data.types import EventTypes
 from lightrec.errors import counted, require, warn
 
 log = logging.getLogger(__name__)
@@ -33,10 +35,13 @@ def prepare(
     splitting: Splitting,
     repeats: bool,
     half_life: float | None,
-    tables: Sequence[FeatureTable] = (),
+    tables: Sequence[FeatureTable],
+    funnel: Funnel,
 ) -> Dataset:
     """Filter, split and number the log in `given`, with any held-out files. It is emptied, to spare memory."""
+    types = funnel.apply(given)
     names = {role: _code(given, role) for role in PAIR}
+    splitting, others = _without_others(given, types, splitting) if types else (splitting, None)
     splitting = splitting.with_listed_items(Ids(names["item"]), layout)
     filters = filters.without_dislikes(given["train"])
 
@@ -55,8 +60,13 @@ def prepare(
         _note_repeats(sources if cuts_events else splitting.apply(given))
 
     known = {role: pl.concat([pairs[role].unique() for pairs in (core, *edges.values())]) for role in PAIR}
+    for role, least in zip(PAIR, (filters.min_user_edges, filters.min_item_edges), strict=True):
+        if others is not None and least <= 1:  # someone who has only viewed things gets a list too
+            known[role] = pl.concat([known[role], others[role].unique()])
     ids = {role: Ids.of(names[role].gather(known[role])) for role in PAIR}
     events, test_is_given = _labelled(sources, edges, given), "test" in given
+    if others is not None and "time" in others and not cuts_events:
+        others = cut_by_user(others, events, [part for part in HELD_OUT if part not in given])
     given.clear()
     del sources, edges, core
     rows = {role: ids[role].rows(names[role]) for role in PAIR}
@@ -64,12 +74,27 @@ def prepare(
     del events
     has_times = numbered.histories.times is not None
     require(has_times or half_life is None, "data.half_life needs times. Name them with --data.time_column.")
-    layout = {**layout, "min_weight": filters.min_weight}
-    users, items = (ids[role] for role in PAIR)
-    dataset = _described(
-        Dataset(users, items, numbered, test_is_given, layout, repeats=repeats, half_life=half_life, dropped=dropped)
+    layout = {**layout, "min_weight": filters.min_weight, "split": splitting.method(has_times)} | (
+        {} if types else {"type_column": False}
     )
+    users, items = (ids[role] for role in PAIR)
+    dataset = Dataset(
+        users, items, numbered, test_is_given, layout, repeats=repeats, half_life=half_life, dropped=dropped
+    )
+    if others is not None:
+        dataset = replace(dataset, types=types, others=_numbered(others, rows, len(users)))
+    _describe(dataset)
     return _with_features(dataset, tables, names, splitting) if tables else dataset
+
+
+def _without_others(given: Frames, types: EventTypes, splitting: Splitting) -> tuple[Splitting, pl.DataFrame]:
+    """Take the auxiliary and negative events out of `given`, and return them with the split that cuts all types."""
+    events = given["train"]
+    is_target = events["type"].is_in([types.index(name) for name in types.targets])
+    splitting = splitting.for_all_types(
+        given, events["time"].filter(is_target) if types.auxiliary and "time" in events else None
+    )
+    return splitting, others_split_off(given, types, {part: at for part, (at, _) in (splitting.moments or {}).items()})
 
 
 def _with_features(
@@ -111,9 +136,9 @@ def _code(given: Frames, role: str) -> pl.Series:
 def _numbered(events: pl.DataFrame, rows: dict[str, Tensor], num_users: int) -> Events:
     """Turn codes into rows. `rows` has the row of each code, or -1 for an id that the filters dropped."""
     users, items = (rows[role].int()[events[role].cast(pl.Int32).to_torch()] for role in PAIR)
-    kept = slice(None) if min(users.min(), items.min()) >= 0 else (users >= 0) & (items >= 0)
-    times, weights = (events[name].to_torch()[kept] if name in events else None for name in ("time", "weight"))
-    return Events.of(num_users, users[kept], items[kept], events["label"].to_torch()[kept], times, weights)
+    kept = slice(None) if (is_known := (users >= 0) & (items >= 0)).all() else is_known
+    columns = (events[name].to_torch()[kept] if name in events else None for name in ("time", "weight", "type"))
+    return Events.of(num_users, users[kept], items[kept], events["label"].to_torch()[kept], *columns)
 
 
 def _filtered(sources: Frames, filters: Filters, whole_log: pl.DataFrame | None) -> tuple[Frames, pl.DataFrame]:
@@ -199,10 +224,9 @@ def _without(rows: pl.DataFrame, others: Iterable[pl.DataFrame], on: str | list[
     return rows
 
 
-def _described(dataset: Dataset) -> Dataset:
+def _describe(dataset: Dataset) -> None:
     counts = dataset.counts()
     cold_users, cold_items = counts["users_without_training"], counts["items_without_training"]
     cold = f"; {counted(cold_users, 'user')} and {counted(cold_items, 'item')} have no training edges"
     users, items = counted(counts["users"], "user"), counted(counts["items"], "item")
     log.info("%s, %s%s.", users, items, cold * bool(cold_users + cold_items))
-    return dataset

@@ -10,7 +10,9 @@ class Profile:
     Attributes:
         events: The number of training events.
         edges: The number of distinct pairs among them.
+        users: The number of users.
         items: The number of items.
+        auxiliary_events: The number of training events that are evidence alone, such as views.
         is_ordered: Whether the events have times, or are split by their order.
         repeats: Whether having an item again counts.
         has_item_features: Whether an item table gave features.
@@ -19,7 +21,9 @@ class Profile:
 
     events: int = 0
     edges: int = 0
+    users: int = 0
     items: int = 0
+    auxiliary_events: int = 0
     is_ordered: bool = False
     repeats: bool = False
     has_item_features: bool = False

@@ -36,6 +36,7 @@ class Splitting:
     validation_days: float | None = None
     test_days: float | None = None
     test_items: Any = None  # a file of ids, and then their numbers
+    moments: dict[Part, tuple[int, str]] | None = None  # where the date split's parts begin, once that is settled
 
     def __post_init__(self) -> None:
         require(self.test_items is None or self.split == "new_items", "data.test_items needs --data.split new_items.")
@@ -56,7 +57,7 @@ class Splitting:
             f"Days give the date split, so they cannot go with data.split {self.split}. Add --data.split date.",
         )
         require(
-            bool(has_dates or days) == (self.split == "date"),
+            bool(has_dates or days or self.moments) == (self.split == "date"),
             "--data.split date goes with --data.validation_from or --data.test_from, or else with their _days.",
         )
 
@@ -69,6 +70,27 @@ class Splitting:
         if unknown := int((rows < 0).sum()):
             log.info("%s: %s not in the log.", self.test_items, counted(unknown, "item"))
         return replace(self, test_items=rows[rows >= 0].numpy())
+
+    def for_all_types(self, given: Frames, targets: pl.Series | None) -> "Splitting":
+        """Settle the moments at which events of all types are cut, if the split is by date or was left open.
+
+        Args:
+            targets: The times of the target events, if auxiliary events call for one cut for all users by default.
+        """
+        if self.split == "date":
+            self._method(given)
+            return replace(self, moments=self._starts(given))
+        if self.split is not None or targets is None or given.keys() & HELD_OUT:
+            return self
+        times, shares = targets.sort(), {"validation": self.validation_share + self.test_share, "test": self.test_share}
+        moments: dict[Part, tuple[int, str]] = {}
+        for part in (part for part in HELD_OUT if getattr(self, f"{part}_share")):
+            earlier = times.filter(times < times[min(round((1 - shares[part]) * len(times)), len(times) - 1)])
+            if earlier.is_empty() or any(at > earlier[-1] for at, _ in moments.values()):
+                return self
+            # Just after the last earlier target, since a cut at a held-out one would leave in the view that led to it.
+            moments[part] = earlier[-1] + 1, f"data.{part}_share"
+        return replace(self, split="date", moments=moments) if moments else self
 
     def apply(self, given: Frames) -> Frames:
         """Cut the log's rows, be they events or edges, by any split but that by date."""
@@ -113,6 +135,8 @@ class Splitting:
 
     def _starts(self, given: Frames) -> dict[Part, tuple[int, str]]:
         """Return when each part that is cut begins, and the setting that says so."""
+        if self.moments is not None:
+            return self.moments
         if self.validation_days is None and self.test_days is None:
             dates = {part: getattr(self, f"{part}_from") for part in HELD_OUT}
             return {part: (_moment(part, at), f"data.{part}_from {at}") for part, at in dates.items() if at is not None}

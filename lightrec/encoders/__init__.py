@@ -12,6 +12,7 @@ from lightrec.encoders.sgl import SGL
 from lightrec.models.base import Model
 from lightrec.models.baselines import BuyAgain, Trending
 from lightrec.models.blend import Blend
+from lightrec.models.cascade import CascadingRank, RecentlyViewed
 from lightrec.models.closed_form import ClosedForm
 from lightrec.models.content import Content
 from lightrec.models.ease import EASE
@@ -31,6 +32,7 @@ __all__ = [
     "SGL",
     "Blend",
     "BuyAgain",
+    "CascadingRank",
     "ChebyCF",
     "ClosedForm",
     "Content",
@@ -41,6 +43,7 @@ __all__ = [
     "Popular",
     "RP3beta",
     "RecencyRidge",
+    "RecentlyViewed",
     "SASRec",
     "SequenceEncoder",
     "SequentialRidge",

@@ -1,3 +1,4 @@
+import copy
 import inspect
 import warnings
 from typing import Any
@@ -7,9 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightrec.data.graph import Graph
-from lightrec.embeddings import Combination, Embeddings
+from lightrec.embeddings import Combination, Embeddings, combine
 from lightrec.encoders.base import TableEncoder
 from lightrec.errors import LightrecError, require, suggest
+from lightrec.ops import SparseMatrix
 
 
 class GNN(TableEncoder):
@@ -25,6 +27,7 @@ class GNN(TableEncoder):
         dropout: float = 0.0,
         combination: Combination = "mean",
         init_std: float | None = 0.1,
+        types: bool = False,
     ) -> None:
         """
         Args:
@@ -36,12 +39,13 @@ class GNN(TableEncoder):
             dropout: The share dropped between them in training.
             combination: How the table and the layers' outputs make the final vector: mean, concat or last.
             init_std: The spread of the table's initial normal values, or null for Xavier's uniform ones.
+            types: Whether each auxiliary type of event has convolutions of its own, whose outputs are averaged.
         """
         super().__init__(dim, init_std)
         require(layers > 0, f"layers must be 1 or more, not {layers}.")
         require(0 <= dropout < 1, f"dropout must be from 0 to below 1, not {dropout}.")
-        self.relu, self.dropout, self.combination = relu, dropout, combination
-        self.convolutions = nn.ModuleList()
+        self.relu, self.dropout, self.combination, self.types = relu, dropout, combination, types
+        self.convolutions, self.of_other_types = nn.ModuleList(), nn.ModuleList()
         width = dim
         for _ in range(layers):
             convolution, width = _convolution(conv, conv_args or {}, width, dim)
@@ -53,25 +57,41 @@ class GNN(TableEncoder):
 
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
-        self.adjacency = graph.normalized_adjacency()
-        self.register_buffer("edge_index", self.adjacency.entries().flip(0), persistent=False)
+        require(
+            not self.types or graph.types.auxiliary, "types needs a log with several types of event, such as views."
+        )
+        graphs = [graph, *map(graph.of_type, graph.types.auxiliary if self.types else ())]
+        self.edges = nn.ModuleList(_Edges(of.normalized_adjacency()) for of in graphs)
+        while len(self.of_other_types) < len(graphs) - 1:
+            self.of_other_types.append(copy.deepcopy(self.convolutions))
 
     def forward(self) -> Embeddings:
         layers: list[Tensor] = [self.table]
-        for convolution in self.convolutions:
+        stacks: list[Any] = [self.convolutions, *self.of_other_types]
+        for by_type in zip(*stacks, strict=True):
             vectors = layers[-1]
             if len(layers) > 1:
                 vectors = F.dropout(vectors.relu() if self.relu else vectors, self.dropout, self.training)
             with torch.autocast(vectors.device.type, enabled=False):  # sparse products need full precision
-                layers.append(convolution(vectors, self._edges_for(convolution)))
+                outputs = [layer(vectors, edges(layer)) for layer, edges in zip(by_type, self.edges, strict=True)]
+            layers.append(combine(outputs, "mean") if self.types else outputs[0])
         return Embeddings.from_layers(layers, self.graph.num_users, combination=self.combination)
 
-    def _edges_for(self, convolution: nn.Module) -> Tensor:
-        """A sparse matrix for a layer that can multiply by one, which is several times faster."""
-        has_kernel = self.table.is_cpu or convolution.aggr in ("sum", "add", "mean")
+
+class _Edges(nn.Module):
+    """One graph's edges, in the form that suits a convolution."""
+
+    def __init__(self, adjacency: SparseMatrix) -> None:
+        super().__init__()
+        self.adjacency = adjacency
+        self.register_buffer("edge_index", adjacency.entries().flip(0), persistent=False)
+
+    def forward(self, convolution: nn.Module) -> Tensor:
+        """Return a sparse matrix for a layer that can multiply by one, which is several times faster."""
+        matrix = self.adjacency
+        has_kernel = matrix.values.is_cpu or convolution.aggr in ("sum", "add", "mean")
         if not (convolution.fuse and has_kernel and type(convolution).__name__ in _TAKE_A_MATRIX):
             return self.get_buffer("edge_index")
-        matrix = self.adjacency
         with warnings.catch_warnings(action="ignore"):  # torch calls CSR tensors a beta
             ones = torch.ones_like(matrix.values)
             return torch.sparse_csr_tensor(matrix.offsets.long(), matrix.columns.long(), ones, matrix.shape)

@@ -25,6 +25,7 @@ class LightGCN(TableEncoder):
         init_std: float | None = 0.1,
         float16: bool = False,
         neighbours: int | None = None,
+        types: bool | dict[str, float] = False,
     ) -> None:
         """
         Args:
@@ -34,15 +35,17 @@ class LightGCN(TableEncoder):
             float16: Propagate in half precision while training, which is faster. Ranking stays in float32.
             neighbours: Train on a sample of the graph, drawn each epoch, in which each node reads at most so many
                 neighbours. Ranking uses the whole graph. Null trains on the whole graph too.
+            types: Propagate over the graphs of all types of event alike, or by these weights: {view: 1, buy: 2}.
         """
         super().__init__(dim, init_std)
         require(layers >= 0, f"layers must be 0 or more, not {layers}.")
         require(neighbours is None or neighbours > 0, f"neighbours must be 1 or more, not {neighbours}.")
-        self.layers, self.float16, self.neighbours = layers, float16, neighbours
+        self.layers, self.float16, self.neighbours, self.types = layers, float16, neighbours, types
 
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
-        self.adjacency = graph.normalized_adjacency()
+        weights = self.types if isinstance(self.types, dict) else None
+        self.adjacency = graph.typed_adjacency(weights) if self.types else graph.normalized_adjacency()
         self.whole = LayerMean(self.adjacency, self.layers)
         self.in_training: LayerMean | None = None  # made on demand, since a run that only serves has no use for it
         self.sampled: SparseMatrix | None = None

@@ -88,6 +88,11 @@ class Evaluation:
         known = self.everyone.known
         return self._apart(("repeat", "explore"), EntrySet(torch.stack([known.users, known.items])).contains)
 
+    def by_touch(self) -> dict[str, dict[str, float]]:
+        """Return the metrics on held-out items that their user had viewed or the like (`touched`), and on the rest."""
+        touches = self.graph.types.of(self.everyone.events, *self.graph.types.auxiliary)
+        return self._apart(("touched", "untouched"), EntrySet(torch.stack([touches.users, touches.items])).contains)
+
     def by_age(self) -> dict[str, dict[str, float]]:
         """Return the metrics on held-out items without training edges (`new_items`), and on the rest (`old_items`)."""
         return self._apart(("new_items", "old_items"), lambda users, items: self._is_new[items])

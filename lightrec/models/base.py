@@ -22,10 +22,12 @@ class Model(Calibrated):
 
     Attributes:
         reads_item_features: Whether the model can rank an item from its features alone.
+        reads_weights: Whether a model that takes no gradient steps counts each edge by its weight.
     """
 
     kind = "encoder"
     reads_item_features = False
+    reads_weights = False
 
     @property
     def display_name(self) -> str:

@@ -1,8 +1,10 @@
+from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor
 
+from lightrec.data.weights import by_weight, usual_weight
 from lightrec.errors import require
 from lightrec.models.closed_form import ClosedForm, Pruning, Solution, check_pruning, kept_weights
 from lightrec.ops import SparseMatrix
@@ -19,6 +21,8 @@ class EASE(ClosedForm):
 
     Exactly, it holds a dense matrix of items by items, or of users by users if they are far fewer.
     """
+
+    reads_weights = True
 
     def __init__(self, ridge: float = 200.0, neighbours: Pruning = None) -> None:
         """
@@ -38,7 +42,13 @@ class EASE(ClosedForm):
         return self._size**3 + 2 * self._size * self.graph.num_edges
 
     def solve(self) -> Solution:
-        matrix = self.graph.weighted_matrix()
+        usual = usual_weight(self.graph.histories, self.graph.num_items)
+        return self._regression(self._matrix(usual)) | ({} if usual is None else {"usual_weight": usual})
+
+    def _matrix(self, usual: Tensor | None) -> SparseMatrix:
+        return by_weight(self.graph.weighted_matrix(), self.graph.histories, usual)
+
+    def _regression(self, matrix: SparseMatrix) -> Solution:
         if self._kept:
             rows, values = local_inverse(matrix, self.ridge, self._kept)
             return dict(from_columns(rows[:, 1:], values[:, 1:] / -values[:, :1]).named_buffers())
@@ -57,12 +67,14 @@ class EASE(ClosedForm):
         }
 
     def ranker(self) -> Ranker:
-        solution = self.solution
+        return HistoryRanker(self._scorer(self.solution), True, self.solution.get("usual_weight"))
+
+    def _scorer(self, solution: Solution) -> Callable[[SparseMatrix], Tensor]:
         if "weights" in solution:
-            return HistoryRanker(lambda history: history.multiply(solution["weights"]), is_linear=True)
+            return lambda history: history.multiply(solution["weights"])
         if "kernel" not in solution:
-            return HistoryRanker(partial(history_product, weights=self._sparse_solution()), is_linear=True)
-        matrix = self.graph.weighted_matrix()
+            return partial(history_product, weights=self._sparse_solution())
+        matrix = self._matrix(solution.get("usual_weight"))
         by_item, leverages = matrix.transposed(), solution["leverages"].to(matrix.values.dtype)
 
         def scores(history: SparseMatrix) -> Tensor:
@@ -70,7 +82,7 @@ class EASE(ClosedForm):
             fitted[rows, items] -= history.values * leverages[items]  # no item may predict itself
             return fitted.div_(1 - leverages)
 
-        return HistoryRanker(scores, is_linear=True)
+        return scores
 
     @property
     def _size(self) -> int:

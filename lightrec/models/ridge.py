@@ -8,7 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.graph import Graph
+from lightrec.data.histories import Histories
 from lightrec.data.trends import decay, half_lives
+from lightrec.data.weights import by_weight, usual_weight
 from lightrec.errors import require
 from lightrec.models.closed_form import Solution
 from lightrec.models.tuned import Tuned
@@ -35,6 +37,8 @@ _MOST_USERS_TIMES_EDGES, _NEIGHBOURS = 1e11, 200
 class RecencyRidge(Tuned):
     """Ridge regression of the roots of users' decayed counts on themselves. An item may predict itself, for repeats."""
 
+    reads_weights = True
+
     def __init__(self, half_life: float | None = None, ridge: float | None = None) -> None:
         """
         Args:
@@ -55,7 +59,15 @@ class RecencyRidge(Tuned):
         return min(*self.graph.matrix.shape, EXACT_COLUMNS) ** 3 + 4 * self.graph.num_users * self.graph.num_edges
 
     def solve(self) -> Solution:
-        inputs, ridge = _decayed_roots(Query.of_graph(self.graph), self.setting("half_life")), self.setting("ridge")
+        usual = usual_weight(self.graph.histories, self.graph.num_items)
+        solution = self._regression(self._inputs(usual), self.setting("ridge"))
+        return solution | ({} if usual is None else {"usual_weight": usual})
+
+    def _inputs(self, usual: Tensor | None) -> SparseMatrix:
+        graph = self.graph
+        return _decayed_roots(graph, graph.histories, graph.histories.end, self.setting("half_life"), usual)
+
+    def _regression(self, inputs: SparseMatrix, ridge: float) -> Solution:
         if self._is_large:
             rows, values = local_inverse(inputs, ridge, _NEIGHBOURS)
             values.mul_(-ridge)[:, 0] += 1
@@ -65,15 +77,15 @@ class RecencyRidge(Tuned):
         return GramInverse.of(inputs, ridge)._asdict()
 
     def scorer(self) -> Callable[[Query], Tensor]:
-        times_weights, half_life = self._weights(), self.setting("half_life")
-        return lambda query: times_weights(_decayed_roots(query, half_life))
+        times_weights, half_life, usual = self._weights(), self.setting("half_life"), self.solution.get("usual_weight")
+        return lambda query: times_weights(_decayed_roots(query.graph, query.histories, query.time, half_life, usual))
 
     def _weights(self) -> Callable[[SparseMatrix], Tensor]:
         """Return the product with the weights (X'X + ridge I)^-1 X'X, which are dense and so are kept as factors."""
         solution = self.solution
         if "offsets" in solution:
             return partial(history_product, weights=self._sparse_solution())
-        inputs = _decayed_roots(Query.of_graph(self.graph), self.setting("half_life"))
+        inputs = self._inputs(solution.pop("usual_weight", None))
         by_item = inputs.transposed()
         if "kernel" in solution:
             return lambda history: through_kernel(history, inputs, by_item, solution["kernel"])
@@ -161,10 +173,12 @@ def _sums(graph: Graph, rows: Tensor, items: Tensor, values: Tensor, num_rows: i
     return SparseMatrix.from_repeats(rows, items, (num_rows, graph.num_items), values.to(graph.matrix.values.dtype))
 
 
-def _decayed_roots(query: Query, half_life: float) -> SparseMatrix:
-    histories = query.histories
-    worth = decay(histories, query.time, half_life).clamp(min=1e-12)  # an old history still beats none
-    counts = _sums(query.graph, histories.users, histories.items, worth, len(query))
+def _decayed_roots(
+    graph: Graph, histories: Histories, time: int | None, half_life: float, usual: Tensor | None
+) -> SparseMatrix:
+    worth = decay(histories, time, half_life).clamp(min=1e-12)  # an old history still beats none
+    counts = _sums(graph, histories.users, histories.items, worth, len(histories))
+    counts = by_weight(counts, histories, usual)
     return counts.with_values(counts.values.sqrt())
 
 

@@ -23,14 +23,17 @@ class Tuned(ClosedForm):
 
     Attributes:
         unsolved: The settings that only scoring reads, so that changing them keeps the solution.
+        may_be_zero: The settings that need not be above 0.
     """
 
     unsolved: ClassVar[tuple[str, ...]] = ()
+    may_be_zero: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, **settings: float | None) -> None:
         super().__init__()
         for name, value in settings.items():
-            require(value is None or value > 0, f"{name} must be above 0, not {value}.")
+            is_allowed = value is None or value > 0 or (value == 0 and name in self.may_be_zero)
+            require(is_allowed, f"{name} must be above 0, not {value}.")
         self.given = settings
         self.open_settings = [name for name, value in settings.items() if value is None]
 
@@ -55,7 +58,8 @@ class Tuned(ClosedForm):
 
     def setting(self, name: str) -> float:
         """Return a setting's value: the given one, or else the chosen one, or else the first candidate."""
-        return self.given[name] or self.chosen.get(name) or self.candidates()[name][0]
+        value = self.chosen.get(name) if self.given[name] is None else self.given[name]
+        return self.candidates()[name][0] if value is None else value
 
     def ranker(self) -> Ranker:
         return QueryRanker(self.graph, self.scorer())

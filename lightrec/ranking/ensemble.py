@@ -88,7 +88,7 @@ def rescaled(parts: list[Tensor], scales: list[Scale], items: Tensor) -> Tensor:
 
 def seen_pairs(query: Query) -> Tensor:
     """Return the users' places and the items that they have had, or none if items may be had again: (2, n)."""
-    histories = query.histories
+    histories = query.had
     return torch.stack([histories.users, histories.items])[:, : 0 if query.graph.repeats else None]
 
 

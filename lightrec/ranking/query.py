@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -30,13 +30,14 @@ class Query:
     Attributes:
         graph: The training graph, whose rows the query uses.
         users: Each user's row, or -1 for one who is to be known by the history alone, (m).
-        histories: What is known of each user.
+        histories: What each user has had. For one who has had nothing, the auxiliary events stand in.
         known: Everyone's events that may be seen by now, for signals such as an item's trend.
         time: When the lists are for, in microseconds since 1970, or None if the log has no times.
         constraints: What may be listed. A ranker need not heed them, since they are applied to its scores.
         is_validation: Whether the lists will be scored on the validation edges, which a reranker has learnt from.
         with_untrained: The histories with the items that have no training edges, where features can make use of them.
         attributes: The users' features, (m, features), if they help those without a history.
+        activity: Each user's events of all types, if the log has types. `events` gives them for any log.
     """
 
     graph: Graph
@@ -48,6 +49,7 @@ class Query:
     is_validation: bool = False
     with_untrained: Histories | None = None
     attributes: SparseMatrix | None = None
+    activity: Histories | None = None
 
     @classmethod
     def of_dataset(cls, dataset: Dataset, part: HeldOutPart | None, with_attributes: bool = False) -> Query:
@@ -57,7 +59,7 @@ class Query:
             events.to(graph.edges.device) for events in (dataset.known_before(part), dataset.hidden_for(part))
         )
         rows = torch.arange(graph.num_users, device=graph.edges.device).where(graph.user_degrees > 0, -1)
-        return cls(
+        query = cls(
             graph,
             rows,
             usable(known, graph),
@@ -68,12 +70,19 @@ class Query:
             with_untrained=None if graph.item_features is None else known,
             attributes=graph.user_features if with_attributes else None,
         )
+        activity = dataset.activity_before(part)
+        return query if activity is None else query.with_activity(activity.to(graph.edges.device))
 
     @classmethod
     def of_graph(cls, graph: Graph) -> Query:
         """Return the query for all users, as training saw them."""
         known, rows = graph.histories, torch.arange(graph.num_users, device=graph.edges.device)
-        return cls(graph, rows, known, known, known.end, Constraints(None if graph.repeats else known))
+        hidden = None if graph.repeats else known
+        if graph.types.negative:
+            rejected = graph.types.rejected(graph.activity)
+            hidden = rejected if hidden is None else hidden.merged(rejected)
+        query = cls(graph, rows, known, known, known.end, Constraints(hidden))
+        return query.with_activity(graph.activity) if graph.types else query
 
     @classmethod
     def of_items(cls, graph: Graph, items: Tensor) -> Query:
@@ -81,7 +90,9 @@ class Query:
         known, offsets = graph.histories, torch.arange(len(items) + 1, device=items.device)
         times = None if known.end is None else torch.full_like(items, known.end)
         weights = None if known.weights is None else known.weights.new_ones(len(items))
-        return cls(graph, torch.full_like(items, -1), Histories(offsets, items, times, weights), known, known.end)
+        types = torch.full_like(items, graph.types.place_of(None), dtype=torch.uint8) if graph.types else None
+        histories = Histories(offsets, items, times, weights, types)
+        return cls(graph, torch.full_like(items, -1), histories, known, known.end)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -97,7 +108,40 @@ class Query:
             constraints=of.replace(hidden=hidden),
             with_untrained=None if self.with_untrained is None else self.with_untrained[places],
             attributes=self.attributes and self.attributes.take_rows(places),
+            activity=None if self.activity is None else self.activity[places],
         )
+
+    def with_activity(self, activity: Histories) -> Query:
+        """Return the query with its users' events of all types, which also stand in for an empty history."""
+        types, had = self.graph.types, self.had
+        is_empty = had.lengths == 0
+        stand_ins = activity.filter(is_empty[activity.users] & types.marks(activity, *types.auxiliary))
+        if had.weights is not None:
+            stand_ins = replace(stand_ins, weights=had.weights.new_ones(len(stand_ins.items)))
+        histories = had.merged(stand_ins) if len(stand_ins.items) else had
+        time = self.time if activity.end is None else max(self.time or activity.end, activity.end)
+        return replace(self, users=self.users.where(~is_empty, -1), histories=histories, time=time, activity=activity)
+
+    def keeping(self, is_kept: Callable[[Histories], Tensor]) -> Query:
+        """Return the query with those of its users' events alone that a function marks."""
+
+        def kept(events: Histories) -> Histories:
+            return events.filter(is_kept(events))
+
+        untrained = None if self.with_untrained is None else kept(self.with_untrained)
+        query = replace(self, histories=kept(self.histories), with_untrained=untrained)
+        return query if self.activity is None else query.with_activity(kept(self.activity))
+
+    @property
+    def events(self) -> Histories:
+        """Each user's events of all types. `graph.types.of(events, name)` picks those of one."""
+        return self.histories if self.activity is None else self.activity
+
+    @property
+    def had(self) -> Histories:
+        """The histories without any auxiliary events that stand in for them."""
+        types = self.graph.types
+        return self.histories if self.activity is None else types.of(self.histories, *types.targets)
 
     def constrained(self, **changes: Any) -> Query:
         """Return the query with these fields of its constraints replaced."""

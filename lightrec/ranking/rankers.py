@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.graph import Graph
+from lightrec.data.weights import by_weight
 from lightrec.embeddings import take
 from lightrec.ops import SparseMatrix
 from lightrec.ops.elementwise import unit
@@ -48,7 +49,9 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
 
     def pool_scores(self, users: Tensor, items: Tensor, graph: Graph) -> Tensor:
         """Score each user's (m) own candidates (m, n): (m, n)."""
-        size, everyone = chunk_size(graph), Query.of_graph(graph)
+        if getattr(vars(self).get("_everyone"), "graph", None) is not graph:  # this runs in every step
+            vars(self)["_everyone"] = Query.of_graph(graph)
+        size, everyone = chunk_size(graph), vars(self)["_everyone"]
         chunks = zip(users.split(size), items.split(size), strict=True)
         return torch.cat([self.answer(everyone[rows]).gather(1, pool) for rows, pool in chunks])
 
@@ -114,9 +117,20 @@ class DotRanker(VectorRanker):
 class HistoryRanker(Ranker):
     """Ranks by a function from users' training edges (m, items) to their scores (m, items)."""
 
-    def __init__(self, score: Callable[[SparseMatrix], Tensor], is_linear: bool = False) -> None:
-        """Set `is_linear` if a score is a sum over the edges, so that each one's contribution is exact."""
-        self.score, self.is_linear = score, is_linear
+    def __init__(
+        self, score: Callable[[SparseMatrix], Tensor], is_linear: bool = False, usual_weight: Tensor | None = None
+    ) -> None:
+        """
+        Args:
+            is_linear: Whether a score is a sum over the edges, so that each one's contribution is exact.
+            usual_weight: The log's median weight, if edges are to count by their weights.
+        """
+        self.score, self.is_linear, self.usual_weight = score, is_linear, usual_weight
+
+    def answer(self, query: Query) -> Tensor:
+        if self.usual_weight is None:
+            return super().answer(query)
+        return self.score(by_weight(query.matrix, query.histories, self.usual_weight))
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         return self.score(history)

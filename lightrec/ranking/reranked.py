@@ -25,13 +25,13 @@ class RerankedRanker(Ranker):
     def __init__(
         self, first_stage: Ranker, signals: Iterable[Describe], folds: Sequence[Predict], skipped: Tensor | None
     ) -> None:
-        """Fold i was fitted without the validation users whose row is i, modulo the number of folds."""
+        """Fold i was fitted without the validation users whose key is i, modulo the number of folds."""
         self.first_stage, self.signals, self.folds, self.skipped = first_stage, list(signals), folds, skipped
 
     def answer(self, query: Query) -> Tensor:
         scores, items, features = shortlist(self.first_stage, self.signals, query, self.skipped)
         if query.is_validation:
-            predicted = out_of_fold(self.folds, features, query.users)
+            predicted = out_of_fold(self.folds, features, fold_keys(query))
         else:
             predicted = torch.stack([predict(features) for predict in self.folds]).sum(0)
         order = predicted.masked_fill_(items < 0, -torch.inf).argsort(dim=1, descending=True, stable=True)
@@ -58,6 +58,11 @@ def shortlist(
     own = torch.stack([ranks, scores.gather(1, candidates).asinh()], dim=2)
     described = [_checked(signal, signal(query, candidates), candidates) for signal in signals]
     return scores, items, torch.cat([own, of_members.asinh(), *described], dim=2)
+
+
+def fold_keys(query: Query) -> Tensor:
+    """Return a number that fixes each user's fold (m): the row, or for one known by a history alone, its first item."""
+    return query.users.where(query.users >= 0, query.histories.items[query.histories.offsets[:-1]])
 
 
 def out_of_fold(folds: Sequence[Predict], features: Tensor, users: Tensor) -> Tensor:

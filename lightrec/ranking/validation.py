@@ -25,7 +25,7 @@ class Validation:
 
     Attributes:
         graph: The training graph.
-        users: The rows of the users who have both training and validation edges, (m). There may be none.
+        users: The rows of the users who have both training events and validation edges, (m). There may be none.
         held_out: The validation edges, (all users, items).
         metric: The run's monitored metric. Call it with hits by rank and the numbers of held-out items.
         fallback: What ranks for the users without training edges, whatever the model.
@@ -43,7 +43,7 @@ class Validation:
         graph = dataset.graph
         held_out = dataset.matrix("validation").to(graph.edges.device)
         users = held_out.row_lengths().nonzero()[:, 0] if users is None else users.to(graph.edges.device)
-        return cls(graph, users[graph.user_degrees[users] > 0], held_out, metric, fallback)
+        return cls(graph, users[_have_histories(graph)[users]], held_out, metric, fallback)
 
     @cached_property
     def query(self) -> Query:
@@ -70,8 +70,13 @@ class Validation:
     def with_cold_users(self, value: float) -> float:
         """Turn the metric's mean over `users` into its mean over all users, including those without training edges."""
         counts = self.held_out.row_lengths()
-        if not len(cold := ((counts > 0) & (self.graph.user_degrees == 0)).nonzero()[:, 0]):
+        if not len(cold := ((counts > 0) & ~_have_histories(self.graph)).nonzero()[:, 0]):
             return value
         scores, share = self.fallback.counts(Query.of_graph(self.graph)), len(cold) / int((counts > 0).sum())
         hits = hits_of_one_list(scores, self.held_out.take_rows(cold), self.metric.k)
         return (1 - share) * value + share * self.metric(hits, counts[cold])
+
+
+def _have_histories(graph: Graph) -> Tensor:
+    """Mark the users who have target or auxiliary training events: (users)."""
+    return graph.types.of(graph.activity, *graph.types.targets, *graph.types.auxiliary).lengths > 0

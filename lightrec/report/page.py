@@ -12,7 +12,7 @@ from lightrec.metrics.evaluation import Evaluation
 from lightrec.metrics.paired import LEVEL, paired_difference
 from lightrec.parts import PART_NAMES, Parts
 from lightrec.report import breakdowns, plots
-from lightrec.report.results import NO_HISTORIES, HeldOutResults, strongest_baseline
+from lightrec.report.results import KINDS, NO_HISTORIES, HeldOutResults, strongest_baseline
 from lightrec.storage.flat import flat_config
 from lightrec.storage.folder import METRICS, REPORT, read_config, read_results
 from lightrec.support.files import write_text
@@ -21,6 +21,7 @@ _SAMPLE_USERS = 4
 _HABITS = {
     "popular": "recommending the most popular items",
     "trending": "recommending the recent best sellers",
+    "recently-viewed": "recommending what each user carted or viewed",
     "buy-again": "recommending what each user had before",
 }
 
@@ -44,12 +45,15 @@ def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict
     page: dict[str, Any] = {
         "run": run.resolve().name,
         "model": parts.encoder.display_name,
-        "source": config["data.name"] or Path(config["data.path"] or "a data frame").name,
+        "source": config["data.name"]
+        or " and ".join(Path(of).name for key, of in config.items() if key.startswith("data.path") and of)
+        or "a data frame",
         "parts": {kind: name for kind in kinds if parts.learns and (name := config.get(f"model.{kind}"))},
         "results": results,
         "settings": _settings(config, parts.learns),
         "part": held_out.part,
         "k": held_out.k,
+        "kinds": {kind: label for kinds in KINDS for kind, label in kinds.items()},
         "training": list(_training(curves, results, monitor, held_out.directions[monitor])) if parts.learns else [],
         "samples": held_out.samples(_SAMPLE_USERS),
         "titles": titles or {},

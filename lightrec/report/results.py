@@ -8,7 +8,7 @@ import torch
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, HeldOutPart
-from lightrec.encoders import BuyAgain, Model, Popular, Trending
+from lightrec.encoders import BuyAgain, Model, Popular, RecentlyViewed, Trending
 from lightrec.metrics.base import Metric
 from lightrec.metrics.evaluation import Evaluation, directions
 from lightrec.ranking.accuracy import Accuracy
@@ -18,6 +18,12 @@ from lightrec.ranking.validation import Validation
 
 # What the reader is told in place of a score.
 NO_HISTORIES = "No {} user has an earlier event, so every model would give them the same list, and there is no score."
+
+# The pairs of keys in the results that part the held-out edges in two, and what the reader is told of each.
+KINDS = (
+    {"repeat": "repeats", "explore": "items new to the user"},
+    {"touched": "items touched before", "untouched": "untouched items"},
+)
 
 _SAMPLE_LENGTH = 10
 
@@ -66,8 +72,9 @@ class HeldOutResults:
         metrics: dict[str, Any] = {
             part: {} if part in self.unscored else of.compute() for part, of in evaluations.items()
         }
-        for part, evaluation in evaluations.items() if self.dataset.repeats else ():
-            for kind, means in evaluation.by_kind().items():
+        for part, evaluation in evaluations.items():
+            kinds = evaluation.by_kind() if self.dataset.repeats else {}
+            for kind, means in (kinds | (evaluation.by_touch() if self.dataset.types.auxiliary else {})).items():
                 metrics.setdefault(kind, {})[part] = {} if part in self.unscored else means
         return metrics
 
@@ -114,6 +121,7 @@ def baselines(
     models: dict[str, Model] = {"popular": Popular()}
     models |= {"trending": Trending()} if dataset.graph.histories.times is not None else {}
     models |= {"buy-again": BuyAgain()} if dataset.repeats else {}
+    models |= {"recently-viewed": RecentlyViewed()} if dataset.types.auxiliary else {}
     validation = Validation.of(dataset, metric, fallback)
     for name, model in models.items():
         model.setup(dataset.graph)

@@ -13,7 +13,7 @@ from lightrec.data.events import HELD_OUT
 from lightrec.metrics.evaluation import USER_MEANS
 from lightrec.parts import Parts
 from lightrec.ranking.validation import FitSummary
-from lightrec.report.results import NO_HISTORIES, strongest_baseline
+from lightrec.report.results import KINDS, NO_HISTORIES, strongest_baseline
 
 
 def print_metrics(columns: dict[str, dict[str, float]]) -> None:
@@ -61,19 +61,13 @@ def _print_comparison(results: dict[str, Any], model: str, part: str, metric: st
     rankers = {model: results, labels[rival["name"]]: results["baselines"][rival["name"]]}
     columns = {f"{held_out}\n{name}": of[held_out] for held_out in HELD_OUT for name, of in rankers.items()}
     print_metrics({**columns, "test\nrefitted": results.get("refit", {}).get("test", {})})
-    if "repeat" in results:
-        kinds = {
-            "all items": lambda of: of,
-            "repeats": lambda of: of["repeat"],
-            "new to the user": lambda of: of["explore"],
-        }
-        everyone = {model: results, **{labels[name]: of for name, of in results["baselines"].items()}}
+    everyone = {model: results, **{labels[name]: of for name, of in results["baselines"].items()}}
+    for kinds in (kinds for kinds in KINDS if kinds.keys() <= results.keys()):
+        groups = {heading: {name: of[kind] for name, of in everyone.items()} for kind, heading in kinds.items()}
         print_metrics(
             {
-                f"{part} {metric}\n{heading}": {
-                    name: kind(of)[part][metric] for name, of in everyone.items() if kind(of)[part]
-                }
-                for heading, kind in kinds.items()
+                f"{part} {metric}\n{heading}": {name: of[part][metric] for name, of in group.items() if of[part]}
+                for heading, group in {"all items": everyone, **groups}.items()
             }
         )
     if results.get("among_new_items", {}).get(part):

@@ -13,7 +13,7 @@ from lightrec.ranking.candidates import Candidates
 from lightrec.ranking.new_items import NewItemRanker
 from lightrec.ranking.query import in_chunks
 from lightrec.ranking.rankers import Ranker
-from lightrec.ranking.reranked import RerankedRanker, out_of_fold, shortlist
+from lightrec.ranking.reranked import RerankedRanker, fold_keys, out_of_fold, shortlist
 from lightrec.ranking.validation import FitSummary, Validation
 
 _FOLDS = 4
@@ -72,12 +72,13 @@ class Reranker(Calibrated):
         chunks = (shortlist(first_stage, signals, chunk, skipped)[1:] for chunk in in_chunks(validation.query))
         items, features = map(torch.cat, zip(*chunks, strict=True))
         is_hit = EntrySet(validation.held_out.entries()).contains(users[:, None], items.clamp(min=0)) & (items >= 0)
-        folds = [(is_hit.any(1) & (users % _FOLDS != fold)).nonzero()[:, 0] for fold in range(_FOLDS)]
+        keys = fold_keys(validation.query)
+        folds = [(is_hit.any(1) & (keys % _FOLDS != fold)).nonzero()[:, 0] for fold in range(_FOLDS)]
         if min(map(len, folds)) < _LEAST_USERS:
             return summary
         gains = is_hit / validation.held_out_counts[:, None]
         states = [self.fit(Shortlists(features[rows], gains[rows], items[rows] < 0)) for rows in folds]
-        scores = out_of_fold(list(map(self.predictor, states)), features, users)
+        scores = out_of_fold(list(map(self.predictor, states)), features, keys)
         rivals = Candidates(torch.stack([features[:, :, 0], scores], 2), items < 0, is_hit, validation.held_out_counts)
         before, after = map(rivals.accuracy, torch.eye(2, device=users.device))
         if after <= before:

@@ -6,6 +6,7 @@ from lightrec.samplers.curriculum import CuCo, Curriculum, Hacohen
 from lightrec.samplers.distance_weighted import DistanceWeighted
 from lightrec.samplers.dns import DNS
 from lightrec.samplers.in_batch import InBatch
+from lightrec.samplers.logged import Logged
 from lightrec.samplers.miner import Miner
 from lightrec.samplers.popularity import Popularity
 from lightrec.samplers.semi_hard import SemiHard
@@ -20,6 +21,7 @@ __all__ = [
     "DistanceWeighted",
     "Hacohen",
     "InBatch",
+    "Logged",
     "Miner",
     "Popularity",
     "Sampler",

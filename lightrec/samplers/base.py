@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 
+from lightrec.data.graph import Graph
 from lightrec.plugin import Plugin
 from lightrec.step import Negatives, Request
 from lightrec.support.limits import require_memory
@@ -13,6 +14,11 @@ class Sampler(Plugin):
     """Gives each training edge its negatives, with torch's own random numbers, which are seeded per epoch."""
 
     kind = "sampler"
+
+    def setup(self, graph: Graph) -> None:
+        """Receive the graph, and set `excluded` to the pairs that are no negatives: targets, views, carts."""
+        super().setup(graph)
+        self.excluded = graph.touched()
 
     @abstractmethod
     def forward(self, request: Request) -> Negatives:

@@ -26,5 +26,5 @@ class InBatch(Sampler):
         require_room(request, size)
         places = torch.arange(math.ceil(rows / size) * size, device=request.users.device)
         items = request.positives[places % rows].view(-1, size)  # the first rows fill up the last group
-        valid = ~contains_shared(self.graph.matrix, request.users, items, size)
+        valid = ~contains_shared(self.excluded, request.users, items, size)
         return Negatives(items, group_size=size, valid=valid, item_shares=request.item_shares)

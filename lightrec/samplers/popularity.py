@@ -22,7 +22,7 @@ class Popularity(Sampler):
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
         weights = (graph.item_degrees / graph.item_degrees.max()) ** self.exponent
-        self.unseen = AbsentColumns(graph.matrix, weights)
+        self.unseen = AbsentColumns(self.excluded, weights)
         self.register_buffer("shares", weights / weights.sum(), persistent=False)
 
     def forward(self, request: Request) -> Negatives:

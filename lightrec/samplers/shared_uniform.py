@@ -27,5 +27,5 @@ class SharedUniform(Sampler):
         users = request.users
         size = min(self.group_size, len(users))
         items = torch.randint(self.graph.num_items, (math.ceil(len(users) / size), self.count), device=users.device)
-        valid = ~contains_shared(self.graph.matrix, users, items, size) if self.filtered else None
+        valid = ~contains_shared(self.excluded, users, items, size) if self.filtered else None
         return Negatives(items, group_size=size, valid=valid)

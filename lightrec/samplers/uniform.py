@@ -6,7 +6,7 @@ from lightrec.step import Negatives, Request
 
 
 class Uniform(Sampler):
-    """Any item that the user has no training edge with, all equally likely."""
+    """Any item that the user has not had or touched, all equally likely."""
 
     def __init__(self, count: int = 1) -> None:
         """
@@ -19,7 +19,7 @@ class Uniform(Sampler):
 
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
-        self.unseen = AbsentColumns(graph.matrix)
+        self.unseen = AbsentColumns(self.excluded)
 
     def forward(self, request: Request) -> Negatives:
         require_room(request, self.count)

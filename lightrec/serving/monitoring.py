@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
+from lightrec.data.funnel import with_roles
 from lightrec.data.ids import Ids
 from lightrec.data.io.history import read_history
 from lightrec.data.io.roles import PAIR
@@ -33,7 +34,8 @@ class LaterEvents:
 
     def __init__(self, source: Any, runs: Sequence[str | Path]) -> None:
         self.saved = [checkpoint.restore(checkpoint.serving_file(Path(run))) for run in runs]
-        events = read_history(source, self.saved[0].dataset.layout)
+        events = with_roles(read_history(source, self.saved[0].dataset.layout), self.saved[0].dataset.types)
+        events = events.filter(pl.col("role") == "target")
         is_edge = reaches_min_weight(events, self.saved[0].dataset)
         self.edges = events.filter(is_edge.numpy()).select(pl.col(PAIR).cast(pl.String)).unique(maintain_order=True)
         for run, saved in zip(runs, self.saved, strict=True):

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
+from lightrec.data.funnel import with_roles
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.roles import PAIR
@@ -63,12 +64,12 @@ def rules_of(request: ListRequest, lookup: Lookup) -> dict[str, Any]:
 def _with_history(
     query: Query, ids: pl.Series, rows: Tensor, events: pl.DataFrame, as_of: int | None, lookup: Lookup
 ) -> Query:
-    """Add events to a query. A user who has some is then known by them and by the log's, and not by a learnt vector.
+    """Add events to a query. A user with new target events is then known by a history, and not by a learnt vector.
 
     Args:
         query: The query for the users of these `ids`, whose `rows` (m) in the run are -1 where it has none.
     """
-    dataset = lookup.dataset
+    dataset, types, events = lookup.dataset, lookup.dataset.types, with_roles(events, lookup.dataset.types)
     users = Ids(ids).rows(events["user"])
     events, users = events.filter((users >= 0).numpy()), users[users >= 0]
     items, logged = lookup.items(events["item"], "in the history went unused"), dataset.logged_histories
@@ -81,38 +82,45 @@ def _with_history(
         times = _column(events.select(pl.col("time").fill_null(latest)), "time", now, pl.Int64)
         now = max([now, *times.sort().values[-1:].tolist()])
     weights = None if logged.weights is None else _column(events, "weight", 1, pl.Float64)
+    places = _column(events, "type", 0, pl.UInt8) if types else None
 
     def new(kept: Tensor) -> Histories:
-        columns = (None if column is None else column[kept] for column in (times, weights))
+        columns = (None if column is None else column[kept] for column in (times, weights, places))
         return Histories.of_events(len(ids), users[kept], items[kept], *columns)
 
-    is_liked, has_news = reaches_min_weight(events, dataset), torch.bincount(users, minlength=len(ids)) > 0
+    is_target, has_type = (
+        torch.tensor(of.to_numpy()) for of in (events["role"] == "target", events["type"].is_not_null())
+    )
+    is_liked, is_known = is_target & reaches_min_weight(events, dataset), (items >= 0) & (items < len(dataset.items))
+    has_news = torch.bincount(users[is_target], minlength=len(ids)) > 0
     earlier = logged[rows.where(has_news, -1)].merged(query.known[rows.where(~has_news, -1)])
-    everything = earlier.merged(new((items >= 0) & (items < len(dataset.items)) & is_liked))
+    everything = earlier.merged(new(is_known & is_liked))
     lookup.note(events["item"], items >= len(dataset.items), "new item", "in the history went unused")
-    return replace(
+    is_hidden = (items >= 0) & (is_target | ~has_type) & ~(is_liked & dataset.repeats)
+    query = replace(
         query,
         users=query.users.where(~has_news, -1),
         histories=usable(everything, dataset.graph),
         with_untrained=None if query.with_untrained is None else everything,
-        constraints=query.constraints.hiding(new((items >= 0) & ~(is_liked & dataset.repeats))),
+        constraints=query.constraints.hiding(new(is_hidden)),
         time=now,
     )
+    if query.activity is None:
+        return query
+    rejected = types.rejected(query.activity.merged(new((items >= 0) & has_type)))
+    query = query.with_activity(query.activity.merged(new(is_known & has_type & (is_liked | ~is_target))))
+    return replace(query, constraints=query.constraints.hiding(rejected))
 
 
 def _at_time(query: Query, time: int) -> Query:
     """Move a query to this time, and leave out all later events."""
     require(query.time is not None, "as_of needs a run whose log had times.")
 
-    def before(histories: Histories) -> Histories:
-        if histories.times is None or (histories.end or time) <= time:
-            return histories
-        return histories.filter(histories.times <= time)
+    def is_before(events: Histories) -> Tensor:
+        return torch.ones_like(events.items, dtype=torch.bool) if events.times is None else events.times <= time
 
-    untrained = query.with_untrained and before(query.with_untrained)
-    return replace(
-        query, histories=before(query.histories), known=before(query.known), with_untrained=untrained, time=time
-    )
+    known = query.known if (query.known.end or time) <= time else query.known.filter(is_before(query.known))
+    return replace(query.keeping(is_before), known=known, time=time)
 
 
 def _with_dropped_hidden(query: Query, ids: pl.Series, dataset: Dataset) -> Query:
@@ -152,4 +160,8 @@ def reaches_min_weight(events: pl.DataFrame, dataset: Dataset) -> Tensor:
     if "weight" not in events:
         return torch.ones(len(events), dtype=torch.bool)
     least = dataset.layout["min_weight"] or 0
-    return torch.tensor(events.select(pl.sum("weight").over(PAIR) >= least).to_series().to_numpy())
+    return torch.tensor(
+        events.select(pl.col("weight").filter(pl.col("role") == "target").sum().over(PAIR) >= least)
+        .to_series()
+        .to_numpy()
+    )

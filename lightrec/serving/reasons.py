@@ -6,7 +6,6 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from lightrec.data.histories import Histories
 from lightrec.ranking import Query, Ranker
 from lightrec.ranking.new_items import NewItemRanker
 from lightrec.ranking.query import in_chunks
@@ -29,7 +28,8 @@ def _personal_reasons(
     ranker: Ranker, query: Query, items: Tensor, is_new: Tensor, name: Callable[[int], str]
 ) -> list[str]:
     """Return each item's reason, or an empty text for an old item that none of the user's own items counts for."""
-    own = query.histories.items
+    types, had = query.graph.types, query.had.items
+    own = torch.cat([types.of(query.events, *types.auxiliary).items, had]) if types.auxiliary else had
     if isinstance(ranker, NewItemRanker):  # a new item's placed score is its old neighbours', and moves with them
         old, new = (
             iter(_personal_reasons(of, query, items[its], is_new[its], name) if its.any() else ())
@@ -44,11 +44,11 @@ def _personal_reasons(
         named = tried[places[(largest > 0) & (largest >= largest[0] / 2)][:_MOST_NAMED]].tolist()
         listed = " and ".join(map(name, named)) + ("" if is_exact else " (approximate)")
         if item in own:
-            texts.append("repeat")
+            texts.append("repeat" if item in had else "looked at")
         elif by_features:
             texts.append(f"new, and like {listed}" if named else "new")
         else:
-            texts.append(f"had {listed}" if named else "")
+            texts.append(f"{'had' if all(of in had for of in named) else 'looked at'} {listed}" if named else "")
     return texts
 
 
@@ -59,14 +59,8 @@ def _falls(ranker: Ranker, query: Query, tried: Tensor, items: Tensor) -> Tensor
     """
     copies = query[tried.new_zeros(len(tried) + 1)]
     left_out = torch.cat([tried.new_tensor([-1]), tried])
-
-    def without(histories: Histories) -> Histories:
-        return histories.filter(histories.items != left_out[histories.users])
-
-    untrained = copies.with_untrained and without(copies.with_untrained)
-    copies = replace(
-        copies, users=torch.full_like(left_out, -1), histories=without(copies.histories), with_untrained=untrained
-    )
+    copies = copies.keeping(lambda events: events.items != left_out[events.users])
+    copies = replace(copies, users=torch.full_like(left_out, -1))
     if len(tried) == 1:  # no ranker is asked about an empty history, so the commonest other item stands in
         other = query.graph.item_degrees.index_fill(0, tried, -1).argmax()[None]
         alone = Query.of_items(query.graph, other)

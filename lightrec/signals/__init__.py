@@ -3,6 +3,7 @@
 from lightrec.signals.base import Signal
 from lightrec.signals.history import HistoryLength, OwnRecord
 from lightrec.signals.items import ItemTrend, RebuyRate
+from lightrec.signals.types import Conversion, Touches, Walks
 from lightrec.signals.usual import signals_for as signals_for
 
-__all__ = ["HistoryLength", "ItemTrend", "OwnRecord", "RebuyRate", "Signal"]
+__all__ = ["Conversion", "HistoryLength", "ItemTrend", "OwnRecord", "RebuyRate", "Signal", "Touches", "Walks"]

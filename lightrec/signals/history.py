@@ -12,7 +12,7 @@ class HistoryLength(Signal):
     """The log of the user's number of events."""
 
     def forward(self, query: Query, candidates: Tensor) -> Tensor:
-        return query.histories.lengths.log1p()[:, None, None].expand(*candidates.shape, 1)
+        return query.had.lengths.log1p()[:, None, None].expand(*candidates.shape, 1)
 
 
 class OwnRecord(DecayedSignal):

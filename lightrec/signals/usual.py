@@ -13,9 +13,10 @@ USUAL_SIGNALS = (ItemTrend, HistoryLength, RebuyRate, OwnRecord)
 
 
 def signals_for(reranker: nn.Module | None, signals: Sequence[Signal] | None) -> nn.ModuleList:
-    """Return the given signals, or else the usual ones. Without a reranker there are none, and others are refused."""
+    """Return the given signals, or else the usual ones. Without a reranker there are none."""
     if reranker is not None:
         return nn.ModuleList([kind() for kind in USUAL_SIGNALS] if signals is None else signals)
     for kind in map(type, signals or ()):
-        require(kind in USUAL_SIGNALS, f"Only a reranker reads the signal {kind.__name__}. Add --model.reranker MLP.")
+        is_built_in = kind.__module__.startswith(f"{__package__}.")  # and so may be there without having been asked for
+        require(is_built_in, f"Only a reranker reads the signal {kind.__name__}. Add --model.reranker MLP.")
     return nn.ModuleList()

@@ -91,7 +91,8 @@ def files_read_by(run: Path) -> list[Path]:
     own = [folder / name for name in (CONFIG, METRICS, RESULTS)] if (folder / CONFIG).is_file() else []
     with suppress(OSError, LightrecError):
         data = read_config(folder)["data"]
-        own += [Path(path) for key, path in data.items() if path and (key.endswith("path") or key == "test_items")]
+        named = [path for key, path in data.items() if path and (key.endswith("path") or key == "test_items")]
+        own += [Path(file) for path in named for file in (path.values() if isinstance(path, dict) else [path])]
     return own
 
 

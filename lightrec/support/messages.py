@@ -14,11 +14,10 @@ from lightrec.support.text import printable
 # What Lightning says about things that lightrec does on purpose, or that users cannot change.
 _NOISE = (
     r".*configure_optimizers` returned `None`",
-    r".*Total length of `range`",
+    r".*Total length of `(range|CombinedLoader|UserBatches)`",
     r".*treespec, LeafSpec",
     r".*smaller than the logging interval",
     r".*sync_dist=True",
-    r".*Total length of `UserBatches`",
     r".*args parameter is intended to run from within Python",
     r"(?s).*(``instantiate_classes`` was deprecated|only one JsonargparseDeprecationWarning)",
 )

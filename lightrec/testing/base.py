@@ -33,9 +33,15 @@ PROGRESS = Progress(step=3, steps_per_epoch=5)
 
 
 def small_dataset() -> Dataset:
-    """13 users, and 17 items with features. Some users have most items, and a user and an item have no edge."""
+    """Return 13 users and 17 items with features. Some users have most items, and a user and an item have no edge.
+
+    The edges are purchases. Some users have also viewed or disliked an item.
+    """
     pairs = [(user, item) for user in range(12) for item in range(16) if (user * 5 + item * 3) % 16 <= user + 1]
-    train = pl.DataFrame(pairs, schema=["user", "item"], orient="row").with_columns(time=pl.col("item") * 7 % 16)
+    others = [(user, item) for user in range(8) for item in range(user, 16, 6) if (user, item) not in pairs]
+    events = [(*pair, "buy") for pair in pairs] + [(*pair, "view" if pair[1] < 12 else "dislike") for pair in others]
+    train = pl.DataFrame(events, schema=["user", "item", "event"], orient="row")
+    train = train.with_columns(time=pl.col("item") * 7 % 16)
     test = pl.DataFrame({"user": [12, 0], "item": [0, 16]})
     dataset = InteractionData.from_frames(train, test=test, split="none").dataset
     vectors = torch.arange(17 * 4.0).view(17, 4).sin()

@@ -26,7 +26,8 @@ def fit(
     """Do all that `lightrec fit` does, and open the run.
 
     Args:
-        log: A path, or a polars or pandas frame. None if the config names the data, or with `resume`.
+        log: A path, a polars or pandas frame, or a dict of those by type of event. None if
+            the config names the data, or with `resume`.
         config: A preset or a file, or several, which merge from left to right.
         out: The run's folder. The default is a new one in `runs/`.
         keys: Any flag of the command: `refit=True`, `resume="runs/mine"`, `trainer={"max_epochs": 5}` or
@@ -41,7 +42,8 @@ def fit(
     flags = dict(_flattened({f"data.{key}" if key in of_data else key: value for key, value in keys.items()}))
     flags |= {key: value for key, value in {"data.path": log, "out": out}.items() if value is not None}
     frames = {key: flags[key] for key in PATH_KEYS if flags.get(key) is not None}
-    if all(isinstance(source, str | Path) for source in frames.values()):
+    sources = [of for source in frames.values() for of in (source.values() if isinstance(source, dict) else [source])]
+    if all(isinstance(source, str | Path) for source in sources):
         frames = {}
     tables = {role: flags.get(f"data.{role}s_path") for role in ("item", "user")}
     tables = {role: table for role, table in tables.items() if not isinstance(table, str | Path | None)}

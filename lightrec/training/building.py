@@ -111,6 +111,12 @@ def _add_folder_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--resume", type=Path, metavar="RUN", help="Carry on from this run's last epoch.")
 
 
+def _absolute(path: Any) -> Any:
+    if isinstance(path, dict):
+        return {name: _absolute(of_type) for name, of_type in path.items()}
+    return type(path)(Path(path).expanduser().absolute())
+
+
 class FitCLI(LightningCLI):
     """A fit's whole config, and all that it describes.
 
@@ -209,7 +215,7 @@ class FitCLI(LightningCLI):
             require(config.pop(key) is None, f"{key} is no config key. Give it as the flag --{key}.")
         for key, value in config.items():  # so that the saved config works from any folder
             if value is not None and (key in (*PATH_KEYS, *_TABLE_KEYS) or isinstance(value, Path)):
-                config[key] = type(value)(Path(value).expanduser().absolute())
+                config[key] = _absolute(value)
         return config
 
     def _with_frames(self, data: InteractionData) -> InteractionData:

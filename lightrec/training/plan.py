@@ -14,6 +14,7 @@ _DENSE = 50  # events per item
 _EVENTS_PER_SECOND = 18_000  # of a whole fit's time, that two cores train a sequence encoder on
 _LEAST_EPOCHS, _MOST_EPOCHS = 5, 50
 _MEDIUM, _LARGE = 500_000, 900_000  # training edges
+_MOST_WALKED = 2e11  # users times auxiliary events, since each user's walks cross the whole graph
 _STEPS_PER_EPOCH, _LARGEST_BATCH = 45, 2**17
 
 
@@ -42,6 +43,9 @@ def _overlays(profile: Profile, settings: Mapping[str, Any]) -> list[Config]:
         overlays += [preset("default/large"), {"data": {"batch_size": batch_size}}]
     elif profile.edges >= _MEDIUM:
         overlays.append(preset("default/medium"))
+    if profile.auxiliary_events:
+        overlays.append(preset("default/types"))
+        overlays += [preset("default/walks")] if profile.users * profile.auxiliary_events <= _MOST_WALKED else []
     return [*overlays, preset("default/features")] if profile.has_item_features else overlays
 
 

@@ -27,7 +27,9 @@ def profile_of(data: InteractionData, init_from: Path | None = None) -> Profile:
     return Profile(
         events=len(graph.histories.items),
         edges=graph.num_edges,
+        users=graph.num_users,
         items=graph.num_items,
+        auxiliary_events=int(graph.types.marks(graph.activity, *graph.types.auxiliary).sum()) if graph.types else 0,
         is_ordered=is_ordered,
         repeats=dataset.repeats,
         has_item_features="item" in dataset.features,

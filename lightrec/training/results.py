@@ -27,6 +27,7 @@ def write_results(fit: Fit, held_out: HeldOutResults, with_refit: bool = False) 
         "format_version": checkpoint.FORMAT_VERSION,
         "protocol": fit.data.dataset.protocol,
         "data": fit.data.dataset.counts(),
+        **({"types": fit.data.dataset.counts_by_type()} if fit.data.dataset.types else {}),
         **fit.recorder.summary(),
         **held_out.metrics(),
         **_choices(fit),

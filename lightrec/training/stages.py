@@ -2,6 +2,7 @@
 
 import logging
 
+from lightrec.encoders import SequenceEncoder
 from lightrec.report.results import HeldOutResults
 from lightrec.report.terminal import print_results
 from lightrec.storage import checkpoint
@@ -22,6 +23,7 @@ def run_fit(cli: FitCLI) -> None:
         if not fit.trainer.is_global_zero:  # the other processes only help to train
             return fit.refit() if wants_refit else None
         _note_unread_features(cli)
+        _note_unread_weights(cli)
         held_out = HeldOutResults(model.parts.ranker(), fit.data.dataset, model.metric, model.k, model.extra_metrics)
         results = write_results(fit, held_out)
         if wants_refit:
@@ -39,3 +41,14 @@ def _note_unread_features(cli: FitCLI) -> None:
     if "item" in cli.fit.data.dataset.features and not cli.fit.model.encoder.reads_item_features:
         remedy = "add --model.feature_encoder FeatureSum" if cli.fit.model.parts.learns else "`content`"
         log.info("This model reads no item features. Fit `default`, or %s.", remedy)
+
+
+def _note_unread_weights(cli: FitCLI) -> None:
+    """Name the models that count every edge once. A trained one reads weights by drawing its batches by them."""
+    unweighted = [
+        model.display_name
+        for model in cli.fit.model.encoder.in_use()
+        if not (model.members() or model.reads_weights) and isinstance(model.trainee(), SequenceEncoder | None)
+    ]
+    if unweighted and cli.fit.data.dataset.weights:
+        log.info("%s cannot use weights, and so every edge counts alike there.", " and ".join(unweighted))

@@ -1,4 +1,4 @@
-"""From a table to events: a frame with the categorical columns `user` and `item`, and perhaps `time` and `weight`."""
+"""From a table to events: a frame with the categorical columns `user` and `item`, and perhaps others by role."""
 
 import logging
 import re
@@ -12,7 +12,7 @@ from lightrec.data.events import Part
 from lightrec.data.ids import Ids, other_spellings
 from lightrec.data.io.conditions import columns_in, meets
 from lightrec.data.io.open import Table
-from lightrec.data.io.roles import CLOCK, OTHER, PAIR, ROLES
+from lightrec.data.io.roles import CLOCK, OTHER, PAIR
 from lightrec.data.io.types import SPREADSHEET_DAYS, as_days, as_text, share_matching, typed, without_placeholders
 from lightrec.errors import LightrecError, counted, require, warn
 
@@ -76,11 +76,14 @@ def with_weights(table: Table, is_optional: bool = False) -> Table:
 def events_of(table: Table) -> tuple[pl.DataFrame, int]:
     """Say what a table of complete, typed rows holds, and return its events and the number of their distinct pairs."""
     rows = table.cells.with_columns(pl.col(pl.Datetime).dt.epoch("us"))
-    account = "".join(f", {role}s from {name!r}" for role, name in table.names.items() if role in ROLES)
+    if "type" in rows:
+        rows = rows.with_columns(as_text(rows["type"]).str.to_lowercase().cast(pl.Categorical))
+    named = [role for role in ("user", "item", "session", "type", "weight", "time") if role in table.names]
+    account = "".join(f", {role}s from {table.names[role]!r}" for role in named)
     if "time" in rows:
         account += (f" and {table.names[CLOCK]!r}" if CLOCK in table.names else "") + _span(rows["time"])
     if repeats := len(rows) - count_pairs(rows):
-        account += f"; {counted(repeats, 'repeat')} merged"
+        account += f"; {counted(repeats, 'repeat')} merged" * ("type" not in rows)
     log.info("%s: %s%s.", table.source, counted(len(rows), "row"), account)
     for role in PAIR:
         if len(damaged := _is_among(rows[role], _SPREADSHEET_DAMAGE).arg_true()):

@@ -8,36 +8,47 @@ import polars as pl
 from lightrec.data.io.events import complete_rows, events_of, with_times, with_weights
 from lightrec.data.io.open import Table, name_of, open_tables
 from lightrec.data.io.reading import Reading
-from lightrec.data.io.roles import PAIR, Columns, MissingColumn
+from lightrec.data.io.roles import PAIR, SIGNS, Columns, MissingColumn
+from lightrec.data.io.signs import with_signs
 from lightrec.errors import LightrecError
 
 # These count where a file has their columns, the first ones most: without them, a dislike would count as a like.
-_OPTIONAL = ("where", "weight_column", "session_column", "time_column")
+_OPTIONAL = ("where", "weight_column", "session_column", "time_column", "type_column")
 
 
 def read_history(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
-    """Return the events of a file or frame. They have times and weights only if both it and the run's log do."""
+    """Return the events of a file or frame. They have times, weights and types only if both it and the run's log do."""
     (table, where), time_format = _table(source, layout), layout.get("time_format")
     table = complete_rows(table.without("time") if layout.get("time_column") is None else table, where, time_format)
     table = with_weights(with_times(table, time_format, is_optional=True), is_optional=layout["min_weight"] is None)
+    table = with_signs(table, layout.get("least_rating"))
     return events_of(table)[0].cast({pl.Categorical: pl.String})
 
 
 def read_pairs(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
     """Return `user` and `item` from a table like the log, or from one of just those two columns."""
-    return _table(source, layout | dict.fromkeys(_OPTIONAL))[0].cells.select(pl.col(PAIR).cast(pl.String)).drop_nulls()
+    return (
+        _table(source, layout | dict.fromkeys(_OPTIONAL) | {"type_column": False})[0]
+        .cells.select(pl.col(PAIR).cast(pl.String))
+        .drop_nulls()
+    )
 
 
 def _table(source: Any, layout: dict[str, Any]) -> tuple[Table, str | None]:
     """Read a source with as many of the log's settings as it has columns for. Also return the condition, if kept."""
     encoding, readings = layout["encoding"], []
-    for where, *asked in itertools.product(*(dict.fromkeys([layout.get(key), None]) for key in _OPTIONAL)):
+    # A column of a role that the log had is sought under its usual names too, and one of any other role is not.
+    sought: dict[str, Any] = {role: None if layout.get(f"{role}_column") else False for role in SIGNS}
+    sought["type"] = False if layout.get("type_column", False) is False else None
+    choices = {key: [layout.get(key), None] for key in _OPTIONAL}
+    choices["type_column"] = [sought["type"]] if sought["type"] is False else [layout["type_column"], None]
+    for where, *asked in itertools.product(*map(dict.fromkeys, choices.values())):
         optional = {key.removesuffix("_column"): column for key, column in zip(_OPTIONAL[1:], asked, strict=True)}
-        columns = Columns(layout["user_column"], layout["item_column"], **optional)
+        columns = Columns(layout["user_column"], layout["item_column"], **sought | optional)
         readings.append(Reading(layout["format"], columns, None, encoding, layout["separator"], where))
     # Where the log had no header, a header says more than the log's layout does.
     had_no_header = columns.by_position or layout["format"] == "lists"
-    readings.insert(0 if had_no_header else len(readings), Reading("table", Columns(), None, encoding, None))
+    readings.insert(0 if had_no_header else len(readings), Reading("table", Columns(**sought), None, encoding, None))
     sources = list(open_tables(source, encoding))
     for reading in readings:
         try:

@@ -3,8 +3,9 @@
 import io
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 import polars as pl
@@ -14,7 +15,8 @@ from lightrec.data.io.conditions import columns_in
 from lightrec.data.io.dialect import Grid, Line, first_lines
 from lightrec.data.io.events import Frames, complete_rows, events_of, warn_of_two_spellings, with_times, with_weights
 from lightrec.data.io.open import Frame, Source, Table, name_of, open_tables, reading, require_room_for_rows
-from lightrec.data.io.roles import PAIR, Columns, guess_times, is_header
+from lightrec.data.io.roles import PAIR, SIGNS, Columns, guess_times, guess_type, is_header, place_of
+from lightrec.data.io.signs import least_good_rating, with_signs
 from lightrec.data.io.types import as_text
 from lightrec.data.named import sets
 from lightrec.data.named.demo import demo_log
@@ -36,24 +38,24 @@ class Reading:
     separator: str | None
     where: str | None = None
     needs_times: bool = True  # for every row
+    cuts_weights: bool = False  # at a least weight that the user gave
 
     def read(
-        self, sources: dict[Part, Any], check_edges: Callable[[Part, int], None] | None = None
+        self, sources: dict[Part, Any], check_edges: Callable[[Any, int], None] | None = None
     ) -> tuple[Frames, dict[str, Any]]:
-        """Return the events of each source, which is a path or a frame, and the log's layout."""
+        """Return the events of each source, and the log's layout. A source is a path, a frame, or those by type."""
         parts: Frames = {}
-        layout = {name: value for name, value in vars(self).items() if name not in ("columns", "needs_times")}
+        layout = {
+            name: value for name, value in vars(self).items() if name not in ("columns", "needs_times", "cuts_weights")
+        }
         for part, source in sources.items():
-            if source is None:
-                continue
-            table = self.table(open_tables(source, self.encoding), name_of(source))
-            table = complete_rows(table, self.where, self.time_format)
-            table = with_times(table, self.time_format, not self.needs_times, is_optional=table.time_is_a_guess)
-            parts[part], edges = events_of(table := with_weights(table))
-            if check_edges:
-                check_edges(part, edges)
-            for role, asked in vars(self.columns).items():
-                layout.setdefault(f"{role}_column", table.names.get(role) if asked is None else asked)
+            if isinstance(source, Mapping):
+                require(source, "data.path names no file.")
+                untyped = replace(self, columns=replace(self.columns, type=False))
+                by_type = {name: untyped._events(of, layout, check_edges) for name, of in source.items()}
+                parts[part], layout["type_column"] = _joined_types(by_type), None
+            elif source is not None:
+                parts[part] = self._events(source, layout, check_edges)
         warn_of_two_spellings(parts)
         return parts, layout
 
@@ -63,13 +65,43 @@ class Reading:
             log.info("The demo log is synthetic.")
             return self.read({"train": demo_log()})
         known = sets.named_set(name)
-        asked = {role: column for role, column in vars(self.columns).items() if column is not None}
-        paths = {part: file.locate(known.credit) for part, file in known.files.items()}
-        is_as_published = self.where is None and not asked
-        return replace(self, format=known.format, columns=Columns(**known.columns | asked)).read(
-            {part: known.as_frame(path) if known.as_frame else path for part, path in paths.items()},
-            (lambda part, edges: known.files[part].check_edges(edges, paths[part])) if is_as_published else None,
-        )
+        asked = {
+            role: column for role, column in vars(self.columns).items() if column is not None and column is not False
+        }
+        files = {}
+
+        def located(file: Any) -> Any:
+            if isinstance(file, Mapping):
+                return {name: located(of_type) for name, of_type in file.items()}
+            files[path := file.locate(known.credit)] = file
+            return known.as_frame(path) if known.as_frame else path
+
+        def check_edges(source: Any, edges: int) -> None:
+            path = source if isinstance(source, Path) else next(iter(files))  # a frame is made of the only file
+            files[path].check_edges(edges, path)
+
+        sources = {part: located(file) for part, file in known.files.items()}
+        as_published = replace(self, format=known.format, columns=Columns(**known.columns | asked))
+        return as_published.read(sources, check_edges if self.where is None and not asked else None)
+
+    def _events(self, source: Any, layout: dict[str, Any], check: Callable[[Any, int], None] | None) -> pl.DataFrame:
+        """Read one source's events. The first source that is read fills in the layout."""
+        table = self.table(open_tables(source, self.encoding), name_of(source))
+        table = complete_rows(table, self.where, self.time_format)
+        table = with_times(table, self.time_format, not self.needs_times, is_optional=table.time_is_a_guess)
+        for role in SIGNS:  # a column that a condition reads, or whose weights are netted or cut, has been decided on
+            is_weight = table.names.get(role) == table.names.get("weight") and (role != "rating" or self.cuts_weights)
+            if is_weight or place_of(columns_in(self.where), [table.names.get(role, "")]) is not None:
+                table = table.without(role)
+        if layout.get("least_rating") is None:
+            layout["least_rating"] = least_good_rating(table)
+        events, edges = events_of(table := with_signs(with_weights(table), layout["least_rating"]))
+        if check:
+            check(source, edges)
+        for role, asked in vars(self.columns).items():
+            if f"{role}_column" not in layout or (role in SIGNS and role in table.names):
+                layout[f"{role}_column"] = table.names.get(role) if asked is None else asked
+        return events
 
     def table(self, sources: Iterable[Source], name: str, seeks_times: bool = True) -> Table:
         """Read the wanted columns of each source, and join them. The first source with rows settles a guessed time."""
@@ -77,6 +109,8 @@ class Reading:
         for source in sources:
             with reading(source.name):
                 tables.append(table := self._table(source, columns, seeks_times))
+            if columns.type is None and len(table.cells):  # or each file might take another column, or none
+                columns = replace(columns, type=table.names.get("type"))
             if seeks_times and table.time_is_a_guess and len(table.cells):
                 columns, seeks_times = replace(columns, time=table.names.get("time")), "time" in table.names
         return _joined([table for table in tables if len(table.cells)] or tables[:1], name)
@@ -97,12 +131,26 @@ class Reading:
                 if rows.has_header:
                     log.info("%s: line %d is taken for a header, and left out.", name, first.place + 1)
         time_is_a_guess = "time" not in places
+        if columns.type is None and "type" not in places:
+            places |= guess_type(places, rows.sample())
         if seeks_times:
             places |= guess_times(places, rows.sample(), columns.time is not None, self.time_format, name)
         table = replace(source.read(rows, places), time_is_a_guess=time_is_a_guess)
         if isinstance(rows, Grid) and not rows.has_header:
             _show_doubtful_start(table, rows.first)
         return table
+
+
+def _joined_types(by_type: dict[Any, pl.DataFrame]) -> pl.DataFrame:
+    """Put the events of several files together, each with its file's type."""
+    timed = [str(name) for name, events in by_type.items() if "time" in events]
+    require(
+        len(timed) in (0, len(by_type)),
+        f"Only the {' and '.join(timed)} events have times, so the types cannot be cut at one moment. Give all a time "
+        "column, or none.",
+    )
+    typed = (of.with_columns(type=pl.lit(str(name).strip().lower(), pl.Categorical)) for name, of in by_type.items())
+    return pl.concat(typed, how="diagonal")
 
 
 def _from_lists(text: str, name: str) -> Table:

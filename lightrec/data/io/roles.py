@@ -8,9 +8,10 @@ from dataclasses import dataclass, fields
 import polars as pl
 
 from lightrec.data.io.types import SPREADSHEET_DAYS, as_days, as_text, share_matching, typed, without_placeholders
+from lightrec.data.types import step_of
 from lightrec.errors import LightrecError, require, suggest, warn
 
-Column = int | str | None
+Column = int | str | None  # False stands for none, whatever the table's names
 
 
 def _usual(nouns: str, others: str) -> tuple[str, ...]:
@@ -19,14 +20,23 @@ def _usual(nouns: str, others: str) -> tuple[str, ...]:
     return (*ids, *bare, *others.split(), *names)
 
 
+_EVENT_NOUNS = ("event", "action", "behavior", "behaviour", "interaction")
+_OUTCOMES = ("clicked", "click", "liked", "like", "purchased", "bought", "converted", "accepted", "recommended")
+
 # In order of preference, as `plain` spells them. A role that is absent here is used only when its column is named.
 USUAL_NAMES = {
     "user": _usual("user customer visitor member client reviewer", "uid"),
     "item": _usual("item product movie article book track song artist game", "iid sku asin isbn stockcode businessid"),
     "time": ("timestamp", "time", "datetime", "date", "eventtime", "createdat", "orderdate", "invoicedate", "ts"),
+    "type": tuple(f"{noun}{end}" for end in ("type", "name", "") for noun in _EVENT_NOUNS),
+    "rating": ("rating", "ratings", "stars", "starrating", "userrating", "bookrating", "reviewrating", "overall"),
+    "amount": ("quantity", "qty", "units", "lineitemquantity", "itemquantity", "orderquantity", "amount"),
+    "outcome": (*(f"{start}{verb}" for start in ("", "is") for verb in _OUTCOMES), "label"),
+    "status": ("orderstatus", "financialstatus", "paymentstatus", "status"),
     "title": ("title", "name", "movietitle", "itemname", "productname", "producttitle", "description"),
 }
 PAIR = ["user", "item"]
+SIGNS = ("rating", "amount", "outcome", "status")  # the roles of columns that may speak against their row
 ID = "\x00id"  # the role of a lookup's ids, under a name that no table has
 ID_ROLES = (*PAIR, "session", ID)
 CLOCK = "clock"  # the role of a time of day, beside a date
@@ -36,6 +46,7 @@ _TIME_WORDS = re.compile(r"date|time|stamp|datum|zeit|fecha|^(at|on|ts|dt|day|wh
 _ORDER_WORDS = {"time", "date", "day", "timestamp", "step", "ts", "dt", "at", "datum"}
 _CLOCK_WORDS = {"time", "clock", "hour", "zeit", "uhrzeit", "hora"}
 _NOT_THE_EVENTS = re.compile(r"birth|dob|sign|regist|join|releas|publish|expir|updat|modif|ship|deliver|export|launch")
+_NOT_OF_EVENTS = re.compile(r"categ|product|item|title|name|desc|tag|genre|brand|depart|channel|source|medium")
 _HEADER_WORDS = {
     *("id", "no", "nr", "num", "number", "name", "code", "key", "source", "target", "buyer", "kunde", "artikel"),
     *USUAL_NAMES["user"],
@@ -56,6 +67,8 @@ def find_column(role: str, header: Sequence[str], asked: Column = None, in_looku
             them, and only the first to be tried.
     """
     usual = USUAL_NAMES.get(role, ())
+    if asked is False:
+        return None
     if in_lookup:  # where `id` is likelier to hold the ids than `movie` or `product_name` is
         keys = sorted([*usual, "id"], key=lambda name: not name.endswith("id"))
         return place_of([asked, *keys] if isinstance(asked, str) else keys, header)
@@ -109,6 +122,11 @@ class Columns:
     time: Column = None
     weight: Column = None
     session: Column = None
+    type: Column = False
+    rating: Column = False
+    amount: Column = False
+    outcome: Column = False
+    status: Column = False
 
     @property
     def by_position(self) -> bool:
@@ -121,11 +139,12 @@ class Columns:
 
     def locate(self, first_row: Sequence[str], others: Iterable[str], source: str) -> dict[str, int]:
         """Return the place of each role that the table has, and of the `others` that a condition reads."""
-        places = {}
+        places: dict[str, int] = {}
         for role, asked in {**vars(self), **{OTHER + name: name for name in others}}.items():
             if (place := find_column(role, first_row, asked)) is not None:
-                places[role] = place
-            elif asked is not None or role in PAIR:
+                if asked is not None or role not in ("type", *SIGNS) or place not in (places["user"], places["item"]):
+                    places[role] = place
+            elif (asked is not None and asked is not False) or role in PAIR:
                 remedy = f"Name the column with --data.{role}_column, or give 0-based positions if there is no header."
                 if role not in ROLES:
                     remedy = "In data.where, put text in 'single quotes' and names in \"double\" ones."
@@ -161,6 +180,22 @@ def is_header(first: Sequence[str], sample: pl.DataFrame, id_columns: Sequence[i
     above_numbers = have_one_stem and all(_all_match(sample.to_series(place), r"^\d+$") for place in id_columns)
     are_names = len(sample) > 1 and all(is_name(first[place]) for place in id_columns)
     return are_names or above_numbers or any(map(stands_out, first, sample))
+
+
+def guess_type(places: dict[str, int], sample: pl.DataFrame) -> dict[str, int]:
+    """Return the place of a column of an unusual name whose values are the usual names of events, if there is one."""
+    taken = [place for role, place in places.items() if role not in SIGNS]
+    for place, column in enumerate(sample):
+        if place in taken or column.dtype != pl.String or _NOT_OF_EVENTS.search(plain(column.name)):
+            continue
+        names = column.drop_nulls()
+        if 0 < names.n_unique() <= 12 and (names.str.len_chars() <= 24).all():
+            steps = names.replace_strict({name: step_of(name) for name in names.unique()}, return_dtype=pl.String)
+            # A status of paid or cancelled is a sign, and only one of viewed or carted is a type.
+            wanted = ["view", "cart"] if plain(column.name) in USUAL_NAMES["status"] else ["view", "cart", "purchase"]
+            if steps.is_in(wanted).any() and steps.count() >= 0.9 * len(names):
+                return {"type": place}
+    return {}
 
 
 def guess_times(

@@ -21,6 +21,7 @@ _LENSKIT = f"{_GITHUB}/lenskit/lkpy/3bd1c175d6dae4e30da906e4f986797f214d1fe8/dat
 _S3REC = f"{_GITHUB}/RUCAIBox/CIKM2020-S3Rec/2a81540ae18615d88ef88227b0c066e5b74781e5/data"
 _SPARK_GUIDE = f"{_GITHUB}/databricks/Spark-The-Definitive-Guide/4ba5601eb9b9aed1d01ab79775e3af228216ff6f/data"
 _CITEULIKE = f"{_GITHUB}/js05212/citeulike-t/4f103c6ea0fe407b23be230837b65517e613c34a"
+_CASCADING_RANK = f"{_GITHUB}/geonwooko/CascadingRank/aa6e21b4a10041c37da18f619598e574f25f8250/data"
 _ATTRIBUTES = "Beauty_item2attributes.json"
 _RETAIL_DAYS = dict(line.split() for line in (files(__package__) / "online-retail.txt").read_text().splitlines())
 
@@ -29,7 +30,7 @@ _RETAIL_DAYS = dict(line.split() for line in (files(__package__) / "online-retai
 class NamedSet:
     """A data set's files, how to read them, and its credit and terms."""
 
-    files: dict[Part, PublicFile | PublicFolder]
+    files: dict[Part, PublicFile | PublicFolder | dict[str, PublicFile]]  # the last by type of event
     credit: str
     format: str = "table"
     columns: dict[str, int] = field(default_factory=dict)  # each role's position, where there is no header
@@ -118,6 +119,18 @@ SETS = {
                 }.items()
             ],
         ),
+    ),
+    "taobao": NamedSet(
+        {
+            "train": {
+                "view": _file(_CASCADING_RANK, "taobao/view.txt", "1e7c9f704b1c776116fe90b778774ade7fb0fd13", 873_954),
+                "cart": _file(_CASCADING_RANK, "taobao/cart.txt", "084541c58e1c75af97b0dafc478b6a9bfb9856d9", 195_476),
+                "buy": _file(_CASCADING_RANK, "taobao/buy.txt", "90746fb46e435683b46e7bff13f81ef660d15a01", 92_180),
+            },
+            "test": _file(_CASCADING_RANK, "taobao/test.txt", "4b8e942a100cc6080f0ceca91498cdde21619594", 15_449),
+        },
+        "From Alibaba's Taobao, and split by Cheng et al. (WWW 2023). For research.",
+        "lists",
     ),
     "online-retail": NamedSet(
         {"train": PublicFolder("online-retail", f"{_SPARK_GUIDE}/retail-data/by-day", 267_615, _RETAIL_DAYS)},

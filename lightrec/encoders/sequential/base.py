@@ -25,16 +25,17 @@ class SequenceEncoder(Encoder):
 
     table: nn.Parameter
 
-    def __init__(self, dim: int = 64, history_length: int = 50, init_std: float = 0.02) -> None:
+    def __init__(self, dim: int = 64, history_length: int = 50, init_std: float = 0.02, types: bool = False) -> None:
         """
         Args:
             dim: The size of each vector.
             history_length: How many of a user's latest events are read. Training cuts a longer history into pieces.
             init_std: The spread of the items' initial normal values.
+            types: Whether to read the events of all types, each with a learnt vector for its type added to its item's.
         """
         super().__init__()
         require(dim > 0 and history_length > 0 and init_std > 0, "dim, history_length and init_std must be above 0.")
-        self.dim, self.history_length, self.init_std = dim, history_length, init_std
+        self.dim, self.history_length, self.init_std, self.types = dim, history_length, init_std, types
 
     @abstractmethod
     def encode(self, vectors: Tensor) -> Tensor:
@@ -52,14 +53,23 @@ class SequenceEncoder(Encoder):
         if not hasattr(self, "table") or len(self.table) != graph.num_items:
             require_memory(4 * graph.num_items * self.dim, f"A table of vectors of dim {self.dim:,}", "Lower dim.")
             self.table = nn.Parameter(self.init_std * torch.randn(graph.num_items, self.dim).to(graph.edges.device))
+        require(not self.types or graph.types, "types needs a log with several types of event, such as views.")
+        if self.types and not hasattr(self, "type_vectors"):
+            self.type_vectors = nn.Parameter(self.table.new_zeros(len(graph.types), self.dim))
+
+    def inputs(self, table: Tensor, items: Tensor, types: Tensor | None) -> Tensor:
+        """Return the vectors (n, dim) of events (n), from the items' `table` (items, dim) and the events' types."""
+        vectors = take(table, items)
+        return vectors + take(self.type_vectors, types.long()) if self.types and types is not None else vectors
 
     def batches(self, source: BatchSource) -> Batches:
-        return source.sequences(self.history_length)
+        return source.sequences(self.history_length, self.types)
 
     def for_batch(self, batch: Batch | SequenceBatch) -> Embeddings:
         assert isinstance(batch, SequenceBatch)
         items = self.item_vectors()
-        states = map_sequences(self.encode, take(items, batch.previous), batch.lengths)
+        states = map_sequences(self.encode, self.inputs(items, batch.previous, batch.types), batch.lengths)
+        states = states if batch.places is None else take(states, batch.places)
         return SequenceEmbeddings(batch.users, states.to(items.dtype), items, self.graph.num_users)
 
     def ranker(self) -> Ranker:
@@ -83,9 +93,12 @@ class SequenceRanker(QueryRanker):
 
     def for_users(self, query: Query) -> Ranker:
         """Return the scorer's ranker for the vectors of the query's users, whose rows are their positions in it."""
-        table, latest = self.items, query.histories.latest(self.encoder.history_length)
+        encoder, table = self.encoder, self.items
+        latest = (query.events if encoder.types else query.histories).latest(encoder.history_length)
         users, has_events = table.new_zeros(len(query), table.shape[1]), latest.lengths > 0
-        states = map_sequences(self.encoder.encode, take(table, latest.items), latest.lengths[has_events])
+        states = map_sequences(
+            encoder.encode, encoder.inputs(table, latest.items, latest.types), latest.lengths[has_events]
+        )
         users[has_events] = states[latest.offsets[1:][has_events] - 1].to(table.dtype)
         return self.scorer.ranker(Embeddings(torch.cat([users, table]), len(users)))
 

@@ -24,6 +24,7 @@ class SASRec(SequenceEncoder):
         history_length: int = 50,
         init_std: float = 0.02,
         smoothing: float = 0.0,
+        types: bool = False,
     ) -> None:
         """
         Args:
@@ -34,8 +35,9 @@ class SASRec(SequenceEncoder):
             history_length: How many of a user's latest events are read. Training cuts a longer history into pieces.
             init_std: The spread of the items' and the positions' initial normal values.
             smoothing: How much an item's vector takes on from items that are near it in histories. It helps rare items.
+            types: Whether to read the events of all types, each with a learnt vector for its type added to its item's.
         """
-        super().__init__(dim, history_length, init_std)
+        super().__init__(dim, history_length, init_std, types)
         require(layers >= 0, f"layers must be 0 or more, not {layers}.")
         require(heads > 0 and dim % heads == 0, f"heads must divide dim, which {heads} and {dim} do not.")
         require(0 <= dropout < 1, f"dropout must be from 0 to below 1, not {dropout}.")

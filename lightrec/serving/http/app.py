@@ -137,10 +137,18 @@ def _lists(live: Live, body: bodies.Recommend, users: list[str]) -> tuple[Lists,
 
 
 def _events(user: str, history: list[Any]) -> pl.DataFrame:
-    events = [event if isinstance(event, bodies.Event) else bodies.Event(item=event, time=None) for event in history]
+    events = [
+        event if isinstance(event, bodies.Event) else bodies.Event(item=event, time=None, type=None)
+        for event in history
+    ]
     times = [None if event.time is None else moment(event.time) for event in events]
-    columns = {"user": [user] * len(events), "item": [str(event.item).strip() for event in events], "time": times}
-    return pl.DataFrame(columns, {"user": pl.String, "item": pl.String, "time": pl.Int64})
+    columns: dict[str, Any] = {
+        "user": [user] * len(events),
+        "item": [str(event.item).strip() for event in events],
+        "time": times,
+    }
+    columns["type"] = [None if event.type is None else str(event.type) for event in events]
+    return pl.DataFrame(columns, {"user": pl.String, "item": pl.String, "time": pl.Int64, "type": pl.String})
 
 
 def _attributes(live: Live, user: str, values: dict[str, Any], tell: Tell) -> Attributes:

@@ -22,6 +22,7 @@ class _Strict(BaseModel):
 class Event(_Strict):
     item: Id
     time: datetime | None = Field(None, description="ISO 8601, or seconds or milliseconds since 1970")
+    type: Text | StrictInt | None = Field(None, description="Such as view or cart. The default is the run's target")
 
 
 # The types that the request's fields name.

@@ -40,7 +40,7 @@ def _from_1(contents: Contents) -> Contents:
 def _from_2(contents: Contents) -> Contents:
     """Move what was fitted out of the data set, what was chosen into `chosen`, and the combiner into a reranker."""
     old = contents["lightrec"]
-    dataset = {"features": {}, "dropped": None, **old["dataset"]}
+    dataset = {"features": {}, "dropped": None, "types": {}, "others": None, **old["dataset"]}
     fallback = {
         "half_life": dataset.pop("trend_half_life", None),
         "attribute_ridge": dataset.pop("attribute_ridge", None),

@@ -7,6 +7,8 @@ from typing import Any
 # A stored config has a class path as it was typed, which may be through a private module that has since moved.
 _MOVED = r"^lightrec\.encoders\.(ease|knn|popular|rp3beta|spectral|blend|closed_form\.\w+)(?=\.\w+$)"
 _OUTERMOST_COMBINER = ("model.encoder.combiner", "model.encoder.init_args.combiner")
+# Up to format 2, every row was a positive event of one kind.
+AS_ROWS_WERE_READ = ("--data.type_column=false", "--data.all_positive=true")
 
 
 def migrated_config(config: dict[str, Any]) -> dict[str, Any]:
@@ -28,7 +30,8 @@ def migrated_config(config: dict[str, Any]) -> dict[str, Any]:
                 new[key] = migrated(inner, f"{whole}.")
         return new
 
-    return migrated(config, "") | outermost
+    is_stored = config.get("format_version") in (1, 2)
+    return migrated(config, "") | outermost | dict(flag[2:].split("=") for flag in AS_ROWS_WERE_READ if is_stored)
 
 
 def migrated_arguments(arguments: Sequence[str]) -> list[str]:

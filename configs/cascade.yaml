@@ -1,0 +1,3 @@
+# Random walks from views through carts to purchases. Validation edges choose the chances of a restart.
+model:
+  encoder: CascadingRank
