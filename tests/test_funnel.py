@@ -81,6 +81,24 @@ def test_a_history_hides_what_was_bought_or_returned_and_not_what_was_viewed(run
         load(run).recommend(history=history((61, "zoom")))
 
 
+def test_a_returned_purchase_no_longer_steers_a_list_and_a_new_one_undoes_a_return(run):
+    lists = load(run).recommend(history=history((21, "view"), (62, "purchase"), (62, "refund")), k=5)
+    assert set(items(lists)) <= set(range(20, 40))
+    assert 1 not in items(load(run).recommend("u0", k=300, include_seen=True))
+    assert 1 in items(
+        load(run).recommend(
+            history=history((1, "purchase"), user="u0").with_columns(time=2 * 10**9), k=300, include_seen=True
+        )
+    )
+
+
+def test_a_run_without_types_refuses_views(lightrec, log):
+    lightrec.fit("--config ease --data.path log.csv")
+    assert len(load("run").recommend(history=history(("i1", "purchase")), k=3)) == 3
+    with pytest.raises(LightrecError, match="no types such as 'view'"):
+        load("run").recommend(history=history(("i1", "view")))
+
+
 def test_as_of_leaves_out_later_views(run):
     assert set(load(run).recommend("browser", as_of="2023-12-01")["source"]) == {"popular"}
 

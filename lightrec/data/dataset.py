@@ -158,6 +158,9 @@ class Dataset:
         if weights is not None and (min_weight := self.layout.get("min_weight")) is not None:
             edges = edges[:, weights >= min_weight]
         is_trained = EntrySet(edges).contains(*events.pairs())
+        if self.types.rejections and (activity := self.activity_before(None)) is not None:
+            returned = self.types.rejected(activity, withdrawn=False)  # perhaps in a later part than it was bought
+            is_trained &= ~EntrySet(torch.stack([returned.users, returned.items])).contains(*events.pairs())
         events = events.relabelled(in_log, "filtered").relabelled(in_log & is_trained, "train")
         others = self.others and self.others.relabelled(self.others.are(*PARTS), "train")
         return replace(self, events=events, others=others)

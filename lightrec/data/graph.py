@@ -1,6 +1,7 @@
 """The bipartite graph of training edges, and the events that made it: all that a plugin learns about the data."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.trends import recency_matrix
 from lightrec.data.types import EventTypes
+from lightrec.data.weights import usual_weight
 from lightrec.errors import require, suggest
 from lightrec.ops import SparseMatrix
 
@@ -87,6 +89,11 @@ class Graph(nn.Module):
             self._activity = self._activity.to(self.edges.device)
         return self.histories if self._activity is None else self._activity
 
+    @cached_property
+    def usual_weight(self) -> float:
+        """The median of the edges' weights, which an event without a weight is taken to have."""
+        return float(usual_weight(self.histories, self.num_items) or 1)
+
     def of_type(self, *names: str) -> "Graph":
         """Return the graph of the training events of these types, with the same users and items."""
         for name in names:
@@ -106,12 +113,13 @@ class Graph(nn.Module):
         )
 
     def typed_adjacency(self, weights: Mapping[str, float] | None = None) -> SparseMatrix:
-        """Return the weighted mean of the types' own `normalized_adjacency`. By default all but negative ones count."""
+        """Return the weighted sum of the types' own `normalized_adjacency`, by default the mean of all but negatives."""
         require(self.types.auxiliary, "A typed graph needs a log with several types of event, such as views.")
-        weights = weights or dict.fromkeys((*self.types.auxiliary, *self.types.targets), 1.0)
+        names = (*self.types.auxiliary, *self.types.targets)
+        weights = weights or dict.fromkeys(names, 1 / len(names))
         require(min(weights.values()) >= 0 < sum(weights.values()), "The types' weights must be 0 or more, not all 0.")
         matrices = {name: self.of_type(str(name).lower()).normalized_matrix() for name in weights}
-        values = torch.cat([of.values * weights[name] / sum(weights.values()) for name, of in matrices.items()])
+        values = torch.cat([of.values * weights[name] for name, of in matrices.items()])
         users, items = torch.cat([of.entries() for of in matrices.values()], dim=1)
         return SparseMatrix.from_repeats(users, items, self.matrix.shape, values).bipartite()
 

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from lightrec.ops.membership import EntrySet
 from lightrec.ops.precision import has_float64
 from lightrec.ops.sparse import SparseMatrix, row_entries
 
@@ -110,6 +111,12 @@ class Histories:
         """The same users, with the events that `kept` (events) marks."""
         places = kept.nonzero()[:, 0]
         return self._map(torch.searchsorted(places, self.offsets), lambda column: column.index_select(0, places))
+
+    def without(self, others: Histories) -> Histories:
+        """Return the same users without their events on the items that they have in `others`."""
+        if not len(others.items):
+            return self
+        return self.filter(~EntrySet(torch.stack([others.users, others.items])).contains(self.users, self.items))
 
     def merged(self, later: Histories) -> Histories:
         """Both sets of events of the same users. Times, weights and types stay if both have them."""

@@ -15,10 +15,11 @@ from lightrec.data.events import HELD_OUT, LABELS, PARTS, Events
 from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.features.side import Features
 from lightrec.data.filters import Filters
-from lightrec.data.funnel import Funnel, cut_by_user, others_split_off
+from lightrec.data.funnel import UNTYPED, Funnel
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.events import PAIR, Frames, count_pairs, merge_repeats
+from lightrec.data.other_events import cut_by_user, others_split_off
 from lightrec.data.splits import Splitting
 from lightrec.data.types import EventTypes
 from lightrec.errors import counted, require, warn
@@ -70,13 +71,17 @@ def prepare(
     given.clear()
     del sources, edges, core
     rows = {role: ids[role].rows(names[role]) for role in PAIR}
-    numbered, dropped = _numbered(events, rows, len(ids["user"])), _dropped(events, rows, names["user"])
-    del events
+    barred = events
+    if others is not None:
+        turned_down = others.filter(pl.col("type").is_in([types.index(name) for name in types.rejections]))
+        barred = pl.concat([events, turned_down], how="diagonal_relaxed")
+    numbered, dropped = _numbered(events, rows, len(ids["user"])), _dropped(barred, rows, names["user"])
+    del events, barred
     has_times = numbered.histories.times is not None
     require(has_times or half_life is None, "data.half_life needs times. Name them with --data.time_column.")
-    layout = {**layout, "min_weight": filters.min_weight, "split": splitting.method(has_times)} | (
-        {} if types else {"type_column": False}
-    )
+    layout = {**layout, "min_weight": filters.min_weight, "split": splitting.method(has_times)}
+    if layout["type_column"] and (not types or UNTYPED in types):  # its values were no types, or all the same
+        layout["type_column"] = False
     users, items = (ids[role] for role in PAIR)
     dataset = Dataset(
         users, items, numbered, test_is_given, layout, repeats=repeats, half_life=half_life, dropped=dropped

@@ -1,14 +1,14 @@
 """The types of a log's events, such as views and purchases, and the role of each."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, Self
 
 import torch
 from torch import Tensor
 
 from lightrec.data.histories import Histories
-from lightrec.errors import LightrecError, suggest
+from lightrec.errors import require, suggest
 
 Role = Literal["target", "auxiliary", "negative", "ignored"]
 
@@ -20,10 +20,12 @@ _WORDS = {
     "like": r"fav(ou?rite[ds]?|s)?|(addto)?wish(list)?|like[ds]?|collect|saved?|bookmark(ed)?|shared?|star"
     r"|rated?|review",
     "cart": r"(add(ed)?(to)?)?(cart|basket|bag)s?|atc",
-    "checkout": r"(begin|initiate)?checkout|payment_info|shipping_info",
-    "purchase": r"buy|bought|purchase[ds]?|order(s|ed)?|transactions?|paid|sale|conversion|book(ed|ing)",
-    "withdrawn": r"remove[ds]?(fromcart)?|un(fav\w*|like[ds]?)|skip(ped)?|declined|cancell?ed_order",
-    "rejected": r"refund(s|ed)?|return(s|ed)?|dislike[ds]?|cancel(l?ed|lation)?|thumbs_?down|not_?interested"
+    "checkout": r"(begin|initiate)?checkout(?!_complete)|add_to_order|payment_info|shipping_info",
+    "purchase": r"buy|bought|purchase[ds]?|order(s|ed|completed?|placed)?|checkout_?completed?|transactions?|paid|sale"
+    r"|conversion|book(ed|ing)",
+    "withdrawn": r"remove[ds]?(from\w+)?|un(fav\w*|like[ds]?)|skip(ped)?|declined|cancell?ed_order"
+    r"|fail(ed|ure)?|rejected|not?_(?!interest)\w+",
+    "rejected": r"refund(s|ed)?|return(s|ed)?(?!_visit)|dislike[ds]?|cancel(l?ed|lation)?|thumbs_?down|not_?interested"
     r"|low_rating",
 }
 STEPS = tuple(_WORDS)
@@ -53,8 +55,11 @@ class EventTypes(tuple[str, ...]):
         negative: The types that speak against an item, such as returns.
     """
 
-    def __init__(self, roles: Mapping[str, Role] | Iterable[tuple[str, Role]] = ()) -> None:
-        self.roles = dict(roles)
+    def __new__(cls, roles: Mapping[str, Role] | None = None) -> Self:
+        return super().__new__(cls, roles or ())
+
+    def __init__(self, roles: Mapping[str, Role] | None = None) -> None:
+        self.roles = dict(roles or {})
         self.targets, self.auxiliary, self.negative = (
             tuple(name for name in self if self.roles[name] == role) for role in ("target", "auxiliary", "negative")
         )
@@ -63,6 +68,11 @@ class EventTypes(tuple[str, ...]):
     def rejections(self) -> tuple[str, ...]:
         """The negative types that also undo a target event, as a return does and a removal from the cart does not."""
         return tuple(name for name in self.negative if step_of(name) not in ("shown", "withdrawn"))
+
+    @property
+    def withdrawals(self) -> tuple[str, ...]:
+        """The negative types that hide an item until the user next shows an interest in it."""
+        return tuple(name for name in self.negative if step_of(name) == "withdrawn")
 
     def marks(self, events: Histories, *names: str) -> Tensor:
         """Mark the events that have one of these types: (events). Events without types are of the first target."""
@@ -74,19 +84,33 @@ class EventTypes(tuple[str, ...]):
         """Return the same users with their events of these types."""
         return events.filter(self.marks(events, *names))
 
-    def place_of(self, name: str | None) -> int:
-        """Return the place of a later event's type, which may be another usual name for its step. None is a target."""
-        name = self.targets[0] if name is None else name.strip().lower()
-        step = step_of(name)
-        alike = [of for of in self if step and step_of(of) == step] or (self.negative if step in NEGATIVE_STEPS else ())
-        if name not in self and not alike:
-            raise LightrecError(f"The run knows no event type {name[:80]!r}. {suggest(name, self)}")
-        return self.index(name if name in self else alike[0])
+    def role_of(self, name: str | None) -> tuple[int | None, Role]:
+        """Return the place, if any, and the role of a later event's type. An event without a type is a target."""
+        if name is None:
+            return self.index(self.targets[0]) if self else None, "target"
+        step = step_of(name := name.strip().lower())
+        if alike := [name] if name in self else [of for of in self if step and step_of(of) == step]:
+            return self.index(alike[0]), self.roles[alike[0]]
+        if step in NEGATIVE_STEPS:
+            return None, "ignored" if step == "shown" else "negative"
+        if step == "purchase" or not (step or self.auxiliary):
+            return self.role_of(None)
+        require(step, f"The run knows no event type {name[:80]!r}. {suggest(name, self)}")
+        require(
+            self.auxiliary,
+            f"The log had no types such as {name[:80]!r}, so that event would count as had. Leave out such events, or "
+            "their types.",
+        )
+        return self.role_of(self.auxiliary[0 if step == "view" else -1])
 
-    def rejected(self, activity: Histories) -> Histories:
-        """Return the items that each user has turned down and not come back to, from their events of all types."""
+    def rejected(self, activity: Histories, withdrawn: bool = True) -> Histories:
+        """Return the items that each user has turned down and not come back to, from their events of all types.
+
+        An item that was only shown is not among them, since every click follows an impression.
+        """
+        negative = (*self.rejections, *(self.withdrawals if withdrawn else ()))
         size = int(activity.items.max()) + 1 if len(activity.items) else 1
-        is_negative, keys = self.marks(activity, *self.negative), activity.users * size + activity.items
+        is_negative, keys = self.marks(activity, *negative), activity.users * size + activity.items
         kept = torch.isin(keys, keys[is_negative])
         events, (pairs, owners) = activity.filter(kept), keys[kept].unique(return_inverse=True)
         # Of equal times, or without times, the later step of the funnel counts as the later event.
@@ -97,5 +121,5 @@ class EventTypes(tuple[str, ...]):
             return torch.full_like(pairs, never).scatter_reduce_(0, owners[marked], order[marked], "amax")
 
         is_rejected = latest(*self.rejections) > latest(*self.targets)  # which a later view does not undo
-        pairs = pairs[is_rejected | (latest(*self.negative) > latest(*self.targets, *self.auxiliary))]
+        pairs = pairs[is_rejected | (latest(*negative) > latest(*self.targets, *self.auxiliary))]
         return Histories.of_events(len(activity), pairs // size, pairs % size)

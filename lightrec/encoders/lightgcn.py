@@ -35,7 +35,7 @@ class LightGCN(TableEncoder):
             float16: Propagate in half precision while training, which is faster. Ranking stays in float32.
             neighbours: Train on a sample of the graph, drawn each epoch, in which each node reads at most so many
                 neighbours. Ranking uses the whole graph. Null trains on the whole graph too.
-            types: Propagate over the graphs of all types of event alike, or by these weights: {view: 1, buy: 2}.
+            types: Propagate over the mean of the types' graphs, or their sum by weights such as {view: 6, cart: 3}.
         """
         super().__init__(dim, init_std)
         require(layers >= 0, f"layers must be 0 or more, not {layers}.")

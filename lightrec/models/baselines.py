@@ -66,7 +66,7 @@ class BuyAgain(_Baseline):
         half_life, trend_half_life = self.setting("half_life"), self.setting("trend_half_life")
 
         def scores(query: Query) -> Tensor:
-            counts, histories = trend(query.known, query.graph.num_items, trend_half_life), query.histories
+            counts, histories = trend(query.known, query.graph.num_items, trend_half_life), query.had
             below_zero = (counts / counts.max() - 2).repeat(len(query), 1)
             own = (histories.users, histories.items)
             below_zero[own] = 0

@@ -1,9 +1,10 @@
 """Models of a log with several types of event."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lightrec.data.graph import Graph
 from lightrec.errors import require
@@ -35,7 +36,7 @@ class CascadingRank(Tuned):
 
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
-        self.walks = walks_by_step(graph)
+        self.walks: Any = nn.ModuleList(walks_by_step(graph))
 
     def candidates(self) -> dict[str, Sequence[float]]:
         return {"alpha": [0.0, 0.1, 0.5], "beta": [0.9, 0.6, 0.3]}

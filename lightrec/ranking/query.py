@@ -89,8 +89,9 @@ class Query:
         """Return the query for new users who have each just had one of these items (m)."""
         known, offsets = graph.histories, torch.arange(len(items) + 1, device=items.device)
         times = None if known.end is None else torch.full_like(items, known.end)
-        weights = None if known.weights is None else known.weights.new_ones(len(items))
-        types = torch.full_like(items, graph.types.place_of(None), dtype=torch.uint8) if graph.types else None
+        weights = None if known.weights is None else known.weights.new_full(items.shape, graph.usual_weight)
+        place, _ = graph.types.role_of(None)
+        types = None if place is None else torch.full_like(items, place, dtype=torch.uint8)
         histories = Histories(offsets, items, times, weights, types)
         return cls(graph, torch.full_like(items, -1), histories, known, known.end)
 
@@ -117,7 +118,7 @@ class Query:
         is_empty = had.lengths == 0
         stand_ins = activity.filter(is_empty[activity.users] & types.marks(activity, *types.auxiliary))
         if had.weights is not None:
-            stand_ins = replace(stand_ins, weights=had.weights.new_ones(len(stand_ins.items)))
+            stand_ins = replace(stand_ins, weights=had.weights.new_full(stand_ins.items.shape, self.graph.usual_weight))
         histories = had.merged(stand_ins) if len(stand_ins.items) else had
         time = self.time if activity.end is None else max(self.time or activity.end, activity.end)
         return replace(self, users=self.users.where(~is_empty, -1), histories=histories, time=time, activity=activity)

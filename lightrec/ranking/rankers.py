@@ -25,6 +25,7 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
     """A fitted model, frozen, that scores the whole catalogue. Write `scores`, or `answer` to use order and time."""
 
     fallback = Fallback()  # ranks for the users without a history
+    _everyone: Query | None = None
 
     def answer(self, query: Query) -> Tensor:
         """Score every item for the query's m users, none of whose histories is empty.
@@ -49,9 +50,9 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
 
     def pool_scores(self, users: Tensor, items: Tensor, graph: Graph) -> Tensor:
         """Score each user's (m) own candidates (m, n): (m, n)."""
-        if getattr(vars(self).get("_everyone"), "graph", None) is not graph:  # this runs in every step
-            vars(self)["_everyone"] = Query.of_graph(graph)
-        size, everyone = chunk_size(graph), vars(self)["_everyone"]
+        if self._everyone is None or self._everyone.graph is not graph:  # this runs in every step
+            self._everyone = Query.of_graph(graph)
+        size, everyone = chunk_size(graph), self._everyone
         chunks = zip(users.split(size), items.split(size), strict=True)
         return torch.cat([self.answer(everyone[rows]).gather(1, pool) for rows, pool in chunks])
 

@@ -1,7 +1,6 @@
 """Steps of a random walk over the graph of one type of event."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from torch import Tensor, nn
 
@@ -31,6 +30,6 @@ class Walk(nn.Module):
         return (items * self.scales).mul_(items.sum(0).clamp(min=1).rsqrt())
 
 
-def walks_by_step(graph: Graph) -> Any:
-    """Return a `ModuleList` with a walk for each auxiliary type in the funnel's order, and then for the targets."""
-    return nn.ModuleList(Walk(graph, names) for names in (*zip(graph.types.auxiliary), graph.types.targets))
+def walks_by_step(graph: Graph) -> list[Walk]:
+    """Return a walk for each auxiliary type in the funnel's order, and then for the targets."""
+    return [Walk(graph, names) for names in (*zip(graph.types.auxiliary), graph.types.targets)]

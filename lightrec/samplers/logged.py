@@ -2,8 +2,6 @@ import torch
 
 from lightrec.data.graph import Graph
 from lightrec.errors import require
-from lightrec.ops.membership import EntrySet
-from lightrec.ops.sparse import SparseMatrix
 from lightrec.samplers.uniform import Uniform
 from lightrec.step import Negatives, Request
 
@@ -24,9 +22,9 @@ class Logged(Uniform):
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
         require(graph.types.negative, "Logged draws a log's negative events, and this one has none. Use Uniform.")
-        rejected = graph.types.rejected(graph.activity)
-        kept = ~EntrySet(graph.edges).contains(rejected.users, rejected.items)
-        self.logged = SparseMatrix.from_entries(rejected.users[kept], rejected.items[kept], graph.matrix.shape)
+        types, activity = graph.types, graph.activity
+        untouched = types.of(activity, *types.negative).without(types.of(activity, *types.auxiliary))
+        self.logged = untouched.merged(types.rejected(activity)).without(graph.histories).matrix(graph.num_items)
 
     def forward(self, request: Request) -> Negatives:
         items, users = super().forward(request).items_by_row(len(request.users)), request.users[:, None]

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
-from lightrec.data.funnel import with_roles
 from lightrec.data.ids import Ids
 from lightrec.data.io.history import read_history
 from lightrec.data.io.roles import PAIR
@@ -18,6 +17,7 @@ from lightrec.metrics.evaluation import USER_MEANS
 from lightrec.ops.membership import EntrySet
 from lightrec.ranking import Ranker
 from lightrec.serving.catalog import Catalog
+from lightrec.serving.event_roles import with_roles
 from lightrec.serving.predictor import Predictor
 from lightrec.serving.queries import reaches_min_weight
 from lightrec.serving.request import ListRequest

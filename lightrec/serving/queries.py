@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
-from lightrec.data.funnel import with_roles
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.roles import PAIR
 from lightrec.errors import require
 from lightrec.ranking import Query
 from lightrec.ranking.query import usable
+from lightrec.serving.event_roles import with_roles
 from lightrec.serving.inputs import Attributes
 from lightrec.serving.lookup import Lookup, distinct
 from lightrec.serving.request import ListRequest
@@ -40,6 +40,8 @@ def query_for(request: ListRequest, everyone: Query, visitor: str, lookup: Looku
         query = _with_attributes(query, ids, of)
     if rules := rules_of(request, lookup):
         query = query.constrained(**rules)
+    if request.include_seen and dataset.types.negative:
+        query = query.constrained(hidden=dataset.types.rejected(query.events))
     if request.exclude_pairs is not None:
         query = _with_pairs_hidden(query, ids, request.exclude_pairs, lookup)
     return ids, query
@@ -73,7 +75,7 @@ def _with_history(
     users = Ids(ids).rows(events["user"])
     events, users = events.filter((users >= 0).numpy()), users[users >= 0]
     items, logged = lookup.items(events["item"], "in the history went unused"), dataset.logged_histories
-    # An event without a time is as recent as any before it, and one without a weight counts once.
+    # An event without a time is as recent as any before it, and one without a weight has the usual one.
     times, now = None, query.time if as_of is None else query.time and as_of
     if logged.end is not None and now is not None:
         given = pl.col("time") if "time" in events else pl.lit(None, pl.Int64)
@@ -81,7 +83,7 @@ def _with_history(
         latest = pl.col("time").cum_max().forward_fill().over("user").clip(lower_bound=now)
         times = _column(events.select(pl.col("time").fill_null(latest)), "time", now, pl.Int64)
         now = max([now, *times.sort().values[-1:].tolist()])
-    weights = None if logged.weights is None else _column(events, "weight", 1, pl.Float64)
+    weights = None if logged.weights is None else _column(events, "weight", dataset.graph.usual_weight, pl.Float64)
     places = _column(events, "type", 0, pl.UInt8) if types else None
 
     def new(kept: Tensor) -> Histories:
@@ -96,20 +98,29 @@ def _with_history(
     earlier = logged[rows.where(has_news, -1)].merged(query.known[rows.where(~has_news, -1)])
     everything = earlier.merged(new(is_known & is_liked))
     lookup.note(events["item"], items >= len(dataset.items), "new item", "in the history went unused")
-    is_hidden = (items >= 0) & (is_target | ~has_type) & ~(is_liked & dataset.repeats)
+    undone, constraints = new((items >= 0) & ~is_target & ~has_type), query.constraints
+    hidden = undone.merged(new((items >= 0) & is_target & ~(is_liked & dataset.repeats)))
+    if query.activity is not None and types.negative:  # new events may turn an item down, or bring it back
+        activity, before = query.activity.merged(new((items >= 0) & has_type)), constraints.hidden
+        undone, hidden = (
+            undone.merged(types.rejected(activity, withdrawn=False)),
+            hidden.merged(types.rejected(activity)),
+        )
+        hidden = hidden if dataset.repeats else hidden.merged(logged[rows])
+        constraints = constraints.replace(hidden=before and before.without(types.rejected(query.activity)))
+    everything = everything.without(undone)
     query = replace(
         query,
         users=query.users.where(~has_news, -1),
         histories=usable(everything, dataset.graph),
         with_untrained=None if query.with_untrained is None else everything,
-        constraints=query.constraints.hiding(new(is_hidden)),
+        constraints=constraints.hiding(hidden),
         time=now,
     )
     if query.activity is None:
         return query
-    rejected = types.rejected(query.activity.merged(new((items >= 0) & has_type)))
-    query = query.with_activity(query.activity.merged(new(is_known & has_type & (is_liked | ~is_target))))
-    return replace(query, constraints=query.constraints.hiding(rejected))
+    activity = query.activity.merged(new(is_known & has_type & (is_liked | ~is_target)))
+    return query.with_activity(activity)
 
 
 def _at_time(query: Query, time: int) -> Query:
@@ -149,7 +160,7 @@ def _with_attributes(query: Query, ids: pl.Series, table: Attributes) -> Query:
     return replace(query, attributes=both.take_rows((torch.arange(len(ids)) + len(ids) * (places >= 0)).to(device)))
 
 
-def _column(events: pl.DataFrame, name: str, default: int, dtype: type[pl.DataType]) -> Tensor:
+def _column(events: pl.DataFrame, name: str, default: float, dtype: type[pl.DataType]) -> Tensor:
     if name not in events:
         return torch.tensor(pl.repeat(default, len(events), dtype=dtype, eager=True).to_numpy())
     return torch.tensor(events[name].fill_null(default).to_numpy())

@@ -21,7 +21,7 @@ class OwnRecord(DecayedSignal):
     def forward(self, query: Query, candidates: Tensor) -> Tensor:
         if not query.graph.repeats:
             return candidates.new_empty(*candidates.shape, 0)
-        histories, size = query.histories, query.graph.num_items
+        histories, size = query.had, query.graph.num_items
         places = histories.users * size + histories.items
 
         def by_candidate(values: Tensor, reduce: str) -> Tensor:
@@ -32,5 +32,5 @@ class OwnRecord(DecayedSignal):
         steps = histories.steps_back.float()
         days = steps if histories.times is None or query.time is None else (query.time - histories.times) / DAY
         recencies = [by_candidate(1 / (gaps.clamp(min=0) + 2).log(), "amax") for gaps in (steps, days)]
-        variety = (query.matrix.row_lengths() / histories.lengths)[:, None].expand_as(candidates)
+        variety = (histories.matrix(size).row_lengths() / histories.lengths.clamp(min=1))[:, None].expand_as(candidates)
         return torch.stack([*counts, *recencies, variety], dim=2)

@@ -1,7 +1,9 @@
 """Signals from the types of events. On a log without types, they give no value."""
 
+from typing import Any
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lightrec.data.graph import Graph
 from lightrec.data.trends import DAY
@@ -54,7 +56,7 @@ class Walks(Signal):
 
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
-        self.walks = walks_by_step(graph) if graph.types else ()
+        self.walks: Any = nn.ModuleList(walks_by_step(graph) if graph.types else ())
 
     def forward(self, query: Query, candidates: Tensor) -> Tensor:
         columns = []

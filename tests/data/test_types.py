@@ -28,11 +28,11 @@ def edges(dataset, part="train"):
 @pytest.mark.parametrize(
     ("step", "names"),
     [
-        ("view", "view pv Click page_view view_item PRODUCT_VIEWED viewItem view_cart"),
+        ("view", "view pv Click page_view view_item PRODUCT_VIEWED viewItem view_cart return_visit"),
         ("like", "fav favorite wishlist add_to_wishlist"),
         ("cart", "cart addtocart add_to_cart AddToCart"),
-        ("purchase", "buy purchase order transaction order_completed"),
-        ("withdrawn", "remove_from_cart removeFromCart"),
+        ("purchase", "buy purchase order transaction order_completed orderCompleted checkout_completed"),
+        ("withdrawn", "remove_from_cart removeFromWishlist order_failed not_purchased"),
         ("rejected", "refund return dislike order_refunded"),
         (None, "1 search preview"),
     ],
@@ -41,7 +41,7 @@ def test_usual_names_have_their_steps(step, names):
     assert {name: step_of(name) for name in names.split()} == dict.fromkeys(names.split(), step)
 
 
-@pytest.mark.parametrize("column", ["event", "Event_Type", "behavior_type", "what", "status"])
+@pytest.mark.parametrize("column", ["event", "Event_Type", "behavior_type", "what", "status", "product_action"])
 def test_only_the_last_step_makes_edges(column):
     dataset = read(f"user,item,{column} a,x,View a,x,BUY a,y,view b,y,cart b,z,buy c,z,view")
     assert dataset.types.roles == {"view": "auxiliary", "cart": "auxiliary", "buy": "target"}
@@ -133,3 +133,56 @@ def test_types_survive_the_order_of_the_rows():
     forward, backward = (read(" ".join(["user,item,event", *of])).graph for of in (rows, rows[::-1]))
     assert forward.types == backward.types
     assert all(torch.equal(forward.of_type(name).edges, backward.of_type(name).edges) for name in forward.types)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "user,item,promo a,x,sale a,y, b,y, b,z, c,x,",
+        "user,item,event a,x,summer_sale a,y, b,y, b,z, c,x,",
+        "user,item,placed_from a,x,cart a,y,detail b,y,detail b,z,cart c,x,detail",
+        "user,item,category a,x,bags a,y,sale b,y,sale b,z,bags c,x,bags",
+    ],
+)
+def test_other_columns_are_not_taken_for_types(text):
+    assert len(edges(read(text))) == 5
+
+
+def test_many_rows_without_a_type_are_refused_unless_the_others_are_returns():
+    with pytest.raises(LightrecError, match=r"\(empty\) \(2\)"):
+        read("user,item,event a,x,view a,y,buy b,y, b,z,")
+    assert edges(read("user,item,event a,x, a,y,return b,y,")) == ["ax", "by"]
+
+
+def test_naming_a_negative_type_keeps_the_usual_ones():
+    types = read("user,item,event a,x,purchase a,y,hide b,y,return b,z,purchase", negative_types=["hide"]).types
+    assert types.targets == ("purchase",) and set(types.negative) == {"hide", "return"}
+
+
+def test_an_impression_hides_nothing():
+    dataset = read("user,item,event a,x,impression a,y,impression a,x,click b,y,click")
+    assert pairs(dataset, dataset.hidden_for(None)) == edges(dataset) == ["ax", "by"]
+
+
+def test_a_return_of_part_of_a_purchase_leaves_it_standing():
+    dataset = read("user,item,qty,time a,x,12,1 a,x,-1,2 a,y,2,1 a,y,-2,2 b,y,1,3", repeats=True)
+    assert edges(dataset) == ["ax", "by"] and pairs(dataset, dataset.hidden_for(None)) == ["ay"]
+
+
+def test_a_refit_leaves_out_what_was_returned_in_a_later_part():
+    text = "user,item,event,date a,x,buy,2024-01-01 a,y,buy,2024-01-01 a,x,refund,2024-03-01 b,y,buy,2024-03-01"
+    dataset = read(text, split="date", test_from="2024-02-01")
+    assert edges(dataset) == ["ax", "ay"] and edges(dataset.whole()) == ["ay", "by"]
+
+
+def test_views_need_no_weight():
+    dataset = read("user,item,event,qty a,x,view, a,x,buy,3 b,y,buy,2", weight_column="qty")
+    Path("v.csv").write_text("user,item\na,x\n")
+    Path("p.csv").write_text("user,item,qty\na,x,3\nb,y,2\n")
+    by_file = InteractionData({"view": "v.csv", "buy": "p.csv"}, weight_column="qty", split="none").dataset
+    assert dataset.weights["train"].tolist() == [3, 2] and by_file.matches(dataset)
+
+
+def test_a_user_whom_a_filter_drops_still_has_their_dislikes_hidden():
+    dataset = read("user,item,rating a,x,5 a,y,5 b,x,5 b,y,1", min_user_edges=2)
+    assert sorted(dataset.items.at(dataset.dropped[1].items)) == ["x", "y"]

@@ -14,6 +14,7 @@ from lightrec.data.io.conditions import columns_in, meets
 from lightrec.data.io.open import Table
 from lightrec.data.io.roles import CLOCK, OTHER, PAIR
 from lightrec.data.io.types import SPREADSHEET_DAYS, as_days, as_text, share_matching, typed, without_placeholders
+from lightrec.data.types import step_of
 from lightrec.errors import LightrecError, counted, require, warn
 
 log = logging.getLogger(__name__)
@@ -63,10 +64,22 @@ def with_times(table: Table, time_format: str | None, allows_blanks: bool = Fals
     return table.with_column("time", times.cast(pl.Datetime("us")))
 
 
+def needs_no_weight(type_: str) -> bool:
+    """Say whether a type's name plainly stands for something other than a purchase."""
+    return step_of(type_) not in ("purchase", None)
+
+
 def with_weights(table: Table, is_optional: bool = False) -> Table:
     """Read the table's weights, if it has any. Optional ones that cannot be read are left out, with a warning."""
     if "weight" not in table.cells:
         return table
+    if "type" in table.cells:  # a view needs no quantity
+        names, weights = as_text(table.cells["type"]), table.cells["weight"]
+        is_weightless = names.is_in([name for name in names.drop_nulls().unique() if needs_no_weight(name)])
+        one = pl.lit(1).cast(weights.dtype)
+        table = table.with_column(
+            "weight", pl.select(pl.when(is_weightless & weights.is_null()).then(one).otherwise(weights)).to_series()
+        )
     try:
         return table.with_column("weight", typed(_filled(table.cells["weight"], table), "weight", fault=table.fault))
     except LightrecError as error:

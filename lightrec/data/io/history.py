@@ -21,7 +21,7 @@ def read_history(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
     (table, where), time_format = _table(source, layout), layout.get("time_format")
     table = complete_rows(table.without("time") if layout.get("time_column") is None else table, where, time_format)
     table = with_weights(with_times(table, time_format, is_optional=True), is_optional=layout["min_weight"] is None)
-    table = with_signs(table, layout.get("least_rating"))
+    table = with_signs(table, layout.get("bad_ratings"))
     return events_of(table)[0].cast({pl.Categorical: pl.String})
 
 

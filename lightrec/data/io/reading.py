@@ -13,10 +13,18 @@ import polars as pl
 from lightrec.data.events import Part
 from lightrec.data.io.conditions import columns_in
 from lightrec.data.io.dialect import Grid, Line, first_lines
-from lightrec.data.io.events import Frames, complete_rows, events_of, warn_of_two_spellings, with_times, with_weights
+from lightrec.data.io.events import (
+    Frames,
+    complete_rows,
+    events_of,
+    needs_no_weight,
+    warn_of_two_spellings,
+    with_times,
+    with_weights,
+)
 from lightrec.data.io.open import Frame, Source, Table, name_of, open_tables, reading, require_room_for_rows
-from lightrec.data.io.roles import PAIR, SIGNS, Columns, guess_times, guess_type, is_header, place_of
-from lightrec.data.io.signs import least_good_rating, with_signs
+from lightrec.data.io.roles import PAIR, SIGNS, Columns, MissingColumn, guess_times, guess_type, is_header, place_of
+from lightrec.data.io.signs import bad_ratings, with_signs
 from lightrec.data.io.types import as_text
 from lightrec.data.named import sets
 from lightrec.data.named.demo import demo_log
@@ -51,8 +59,7 @@ class Reading:
         for part, source in sources.items():
             if isinstance(source, Mapping):
                 require(source, "data.path names no file.")
-                untyped = replace(self, columns=replace(self.columns, type=False))
-                by_type = {name: untyped._events(of, layout, check_edges) for name, of in source.items()}
+                by_type = {name: self._of_type(str(name), of, layout, check_edges) for name, of in source.items()}
                 parts[part], layout["type_column"] = _joined_types(by_type), None
             elif source is not None:
                 parts[part] = self._events(source, layout, check_edges)
@@ -84,6 +91,21 @@ class Reading:
         as_published = replace(self, format=known.format, columns=Columns(**known.columns | asked))
         return as_published.read(sources, check_edges if self.where is None and not asked else None)
 
+    def _of_type(self, name: str, source: Any, layout: dict[str, Any], check: Any) -> pl.DataFrame:
+        """Read a source whose events all have this type. One of views may lack the weights."""
+        columns = replace(self.columns, type=False, outcome=False)
+        try:
+            return replace(self, columns=columns)._events(source, layout, check)
+        except MissingColumn:
+            if columns.weight is None or not needs_no_weight(name):
+                raise
+            layout.setdefault("weight_column", columns.weight)
+            return (
+                replace(self, columns=replace(columns, weight=None))
+                ._events(source, layout, check)
+                .with_columns(weight=1.0)
+            )
+
     def _events(self, source: Any, layout: dict[str, Any], check: Callable[[Any, int], None] | None) -> pl.DataFrame:
         """Read one source's events. The first source that is read fills in the layout."""
         table = self.table(open_tables(source, self.encoding), name_of(source))
@@ -93,9 +115,9 @@ class Reading:
             is_weight = table.names.get(role) == table.names.get("weight") and (role != "rating" or self.cuts_weights)
             if is_weight or place_of(columns_in(self.where), [table.names.get(role, "")]) is not None:
                 table = table.without(role)
-        if layout.get("least_rating") is None:
-            layout["least_rating"] = least_good_rating(table)
-        events, edges = events_of(table := with_signs(with_weights(table), layout["least_rating"]))
+        if layout.get("bad_ratings") is None:
+            layout["bad_ratings"] = bad_ratings(table)
+        events, edges = events_of(table := with_signs(with_weights(table), layout["bad_ratings"]))
         if check:
             check(source, edges)
         for role, asked in vars(self.columns).items():
@@ -150,7 +172,7 @@ def _joined_types(by_type: dict[Any, pl.DataFrame]) -> pl.DataFrame:
         "column, or none.",
     )
     typed = (of.with_columns(type=pl.lit(str(name).strip().lower(), pl.Categorical)) for name, of in by_type.items())
-    return pl.concat(typed, how="diagonal")
+    return pl.concat(typed, how="diagonal_relaxed")
 
 
 def _from_lists(text: str, name: str) -> Table:
@@ -196,4 +218,6 @@ def _joined(tables: list[Table], name: str) -> Table:
         require(is_alike, f"Only one of {first.source} and {table.source} has a time column.")
         texts = [as_text(column) for column in table.cells if column.name in mixed]
         frames.append(table.cells.with_columns(*texts, file=pl.lit(table.source, files)))
-    return replace(first, source=f"{name} ({counted(len(tables), 'file')})", cells=pl.concat(frames, how="diagonal"))
+    return replace(
+        first, source=f"{name} ({counted(len(tables), 'file')})", cells=pl.concat(frames, how="diagonal_relaxed")
+    )

@@ -20,8 +20,8 @@ def _usual(nouns: str, others: str) -> tuple[str, ...]:
     return (*ids, *bare, *others.split(), *names)
 
 
-_EVENT_NOUNS = ("event", "action", "behavior", "behaviour", "interaction")
-_OUTCOMES = ("clicked", "click", "liked", "like", "purchased", "bought", "converted", "accepted", "recommended")
+_EVENT_NOUNS = ("event", "action", "behavior", "behaviour", "interaction", "activity")
+_OUTCOMES = ("purchased", "bought", "converted", "accepted", "liked", "like", "clicked", "click")
 
 # In order of preference, as `plain` spells them. A role that is absent here is used only when its column is named.
 USUAL_NAMES = {
@@ -142,7 +142,8 @@ class Columns:
         places: dict[str, int] = {}
         for role, asked in {**vars(self), **{OTHER + name: name for name in others}}.items():
             if (place := find_column(role, first_row, asked)) is not None:
-                if asked is not None or role not in ("type", *SIGNS) or place not in (places["user"], places["item"]):
+                taken = places if role == "type" else PAIR  # a rating or an amount may be the weight too
+                if asked is not None or role not in ("type", *SIGNS) or place not in map(places.get, taken):
                     places[role] = place
             elif (asked is not None and asked is not False) or role in PAIR:
                 remedy = f"Name the column with --data.{role}_column, or give 0-based positions if there is no header."
@@ -186,15 +187,18 @@ def guess_type(places: dict[str, int], sample: pl.DataFrame) -> dict[str, int]:
     """Return the place of a column of an unusual name whose values are the usual names of events, if there is one."""
     taken = [place for role, place in places.items() if role not in SIGNS]
     for place, column in enumerate(sample):
-        if place in taken or column.dtype != pl.String or _NOT_OF_EVENTS.search(plain(column.name)):
+        name = plain(column.name)
+        is_other = _NOT_OF_EVENTS.search(name) and not name.endswith(_EVENT_NOUNS)
+        if place in taken or column.dtype != pl.String or is_other or not 1 < column.n_unique() <= 30:
             continue
-        names = column.drop_nulls()
-        if 0 < names.n_unique() <= 12 and (names.str.len_chars() <= 24).all():
-            steps = names.replace_strict({name: step_of(name) for name in names.unique()}, return_dtype=pl.String)
-            # A status of paid or cancelled is a sign, and only one of viewed or carted is a type.
-            wanted = ["view", "cart"] if plain(column.name) in USUAL_NAMES["status"] else ["view", "cart", "purchase"]
-            if steps.is_in(wanted).any() and steps.count() >= 0.9 * len(names):
-                return {"type": place}
+        named = {text: step_of(text) if len(text) <= 24 else None for text in column.drop_nulls().unique()}
+        steps = column.replace_strict(named, default=None, return_dtype=pl.String)
+        found, share = set(named.values()) - {None}, steps.count() / len(steps)
+        is_funnel = "purchase" in found and found & {"view", "cart"} and share >= 0.5
+        # A status of paid or cancelled is a sign, and only one of viewed or carted is a type.
+        is_plain = name not in USUAL_NAMES["status"] and ("purchase" in found or name in ("type", "kind"))
+        if is_funnel or (is_plain and len(found) > 1 and share >= 0.9):
+            return {"type": place}
     return {}
 
 

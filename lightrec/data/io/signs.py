@@ -1,38 +1,48 @@
 """Rows that are no likes, as their rating, amount, outcome or status tells."""
 
 import logging
+import math
 from dataclasses import replace
 
 import polars as pl
 
 from lightrec.data.io.open import Table
-from lightrec.data.io.roles import SIGNS, plain
+from lightrec.data.io.roles import PAIR, SIGNS, plain
 from lightrec.data.io.types import MARKS, as_text, typed
 from lightrec.errors import counted
 
 log = logging.getLogger(__name__)
 
+_LITTLE = 1e-9
 _NO = r"(?i)^(0+([.,]0+)?|-1(\.0+)?|false|f|no|n)$"
 _YES = r"(?i)^(1([.,]0+)?|true|t|yes|y)$"
 _UNDONE = r"(?i)return|refund|cancel|void|fail|reject|charge.?back|declin"
 
 
-def least_good_rating(table: Table) -> float | None:
-    """Return the lowest rating that is a like, by the scale that the ratings seem to have, or None if they fit none."""
+def bad_ratings(table: Table) -> list[float] | None:
+    """Return from where and up to where ratings are dislikes, by the scale that they seem to have, if they fit one."""
     if "rating" not in table.cells or not len(ratings := _numbers(table.cells["rating"]).drop_nulls()):
         return None
     lowest, highest = ratings.to_frame().select(pl.all().min(), pl.all().max().alias("max")).row(0)
-    if lowest < 0 or (highest == 1 and ratings.is_in([0.0, 1.0]).all()):  # a thumb up or down
-        return 1e-9
-    return 3 if 4 <= highest <= 5 else 5 if 8 <= highest <= 10 else None  # anything else may be a count
+    if lowest < 0 or (ratings.is_in([0.0, 1.0]).all() and highest == 1):  # a thumb up or down
+        return [-math.inf, _LITTLE]
+    least_good = 3 if 4 <= highest <= 5 else 5 if 8 <= highest <= 10 else None
+    if least_good is None:  # they may be counts
+        return None
+    # More zeros than other low ratings stand for items that were had and not rated.
+    return [_LITTLE if 2 * (ratings == 0).sum() > (ratings < least_good).sum() else 0, least_good]
 
 
-def with_signs(table: Table, least_rating: float | None) -> Table:
+def with_signs(table: Table, bad: list[float] | None) -> Table:
     """Replace the columns that may speak against a row by `sign`, which is the negative type that it has, or null."""
     signs = []
+    if "type" in table.cells:  # which says more than a flag beside it
+        table = replace(table, cells=table.cells.drop("outcome", strict=False))
+    elif "amount" in table.cells:
+        table = _without_partial_returns(table)
     for role in (role for role in SIGNS if role in table.cells):
         name = table.names[role]
-        is_negative, type_, told = _judged(role, table.cells[role], name, least_rating)
+        is_negative, type_, told = _judged(role, table.cells[role], name, bad)
         if count := int(is_negative.sum() or 0):
             advice = "To learn from them all the same, add --data.all_positive true."
             log.info(
@@ -48,15 +58,32 @@ def with_signs(table: Table, least_rating: float | None) -> Table:
     return replace(table, cells=table.cells.with_columns(sign=pl.coalesce(signs))) if signs else table
 
 
-def _judged(role: str, cells: pl.Series, name: str, least_rating: float | None) -> tuple[pl.Series, str, str]:
+def _without_partial_returns(table: Table) -> Table:
+    """Leave out the returns after which the user still has some of the item."""
+    amount = pl.lit(_numbers(table.cells["amount"]))
+    rows = table.cells.with_columns(amount=amount)
+    if not (rows["amount"] < 0).any():
+        return table
+    net = pl.sum("amount").over(PAIR)
+    if "time" in rows:
+        net = pl.col("amount").cum_sum().over(PAIR, order_by=["time", -pl.col("amount")])
+    is_partial = rows.select((pl.col("amount") < 0) & (net > 0)).to_series().fill_null(False)
+    if count := int(is_partial.sum()):
+        log.info("%s: %s of part of a purchase left out.", table.source, counted(count, "return"))
+    return replace(table, cells=table.cells.filter(~is_partial))
+
+
+def _judged(role: str, cells: pl.Series, name: str, bad: list[float] | None) -> tuple[pl.Series, str, str]:
     """Mark the rows that a column speaks against, and name their type and what they hold."""
     if role == "rating":
-        ratings, least = _numbers(cells), least_rating or -float("inf")
-        # Where 0 is the commonest of many ratings, it stands for an item that was had and not rated.
-        is_unrated = (ratings == 0) & (least > 1 and ratings.drop_nulls().mode().to_list() == [0])
-        return (ratings < least) & ~is_unrated, "low_rating", f"a rating below {least:g}" if least > 1 else "a dislike"
+        ratings, (low, high) = _numbers(cells), bad or (0, 0)
+        return (
+            (ratings >= low) & (ratings < high),
+            "low_rating",
+            f"a rating below {high:g}" if high > 1 else "a dislike",
+        )
     if role == "amount":  # a gift costs nothing, but nobody buys none of an item
-        return _numbers(cells) < (0 if plain(name) == "amount" else 1e-9), "return", "a negative or zero amount"
+        return _numbers(cells) < (0 if plain(name) == "amount" else _LITTLE), "return", "a negative or zero amount"
     text = as_text(cells)
     if role == "outcome":
         is_no = text.str.contains(_NO)
