@@ -72,7 +72,7 @@ class CommandLine:
         return outcome
 
     def fit(self, arguments, out="run"):
-        self(f"fit --report false {arguments} --out {out}")  # drawing takes longer than most of these fits
+        self(f"fit --report false --refit false {arguments} --out {out}")  # each takes as long as most of these fits
         return json.loads(Path(*shlex.split(out), "results.json").read_text())
 
     def refusal(self, command):

@@ -23,6 +23,7 @@ from lightrec.serving.output import without_formulas
 from lightrec.storage import checkpoint, folder
 from lightrec.support.files import is_free, locked, write_text
 from lightrec.training.building import build
+from lightrec.training.config.arguments import NO_REFIT
 from lightrec.training.stages import run_fit
 
 log = logging.getLogger(__name__)
@@ -93,7 +94,7 @@ def _arguments(model: str, label: str, data: str, flags: list[str]) -> list[str]
     elif data:
         name, path = (data, "null") if data in SETS or data == DEMO else ("null", data)
         configs += [f"--data.name={name}", f"--data.path={path}"]
-    return [*configs, "--report=false", *flags]
+    return [f"--config={NO_REFIT}", *configs, "--report=false", *flags]
 
 
 def _folders(

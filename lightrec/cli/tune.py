@@ -16,7 +16,7 @@ from lightrec.experiments.search import BEST, TRIALS, Search
 from lightrec.experiments.space import Space
 from lightrec.ops.allocator import keep_freed_memory
 from lightrec.storage import folder
-from lightrec.storage.migrations import AS_ROWS_WERE_READ, migrated_arguments
+from lightrec.storage.migrations import EARLIER_DEFAULTS, migrated_arguments
 from lightrec.support.files import locked
 from lightrec.training.building import FitCLI, build
 from lightrec.training.config.yaml_files import read_yaml
@@ -91,7 +91,7 @@ def _fingerprint(base: FitCLI) -> str:
     """Digest what a score depends on: the split, the plan, and the settings that the arguments' files hold."""
     dataset = base.datamodule.dataset
     tensors = [*dataset.edges.values(), *([dataset.graph.activity.items] if dataset.types else [])]
-    arguments = [argument for argument in base.arguments if argument not in AS_ROWS_WERE_READ]  # the split shows those
+    arguments = [argument for argument in base.arguments if EARLIER_DEFAULTS not in argument]
     return hashlib.sha256(b"".join(of.numpy().tobytes() for of in tensors) + json.dumps(arguments).encode()).hexdigest()
 
 

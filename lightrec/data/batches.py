@@ -190,7 +190,7 @@ class UserBatches:
         self, dataset: Dataset, part: HeldOutPart | None, most: int | None = None, shard: Shard = WHOLE
     ) -> None:
         """With `most`, a sample of so many users, which is the same each time."""
-        users = torch.arange(len(dataset.users)) if part is None else dataset.edges[part][0].unique_consecutive()
+        users = torch.arange(len(dataset.users)) if part is None else dataset.scored_users(part)
         if most is not None:
             users = users[torch.randperm(len(users), generator=torch.Generator().manual_seed(0))[:most].sort().values]
         self.users = users

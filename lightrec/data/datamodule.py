@@ -1,5 +1,6 @@
 """The LightningDataModule: a log's settings, and its batches."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -24,6 +25,8 @@ from lightrec.data.preparation import prepare
 from lightrec.data.splits import Split, Splitting
 from lightrec.errors import require
 
+log = logging.getLogger(__name__)
+
 
 class InteractionData(LightningDataModule):
     """An interaction log, split and served in batches."""
@@ -43,6 +46,7 @@ class InteractionData(LightningDataModule):
         time_column: int | str | None = None,
         weight_column: int | str | None = None,
         session_column: int | str | None = None,
+        order_column: Literal[False] | int | str | None = None,
         type_column: Literal[False] | int | str | None = None,
         target_types: list[str | int] | None = None,
         negative_types: list[str | int] | None = None,
@@ -50,9 +54,9 @@ class InteractionData(LightningDataModule):
         all_positive: bool = False,
         time_format: str | None = None,
         where: str | None = None,
-        repeats: bool = False,
+        repeats: bool | Literal["auto"] = "auto",
         half_life: float | None = None,
-        split: Split | None = None,
+        split: Split | None = "auto",
         validation_share: float = 0.1,
         test_share: float = 0.1,
         validation_from: int | str | None = None,
@@ -89,6 +93,8 @@ class InteractionData(LightningDataModule):
             time_column: As user_column, for the times.
             weight_column: As user_column, for the weights. A weight is used only when named.
             session_column: A row without a user counts for a one-off user named by this column, such as an invoice.
+            order_column: As user_column, for each event's order. Without one, a user's events at one time are an order.
+                No split cuts an order, unless this is false.
             type_column: As user_column, for each event's type, such as a view or a purchase. False reads none.
             target_types: The types to predict. The default is the last step of the funnel.
             negative_types: The types that speak against an item. The default is returns, dislikes and the like.
@@ -97,8 +103,9 @@ class InteractionData(LightningDataModule):
             time_format: A strftime pattern, for times that are unusual or ambiguous, or spreadsheet for day numbers.
             where: An SQL condition on the log's columns, such as "Quantity > 0". Other rows are left out.
             repeats: Whether having an item again counts as a hit, so that lists may hold a user's own items.
+                By default it does if users measurably come back to the same items.
             half_life: In so many days, an edge's weight in the graph halves. By default all edges weigh the same.
-            split: How edges are held out. The default is latest with a time column and random without.
+            split: How edges are held out. auto chooses by the log, and null is latest with times and random without.
             validation_share: The share of each user's edges that chooses the epoch.
             test_share: The share of each user's edges that is scored once, at the end.
             validation_from: With the date split, when validation edges begin.
@@ -128,19 +135,25 @@ class InteractionData(LightningDataModule):
         require(batch_size is None or batch_size > 0, "data.batch_size must be 1 or more.")
         require(validation_users is None or validation_users > 0, "data.validation_users must be 1 or more.")
         require(half_life is None or half_life > 0, "data.half_life must be above 0.")
-        self.name, self.validation_users, self.repeats, self.half_life = name, validation_users, repeats, half_life
+        self.name, self.validation_users, self.half_life = name, validation_users, half_life
+        self.repeats = repeats if repeats != "auto" else None if name is None else False
         self.sources: dict[Part, Any] = {"train": path, "validation": validation_path, "test": test_path}
         signs = dict.fromkeys(SIGNS, False if all_positive else None)
-        columns = Columns(user_column, item_column, time_column, weight_column, session_column, type_column, **signs)
+        columns = Columns(
+            user_column, item_column, time_column, weight_column, session_column, type_column, order_column, **signs
+        )
         is_named = isinstance(path, dict) or (type_column is not None and type_column is not False)
         self.funnel = Funnel(target_types, negative_types, ignored_types, is_named)
         self.filters = Filters(min_weight, min_user_edges, min_item_edges)
-        if split is None and (validation_days is not None or test_days is not None):
-            split = "date"
-        elif split is None and name in SETS:
-            split = SETS[name].split
         dates, days = (validation_from, test_from), (validation_days, test_days)
-        self.splitting = Splitting(split, validation_share, test_share, *dates, split_seed, *days, test_items)
+        if split in ("auto", None) and any(of is not None for of in (*dates, *days)):
+            split = "date"
+        elif split in ("auto", None) and name is not None:  # a named set keeps its papers' protocol
+            split = SETS[name].split if name in SETS else None
+        keeps_orders = order_column is not False and name is None
+        self.splitting = Splitting(
+            split, validation_share, test_share, *dates, split_seed, *days, test_items, keeps_orders=keeps_orders
+        )
         needs_times = split not in ("random", "none", "new_items")
         self.reading = Reading(
             format, columns, time_format, encoding, separator, where, needs_times, min_weight is not None
@@ -177,6 +190,8 @@ class InteractionData(LightningDataModule):
         )
         tables = list(self._given_tables())
         given, layout = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
+        if self.name is None:
+            log.info("Change the columns with --data.user_column, item_column, time_column or order_column.")
         return prepare(given, layout, self.filters, self.splitting, self.repeats, self.half_life, tables, self.funnel)
 
     def _given_tables(self) -> Iterator[FeatureTable]:

@@ -19,7 +19,7 @@ from lightrec.ops import SparseMatrix
 from lightrec.ops.membership import EntrySet
 
 # The version of the rules by which a log is filtered, split and scored. Only stored runs have an earlier one.
-PROTOCOL = 2
+PROTOCOL = 3
 _RULES = ("test_is_given", "layout", "protocol", "repeats", "half_life")
 
 
@@ -143,6 +143,14 @@ class Dataset:
         if self.protocol == 1 or part == "validation":
             return self.graph.histories
         return self.logged_histories if part is None else self.events.select("train", "validation")
+
+    def scored_users(self, part: HeldOutPart) -> Tensor:
+        """Return the rows of the users on whose held-out edges the metrics are taken."""
+        users = self.edges[part][0].unique_consecutive()
+        if self.layout.get("scores_new_users", True):
+            return users
+        known = self.activity_before(part) or self.known_before(part)
+        return users[known.lengths.cpu()[users] > 0]
 
     def logged(self) -> SparseMatrix:
         """Return the edges to hide when recommending, which are all that the log held."""

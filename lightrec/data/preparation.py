@@ -10,6 +10,7 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from lightrec.data.choices import chosen_split, comes_back
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, LABELS, PARTS, Events
 from lightrec.data.features.fitting import FeatureTable
@@ -26,23 +27,28 @@ from lightrec.errors import counted, require, warn
 
 log = logging.getLogger(__name__)
 
-_MANY_REPEATS = 0.1
-
 
 def prepare(
     given: Frames,
     layout: dict[str, Any],
     filters: Filters,
     splitting: Splitting,
-    repeats: bool,
+    repeats: bool | None,
     half_life: float | None,
     tables: Sequence[FeatureTable],
     funnel: Funnel,
 ) -> Dataset:
-    """Filter, split and number the log in `given`, with any held-out files. It is emptied, to spare memory."""
+    """Filter, split and number the log in `given`, with any held-out files. It is emptied, to spare memory.
+
+    Args:
+        repeats: Whether having an item again counts, or None to tell that from the log.
+    """
     types = funnel.apply(given)
     names = {role: _code(given, role) for role in PAIR}
-    splitting, others = _without_others(given, types, splitting) if types else (splitting, None)
+    splitting = _settled(splitting, given, types)
+    starts = {part: start for part, (start, _) in (splitting.moments or {}).items()}
+    others = others_split_off(given, types, starts) if types else None
+    repeats = comes_back(given["train"]) if repeats is None else repeats
     splitting = splitting.with_listed_items(Ids(names["item"]), layout)
     filters = filters.without_dislikes(given["train"])
 
@@ -56,9 +62,6 @@ def prepare(
     elif not cuts_events:
         sources, edges = _split_events(given, edges, splitting)
     splitting.describe(edges, given)
-    splitting.note_ties(sources if repeats else edges, given)
-    if not repeats and count_pairs(given["train"]) < len(given["train"]):
-        _note_repeats(sources if cuts_events else splitting.apply(given))
 
     known = {role: pl.concat([pairs[role].unique() for pairs in (core, *edges.values())]) for role in PAIR}
     for role, least in zip(PAIR, (filters.min_user_edges, filters.min_item_edges), strict=True):
@@ -80,6 +83,7 @@ def prepare(
     has_times = numbered.histories.times is not None
     require(has_times or half_life is None, "data.half_life needs times. Name them with --data.time_column.")
     layout = {**layout, "min_weight": filters.min_weight, "split": splitting.method(has_times)}
+    layout["scores_new_users"] = splitting.scores_new_users
     if layout["type_column"] and (not types or UNTYPED in types):  # its values were no types, or all the same
         layout["type_column"] = False
     users, items = (ids[role] for role in PAIR)
@@ -92,14 +96,16 @@ def prepare(
     return _with_features(dataset, tables, names, splitting) if tables else dataset
 
 
-def _without_others(given: Frames, types: EventTypes, splitting: Splitting) -> tuple[Splitting, pl.DataFrame]:
-    """Take the auxiliary and negative events out of `given`, and return them with the split that cuts all types."""
+def _settled(splitting: Splitting, given: Frames, types: EventTypes) -> Splitting:
+    """Choose the split if it was left open, and fix its moments while `given` has the events of all types."""
     events = given["train"]
-    is_target = events["type"].is_in([types.index(name) for name in types.targets])
-    splitting = splitting.for_all_types(
-        given, events["time"].filter(is_target) if types.auxiliary and "time" in events else None
-    )
-    return splitting, others_split_off(given, types, {part: at for part, (at, _) in (splitting.moments or {}).items()})
+    if splitting.split == "auto" and given.keys() & HELD_OUT:  # the user's own split is by user, or not known
+        return replace(splitting, split=None)
+    if splitting.split == "auto":
+        targets = events.filter(pl.col("type").is_in(list(map(types.index, types.targets)))) if types else events
+        firsts = events.group_by("user").agg(pl.min("time")) if "time" in events else events.clear()
+        return chosen_split(splitting, targets, bool(types.auxiliary), firsts)
+    return splitting.with_moments(given)
 
 
 def _with_features(
@@ -174,19 +180,6 @@ def _split_events(given: Frames, edges: Frames, splitting: Splitting) -> tuple[F
     cut = splitting.apply({**given, "train": events.join(edges["train"], on=PAIR, how="semi", maintain_order="left")})
     own_edges = {part: merge_repeats(cut[part]) for part in PARTS if part == "train" or part not in given}
     return {**cut, "train": pl.concat([cut["train"], _without(events, [edges["train"]], PAIR)])}, edges | own_edges
-
-
-def _note_repeats(events: Frames) -> None:
-    held_out = sum(len(events[part]) for part in HELD_OUT)
-    new = sum(
-        len(_without(events[part], map(events.__getitem__, PARTS[: PARTS.index(part)]), PAIR)) for part in HELD_OUT
-    )
-    if held_out - new > _MANY_REPEATS * held_out:
-        log.info(
-            "%.0f%% of the held-out events repeat an item that their user already had. They count for nothing, and no "
-            "list will hold such an item. If having it again counts, add --data.repeats true.",
-            100 * (1 - new / held_out),
-        )
 
 
 def _without_overlap(edges: Frames, given: Frames) -> Frames:

@@ -18,7 +18,7 @@ from lightrec.errors import LightrecError, counted, require, warn
 
 log = logging.getLogger(__name__)
 
-Split = Literal["latest", "random", "date", "none", "leave_one_out", "new_items"]
+Split = Literal["auto", "latest", "random", "date", "none", "leave_one_out", "new_items"]
 
 _NEARLY_NOTHING = 0.001  # of the log's events
 
@@ -37,6 +37,8 @@ class Splitting:
     test_days: float | None = None
     test_items: Any = None  # a file of ids, and then their numbers
     moments: dict[Part, tuple[int, str]] | None = None  # where the date split's parts begin, once that is settled
+    keeps_orders: bool = True  # whether a user's events of one time stay in one part
+    scores_new_users: bool = True  # who have no event before the held-out part
 
     def __post_init__(self) -> None:
         require(self.test_items is None or self.split == "new_items", "data.test_items needs --data.split new_items.")
@@ -71,38 +73,22 @@ class Splitting:
             log.info("%s: %s not in the log.", self.test_items, counted(unknown, "item"))
         return replace(self, test_items=rows[rows >= 0].numpy())
 
-    def for_all_types(self, given: Frames, targets: pl.Series | None) -> "Splitting":
-        """Settle the moments at which events of all types are cut, if the split is by date or was left open.
-
-        Args:
-            targets: The times of the target events, if auxiliary events call for one cut for all users by default.
-        """
-        if self.split == "date":
-            self._method(given)
-            return replace(self, moments=self._starts(given))
-        if self.split is not None or targets is None or given.keys() & HELD_OUT:
-            return self
-        times, shares = targets.sort(), {"validation": self.validation_share + self.test_share, "test": self.test_share}
-        moments: dict[Part, tuple[int, str]] = {}
-        for part in (part for part in HELD_OUT if getattr(self, f"{part}_share")):
-            earlier = times.filter(times < times[min(round((1 - shares[part]) * len(times)), len(times) - 1)])
-            if earlier.is_empty() or any(at > earlier[-1] for at, _ in moments.values()):
-                return self
-            # Just after the last earlier target, since a cut at a held-out one would leave in the view that led to it.
-            moments[part] = earlier[-1] + 1, f"data.{part}_share"
-        return replace(self, split="date", moments=moments) if moments else self
+    def with_moments(self, given: Frames) -> "Splitting":
+        """Settle the moments of a split by date, at which events of all types are cut."""
+        return replace(self, moments=self._starts(given)) if self._method(given) == "date" else self
 
     def apply(self, given: Frames) -> Frames:
         """Cut the log's rows, be they events or edges, by any split but that by date."""
         edges, split = given["train"], self._method(given)
+        by_order = self.keeps_orders and "time" in edges
         validation_share = 0 if "validation" in given else self.validation_share
         test_share = 0 if "test" in given else self.test_share
-        if split in ("latest", "leave_one_out"):  # of equal times, or without times, the later row counts as later
+        if split in ("latest", "leave_one_out"):  # without times, the later row counts as later
             ordered = edges.sort("time", maintain_order=True) if "time" in edges else edges
             counts = (_count(of) if split == "latest" else pl.lit(int(of > 0)) for of in (validation_share, test_share))
-            cut = _hold_out_last(ordered, *counts)
+            cut = _hold_out_last(ordered, next(counts), next(counts), by_order)
         elif split == "random":
-            cut = split_random(edges, validation_share, test_share, self.seed)
+            cut = split_random(edges, validation_share, test_share, self.seed, by_order)
         elif split == "new_items":
             if "test" in given:
                 require(self.test_items is None, "The test edges are given, so data.test_items has no use.")
@@ -156,20 +142,6 @@ class Splitting:
         sizes = [f"{len(edges[part]):,} {part}{origins[part]}" for part in PARTS if len(edges[part])]
         log.info("Edges: %s.", ", ".join(sizes))
 
-    def note_ties(self, parts: Frames, given: Frames) -> None:
-        """Say for how many users the split falls among equal times."""
-        if "time" not in given["train"] or self._method(given) not in ("latest", "leave_one_out"):
-            return
-        cut = [parts[part] for part in PARTS if part == "train" or part not in given]
-        spans = pl.concat([of.group_by("user").agg(first=pl.min("time"), last=pl.max("time")) for of in cut])
-        if tied := spans.filter(pl.col("first") == pl.col("last").shift().over("user"))["user"].n_unique():
-            log.info(
-                "For %s of %s, the split falls among equal times, so the order of the rows decided. If that order is "
-                "by item, it flatters the model. A split by --data.validation_days keeps equal times together.",
-                f"{tied:,}",
-                counted(spans["user"].n_unique(), "user"),
-            )
-
     def method(self, has_times: bool) -> Split:
         return self.split or ("latest" if has_times else "random")
 
@@ -191,10 +163,14 @@ def how_to_hold_out(part: Part) -> str:
     )
 
 
-def split_random(edges: pl.DataFrame, validation_share: float, test_share: float, seed: int) -> Frames:
-    """Hold out a random share of each user's edges. The order of the rows does not matter."""
+def split_random(
+    edges: pl.DataFrame, validation_share: float, test_share: float, seed: int, by_order: bool = False
+) -> Frames:
+    """Hold out a random share of each user's edges or orders. The order of the rows does not matter."""
     shuffled = edges.sort(*PAIR, pl.exclude(PAIR))[np.random.default_rng(seed).permutation(len(edges))]
-    return _hold_out_last(shuffled, _count(validation_share), _count(test_share))
+    if by_order:
+        shuffled = shuffled.with_row_index().sort(pl.min("index").over("user", "time"), "index").drop("index")
+    return _hold_out_last(shuffled, _count(validation_share), _count(test_share), by_order)
 
 
 def split_new_items(
@@ -223,9 +199,15 @@ def _count(share: float) -> pl.Expr:
     return (pl.len() * share + 0.5).floor().cast(pl.Int64).clip(lower_bound=int(share > 0))
 
 
-def _hold_out_last(edges: pl.DataFrame, validation: pl.Expr, test: pl.Expr) -> Frames:
-    """Hold out so many of each user's last edges, but never the first."""
+def _hold_out_last(edges: pl.DataFrame, validation: pl.Expr, test: pl.Expr, by_order: bool) -> Frames:
+    """Hold out so many of each user's last edges, but never the first. `by_order` rounds them up to whole times."""
     size = pl.len().cast(pl.Int64)
+    if by_order:
+        is_last = (pl.col("time") != pl.col("time").shift(-1)).fill_null(True)
+        after = (size - 1 - pl.when(is_last).then(pl.int_range(size))).backward_fill()  # the edges of later orders
+        is_later = pl.col("time") != pl.first("time")
+        is_test = is_later & (after < test)
+        return _parts(edges, (is_later & (after < is_test.sum() + validation)).over("user"), is_test.over("user"))
     test = pl.min_horizontal(test, size - 1)
     validation = pl.min_horizontal(validation, size - 1 - test)
     from_end = size - pl.int_range(size)

@@ -17,7 +17,7 @@ from lightrec.errors import LightrecError, require, warn
 from lightrec.experiments.space import Space
 from lightrec.storage import checkpoint
 from lightrec.storage.folder import CONFIG, taken
-from lightrec.storage.migrations import AS_ROWS_WERE_READ, migrated_arguments
+from lightrec.storage.migrations import EARLIER_DEFAULTS, migrated_arguments
 from lightrec.support.files import is_free, write_text
 from lightrec.training.building import FitCLI
 from lightrec.training.fitting import Fit
@@ -76,11 +76,9 @@ class Search:
     @property
     def arguments(self) -> list[str]:
         """The arguments of `fit` that every trial starts from."""
-        return (
-            [*migrated_arguments(self.plan["arguments"]), *AS_ROWS_WERE_READ]
-            if self.is_of_earlier_format
-            else self.plan["arguments"]
-        )
+        if self.is_of_earlier_format:
+            return [f"--config={EARLIER_DEFAULTS}", *migrated_arguments(self.plan["arguments"])]
+        return self.plan["arguments"]
 
     @property
     def profile(self) -> Profile:

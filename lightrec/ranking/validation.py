@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import torch
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
@@ -41,7 +42,9 @@ class Validation:
     def of(cls, dataset: Dataset, metric: Accuracy, fallback: Fallback, users: Tensor | None = None) -> Self:
         """Return the validation edges of a data set, for these users (m) or for all."""
         graph = dataset.graph
-        held_out = dataset.matrix("validation").to(graph.edges.device)
+        rows = torch.arange(graph.num_users)
+        scored = rows.where(torch.isin(rows, dataset.scored_users("validation")), -1)
+        held_out = dataset.matrix("validation").take_rows(scored).to(graph.edges.device)
         users = held_out.row_lengths().nonzero()[:, 0] if users is None else users.to(graph.edges.device)
         return cls(graph, users[_have_histories(graph)[users]], held_out, metric, fallback)
 

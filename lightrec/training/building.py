@@ -32,7 +32,7 @@ from lightrec.storage.secrets import without_secrets
 from lightrec.tracking.wandb_log import Wandb, WandbLog
 from lightrec.training.clock import Clock
 from lightrec.training.config import optimizers
-from lightrec.training.config.arguments import Settings, as_text
+from lightrec.training.config.arguments import Settings, as_text, with_log_named
 from lightrec.training.config.parse_errors import explain
 from lightrec.training.config.presets import presets
 from lightrec.training.config.yaml_files import read_yaml
@@ -88,6 +88,7 @@ def build(
     early.add_argument("-c", "--config", action="append", default=[])
     _add_folder_arguments(early)
     options, flags = early.parse_known_args(arguments)
+    only_prints, flags = "--print_config" in flags, with_log_named([of for of in flags if of != "--print_config"])
     conditions = [flag for flag in flags if flag.split("=")[0] == "--data.where"]
     require(len(conditions) < 2, "Only one --data.where can hold. Join the conditions with AND.")
     if "" not in sys.path and not (options.resume or is_saved):  # the files beside someone's run may be theirs too
@@ -102,7 +103,6 @@ def build(
         read_yaml(saved, str(saved))  # for its limits
         folder.read_config(options.resume)
         configs = [str(saved), *configs]
-    only_prints, flags = "--print_config" in flags, [flag for flag in flags if flag != "--print_config"]
     return FitCLI(Settings.read(configs, flags), options.out, options.resume, only_prints, profile, add_frames)
 
 
@@ -152,7 +152,7 @@ class FitCLI(LightningCLI):
             load_from_checkpoint_support=False,
             parser_kwargs={
                 "prog": "lightrec fit",
-                "usage": "lightrec fit --config NAME_OR_PATH [--config ...] [--out RUN] [--any.config.key VALUE]",
+                "usage": "lightrec fit [LOG] [--config NAME_OR_PATH ...] [--out RUN] [--any.config.key VALUE]",
                 "description": description,
                 "exit_on_error": False,
                 "allow_abbrev": False,
@@ -175,7 +175,9 @@ class FitCLI(LightningCLI):
             help="Start from this run's weights, matched by id.",
         )
         parser.add_argument(
-            "--refit", type=bool, default=False, help="Then train again on the whole log, for the chosen epochs."
+            "--refit",
+            type=bool | None,
+            help="Then train again on the whole log. It is the default, but for named sets.",
         )
         parser.add_argument("--report", type=bool, default=True, help="Whether to write report.html.")
         parser.add_argument(
@@ -211,6 +213,10 @@ class FitCLI(LightningCLI):
         except argparse.ArgumentError as error:
             raise LightrecError(explain(error, self.parser)) from error
         optimizers.settle(config, self.parser, list(arguments))
+        if config.refit is None:
+            config.refit = config.data.name is None and (
+                config.data.split != "none" or bool(config.data.validation_path)
+            )
         for key in ("out", "resume"):
             require(config.pop(key) is None, f"{key} is no config key. Give it as the flag --{key}.")
         for key, value in config.items():  # so that the saved config works from any folder

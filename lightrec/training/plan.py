@@ -24,6 +24,8 @@ def plan(profile: Profile, settings: Mapping[str, Any]) -> Config:
     Args:
         settings: What the user has set, by dotted key, with each plugin as its class name.
     """
+    if not (profile.is_personal or profile.has_item_features):
+        return {"model": {"encoder": "Trending" if profile.is_ordered else "Popular"}}
     config = reduce(_merged, [preset("default"), *_overlays(profile, settings)])
     return _without_replaced_parts(config, settings)
 

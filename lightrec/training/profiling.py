@@ -18,11 +18,13 @@ log = logging.getLogger(__name__)
 
 _LEAST_USERS, _MOST_USERS = 200, 4000
 _CLEAR_LEAD = 1.15
+_HARDLY_ANY = 0.001  # of the users
 
 
 def profile_of(data: InteractionData, init_from: Path | None = None) -> Profile:
     """Read and measure a log. For a fit that starts from an earlier run, order matters if it did for that run."""
     dataset, graph = data.dataset, data.dataset.graph
+    histories = dataset.activity_before(None) or dataset.events.histories
     is_ordered = graph.histories.times is not None or data.splitting.split == "leave_one_out"
     return Profile(
         events=len(graph.histories.items),
@@ -31,6 +33,7 @@ def profile_of(data: InteractionData, init_from: Path | None = None) -> Profile:
         items=graph.num_items,
         auxiliary_events=int(graph.types.marks(graph.activity, *graph.types.auxiliary).sum()) if graph.types else 0,
         is_ordered=is_ordered,
+        is_personal=int((histories.lengths > 1).sum()) > _HARDLY_ANY * graph.num_users,
         repeats=dataset.repeats,
         has_item_features="item" in dataset.features,
         order_matters=is_ordered and (_read_sequences(init_from) if init_from else _order_helps(dataset)),

@@ -46,7 +46,7 @@ def _choices(fit: Fit) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for row, values in fit.model.summary.items():
         entries.setdefault("choice_of_parts" if "/" in row else "choice", {})[row] = dict(values)
-    sample, everyone = len(fit.data.val_dataloader().users), fit.data.dataset.edges["validation"][0].unique()
+    sample, everyone = len(fit.data.val_dataloader().users), fit.data.dataset.scored_users("validation")
     return entries | ({"choice_sample": sample} if entries and sample < len(everyone) else {})
 
 

@@ -16,6 +16,7 @@ def run_fit(cli: FitCLI) -> None:
     """Take a fit from its config, which `build` has planned from the log, to a finished run."""
     fit, model = cli.fit, cli.fit.model
     with fit.in_its_folder(resume=bool(cli.resume)), cli.wandb.session():
+        _tell_the_plan(cli)
         fit.train()  # each member, and then the model itself
         fit.calibrate()  # settings, weights and the reranker
         fit.save()
@@ -35,6 +36,17 @@ def run_fit(cli: FitCLI) -> None:
             write_report(fit.folder, model.parts, held_out)
         cli.wandb.conclude(results, held_out)
         print_results(results, model.parts, fit.recorder.stopping.monitor, fit.folder)
+
+
+def _tell_the_plan(cli: FitCLI) -> None:
+    model = cli.fit.model
+    _ = cli.resume or cli.fit.data.dataset  # reading the log tells of the columns, the split and the repeats
+    if cli.profile and not (cli.profile.is_personal or cli.profile.has_item_features):
+        log.info("Nothing personal can be learnt, since hardly any user has two events. All get the popular items.")
+    names = ", ".join(of.display_name for of in model.encoder.members() or [model.encoder])
+    log.info("Models: %s%s. Change them with --config.", names, ", and a reranker" * (model.reranker is not None))
+    if cli.config.refit:
+        log.info("Refit: on the whole log, once that is scored. Change it with --refit.")
 
 
 def _note_unread_features(cli: FitCLI) -> None:

@@ -91,9 +91,9 @@ def events_of(table: Table) -> tuple[pl.DataFrame, int]:
     rows = table.cells.with_columns(pl.col(pl.Datetime).dt.epoch("us"))
     if "type" in rows:
         rows = rows.with_columns(as_text(rows["type"]).str.to_lowercase().cast(pl.Categorical))
-    named = [role for role in ("user", "item", "session", "type", "weight", "time") if role in table.names]
+    named = [role for role in ("user", "item", "session", "order", "type", "weight", "time") if role in table.names]
     account = "".join(f", {role}s from {table.names[role]!r}" for role in named)
-    if "time" in rows:
+    if "time" in table.names:
         account += (f" and {table.names[CLOCK]!r}" if CLOCK in table.names else "") + _span(rows["time"])
     if repeats := len(rows) - count_pairs(rows):
         account += f"; {counted(repeats, 'repeat')} merged" * ("type" not in rows)

@@ -23,6 +23,7 @@ from lightrec.data.io.events import (
     with_weights,
 )
 from lightrec.data.io.open import Frame, Source, Table, name_of, open_tables, reading, require_room_for_rows
+from lightrec.data.io.orders import with_orders
 from lightrec.data.io.roles import PAIR, SIGNS, Columns, MissingColumn, guess_times, guess_type, is_header, place_of
 from lightrec.data.io.signs import bad_ratings, with_signs
 from lightrec.data.io.types import as_text
@@ -93,7 +94,7 @@ class Reading:
 
     def _of_type(self, name: str, source: Any, layout: dict[str, Any], check: Any) -> pl.DataFrame:
         """Read a source whose events all have this type. One of views may lack the weights."""
-        columns = replace(self.columns, type=False, outcome=False)
+        columns = replace(self.columns, type=False, outcome=False, order=False)
         try:
             return replace(self, columns=columns)._events(source, layout, check)
         except MissingColumn:
@@ -115,9 +116,11 @@ class Reading:
             is_weight = table.names.get(role) == table.names.get("weight") and (role != "rating" or self.cuts_weights)
             if is_weight or place_of(columns_in(self.where), [table.names.get(role, "")]) is not None:
                 table = table.without(role)
+        if layout.get("user_column") is not None and "time" not in table.cells:  # a held-out file follows the log
+            table = table.without("order")
         if layout.get("bad_ratings") is None:
             layout["bad_ratings"] = bad_ratings(table)
-        events, edges = events_of(table := with_signs(with_weights(table), layout["bad_ratings"]))
+        events, edges = events_of(with_orders(table := with_signs(with_weights(table), layout["bad_ratings"])))
         if check:
             check(source, edges)
         for role, asked in vars(self.columns).items():

@@ -21,6 +21,7 @@ def _usual(nouns: str, others: str) -> tuple[str, ...]:
 
 
 _EVENT_NOUNS = ("event", "action", "behavior", "behaviour", "interaction", "activity")
+_ORDERS = [f"{noun}{end}" for noun in ("invoice", "basket", "transaction", "receipt") for end in ("number", "no", "id")]
 _OUTCOMES = ("purchased", "bought", "converted", "accepted", "liked", "like", "clicked", "click")
 
 # In order of preference, as `plain` spells them. A role that is absent here is used only when its column is named.
@@ -29,6 +30,7 @@ USUAL_NAMES = {
     "item": _usual("item product movie article book track song artist game", "iid sku asin isbn stockcode businessid"),
     "time": ("timestamp", "time", "datetime", "date", "eventtime", "createdat", "orderdate", "invoicedate", "ts"),
     "type": tuple(f"{noun}{end}" for end in ("type", "name", "") for noun in _EVENT_NOUNS),
+    "order": (*(f"order{end}" for end in ("number", "num", "no", "seq", "id")), *_ORDERS, "invoice", "basket"),
     "rating": ("rating", "ratings", "stars", "starrating", "userrating", "bookrating", "reviewrating", "overall"),
     "amount": ("quantity", "qty", "units", "lineitemquantity", "itemquantity", "orderquantity", "amount"),
     "outcome": (*(f"{start}{verb}" for start in ("", "is") for verb in _OUTCOMES), "label"),
@@ -123,6 +125,7 @@ class Columns:
     weight: Column = None
     session: Column = None
     type: Column = False
+    order: Column = False
     rating: Column = False
     amount: Column = False
     outcome: Column = False
@@ -143,7 +146,7 @@ class Columns:
         for role, asked in {**vars(self), **{OTHER + name: name for name in others}}.items():
             if (place := find_column(role, first_row, asked)) is not None:
                 taken = places if role == "type" else PAIR  # a rating or an amount may be the weight too
-                if asked is not None or role not in ("type", *SIGNS) or place not in map(places.get, taken):
+                if asked is not None or role not in ("type", "order", *SIGNS) or place not in map(places.get, taken):
                     places[role] = place
             elif (asked is not None and asked is not False) or role in PAIR:
                 remedy = f"Name the column with --data.{role}_column, or give 0-based positions if there is no header."
@@ -234,18 +237,19 @@ def guess_times(
 
 
 def _time_columns(columns: Iterable[pl.Series], time_format: str | None) -> tuple[list[str], str | None]:
-    """Return the columns whose values may be times, and the one whose name also says so, if only one does."""
-    candidates, likely = [], []
+    """Return the columns whose values may be times, and the only one whose name says so or that holds dates."""
+    candidates, likely, dated = [], [], []
     for column in map(without_placeholders, columns):
         words = words_of(column.name)
         is_named = any(map(_TIME_WORDS.search, words))
         is_dated = _holds_dates(column, time_format) or (is_named and _is_within(column, *SPREADSHEET_DAYS))
-        if is_dated and is_named and not any(map(_NOT_THE_EVENTS.search, words)):
-            likely.append(column.name)
+        if is_dated and not any(map(_NOT_THE_EVENTS.search, words)):
+            dated.append(column.name)
+            likely += [column.name] * is_named
         # A count of days or steps may be an order, and a time may be oddly spelt, but so may a duration look.
         if is_dated or share_matching(column, r"\d" if _ORDER_WORDS.intersection(words) else _DATE) > 1 / 2:
             candidates.append(column.name)
-    return candidates, likely[0] if len(likely) == 1 else None
+    return candidates, next((names[0] for names in (likely, dated) if len(names) == 1), None)
 
 
 def _is_clock_of(name: str, date: str) -> bool:

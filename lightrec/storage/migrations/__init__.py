@@ -1,6 +1,6 @@
 """What earlier releases stored, brought up to date in memory. The files stay as they are."""
 
 from lightrec.storage.migrations.checkpoints import migrated_checkpoint
-from lightrec.storage.migrations.configs import AS_ROWS_WERE_READ, migrated_arguments, migrated_config
+from lightrec.storage.migrations.configs import EARLIER_DEFAULTS, migrated_arguments, migrated_config
 
-__all__ = ["AS_ROWS_WERE_READ", "migrated_arguments", "migrated_checkpoint", "migrated_config"]
+__all__ = ["EARLIER_DEFAULTS", "migrated_arguments", "migrated_checkpoint", "migrated_config"]

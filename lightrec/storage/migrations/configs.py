@@ -1,5 +1,6 @@
 """Configs of earlier formats, and the arguments that searches of those formats hold."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -7,8 +8,9 @@ from typing import Any
 # A stored config has a class path as it was typed, which may be through a private module that has since moved.
 _MOVED = r"^lightrec\.encoders\.(ease|knn|popular|rp3beta|spectral|blend|closed_form\.\w+)(?=\.\w+$)"
 _OUTERMOST_COMBINER = ("model.encoder.combiner", "model.encoder.init_args.combiner")
-# Up to format 2, every row was a positive event of one kind.
-AS_ROWS_WERE_READ = ("--data.type_column=false", "--data.all_positive=true")
+# Up to format 2, every row was a positive event of one kind and an order of its own, and nothing was chosen by the log.
+_EARLIER_DATA = {"type_column": False, "all_positive": True, "order_column": False, "split": None, "repeats": False}
+EARLIER_DEFAULTS = json.dumps({"data": _EARLIER_DATA, "refit": False})
 
 
 def migrated_config(config: dict[str, Any]) -> dict[str, Any]:
@@ -30,8 +32,9 @@ def migrated_config(config: dict[str, Any]) -> dict[str, Any]:
                 new[key] = migrated(inner, f"{whole}.")
         return new
 
-    is_stored = config.get("format_version") in (1, 2)
-    return migrated(config, "") | outermost | dict(flag[2:].split("=") for flag in AS_ROWS_WERE_READ if is_stored)
+    if config.get("format_version") in (1, 2):
+        config = {"refit": False, **config, "data": _EARLIER_DATA | config.get("data", {})}
+    return migrated(config, "") | outermost
 
 
 def migrated_arguments(arguments: Sequence[str]) -> list[str]:

@@ -11,13 +11,16 @@ from typing import Any, Self
 
 import yaml
 
+from lightrec.errors import require
 from lightrec.storage.flat import flat_config
-from lightrec.storage.migrations import migrated_config
+from lightrec.storage.migrations import EARLIER_DEFAULTS, migrated_config
 from lightrec.training.config.optimizers import TOP_LEVEL_KEYS, respelt, with_one_plateau
 from lightrec.training.config.presets import preset
 from lightrec.training.config.yaml_files import read_yaml
 
 Config = dict[str, Any]
+
+NO_REFIT = json.dumps({"refit": False})  # as a first config, which the user's own may overrule
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,14 @@ def as_text(value: Any) -> str:
     return json.dumps(value, default=str, ensure_ascii=False).encode("ascii", "backslashreplace").decode()
 
 
+def with_log_named(flags: Sequence[str]) -> list[str]:
+    """Turn a word that is no flag, and no flag's value, into the log's path."""
+    follows_a_flag = (False, *(word.startswith("-") and "=" not in word for word in flags))
+    are_logs = [not (word.startswith("-") or is_value) for word, is_value in zip(flags, follows_a_flag, strict=False)]
+    require(sum(are_logs) < 2, "Give one log. For several files, name their folder, or a glob in quotes.")
+    return [f"--data.path={word}" if is_log else word for word, is_log in zip(flags, are_logs, strict=True)]
+
+
 def _pairs(flags: Sequence[str]) -> list[tuple[str, str | None]]:
     """Pair each flag with its value, whether that follows an equals sign or stands apart."""
     pairs: list[tuple[str, str | None]] = []
@@ -87,6 +98,8 @@ def _is_of_model(key: Any) -> bool:
 
 
 def _load(name: str) -> Config:
+    if name in (NO_REFIT, EARLIER_DEFAULTS):
+        return json.loads(name)
     if (path := Path(name)).exists() and not path.is_dir():
         return migrated_config(read_yaml(path, name) if path.is_file() else _from_pipe(name, path.stat().st_ino))
     return migrated_config(preset(name))
