@@ -4,18 +4,26 @@ LIGHTREC_DATA=... python benchmarks/next_month.py
 """
 
 import argparse
+import shutil
 from pathlib import Path
 
 import polars as pl
 
 import lightrec
+from lightrec.data.named.sets import SETS
 from runs import fit, formatted, print_table
 
 CUT = "2011-11-10"
-SETTINGS = [
-    *("--data.name=online-retail", f"--data.where=InvoiceDate < '{CUT}'"),
-    *("--data.validation_days=30", "--data.test_days=0", "--refit=true", "--report=false"),
-]
+
+
+def earlier_files(folder: Path) -> Path:
+    """Copy the raw files of the days before the cut into a folder, and return it."""
+    source = SETS["online-retail"]
+    folder.mkdir(parents=True, exist_ok=True)
+    for day in source.files["train"].locate(source.credit).iterdir():
+        if day.name < CUT:
+            shutil.copy(day, folder)
+    return folder
 
 
 def pairs(comparison: str) -> pl.DataFrame:
@@ -35,16 +43,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("runs/next-month"))
     folder = parser.parse_args().folder
-    before = pairs("<")
+    before, log = pairs("<"), earlier_files(folder / "log")
     after = pairs(">=").join(before, on="user", how="semi")
     tasks = {
-        "All purchases": (after, "true", "buy-again"),
+        "All purchases": (after, "auto", "buy-again"),
         "Items new to the customer": (after.join(before, on=["user", "item"], how="anti"), "false", "trending"),
     }
     rows = []
     for task, (wanted, repeats, baseline) in tasks.items():
         rival, ours = (
-            fit([f"--config={preset}", *SETTINGS, f"--data.repeats={repeats}"], folder / f"{preset}-{repeats}")
+            fit([f"--config={preset}", str(log), "--report=false", f"--data.repeats={repeats}"], folder / f"{preset}-{repeats}")
             for preset in (baseline, "default")
         )
         recalls = [f"{formatted(recall(rival.folder, wanted))} (`{baseline}`)", formatted(recall(ours.folder, wanted))]
