@@ -29,7 +29,7 @@ def suite_for(plugin):
     return type(
         f"Test{plugin.__name__}",
         (getattr(testing, f"{plugin.kind.title().replace('_', '')}Suite"),),
-        {"plugin": plugin},
+        {"plugin": plugin, "with_types": plugin.__name__ in ("CascadingRank", "Logged", "RecentlyViewed")},
     )
 
 
@@ -38,11 +38,11 @@ for entry in registry.installed():
 
 
 class TestTypedGNN(testing.EncoderSuite):
-    plugin, settings = GNN, {"types": True}
+    plugin, settings, with_types = GNN, {"types": True}, True
 
 
 class TestTypedSASRec(testing.EncoderSuite):
-    plugin, settings = SASRec, {"types": True}
+    plugin, settings, with_types = SASRec, {"types": True}, True
 
 
 def test_the_walk_covers_built_in_and_outside_plugins():

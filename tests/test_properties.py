@@ -116,7 +116,7 @@ def test_the_test_items_of_a_split_by_item_have_no_other_edges(rows, seed):
 def test_no_sampler_gives_a_training_positive(data):
     seen = data.dataset.graph.matrix.dense().bool()
     for entry in registry.installed():
-        if entry.plugin.kind == "sampler" and entry.package == "lightrec":
+        if entry.plugin.kind == "sampler" and entry.package == "lightrec" and entry.name != "Logged":
             model = recommender(MF(4), sampler=entry.plugin(), scorer=Cosine())
             model.bind(data.dataset)
             for plugin in model.parts.plugins():

@@ -113,7 +113,7 @@ class Graph(nn.Module):
         )
 
     def typed_adjacency(self, weights: Mapping[str, float] | None = None) -> SparseMatrix:
-        """Return the weighted sum of the types' own `normalized_adjacency`, by default the mean of all but negatives."""
+        """Return the weighted sum of the types' own `normalized_adjacency`, or else the mean of all but negatives."""
         require(self.types.auxiliary, "A typed graph needs a log with several types of event, such as views.")
         names = (*self.types.auxiliary, *self.types.targets)
         weights = weights or dict.fromkeys(names, 1 / len(names))

@@ -137,7 +137,7 @@ class GramInverse(NamedTuple):
     def times(self, rows: SparseMatrix) -> Tensor:
         """This times the transpose of a few `rows` (m, n): (n, m)."""
         light, heavy = self._products(rows)
-        return light.dense_transposed().index_copy_(0, self.head, heavy.T)
+        return light.dense_transposed().index_copy_(0, self.head, heavy.T.to(light.values.dtype))
 
     def pruned_times(self, rows: SparseMatrix, kept: int) -> SparseMatrix:
         """As `times`, for any number of rows. Each keeps its `kept` largest heavy entries, and light ones as large."""

@@ -32,15 +32,16 @@ from lightrec.storage import checkpoint
 PROGRESS = Progress(step=3, steps_per_epoch=5)
 
 
-def small_dataset() -> Dataset:
+def small_dataset(with_types: bool = False) -> Dataset:
     """Return 13 users and 17 items with features. Some users have most items, and a user and an item have no edge.
 
-    The edges are purchases. Some users have also viewed or disliked an item.
+    With types, the edges are purchases, and some users have also viewed or disliked an item.
     """
     pairs = [(user, item) for user in range(12) for item in range(16) if (user * 5 + item * 3) % 16 <= user + 1]
     others = [(user, item) for user in range(8) for item in range(user, 16, 6) if (user, item) not in pairs]
     events = [(*pair, "buy") for pair in pairs] + [(*pair, "view" if pair[1] < 12 else "dislike") for pair in others]
     train = pl.DataFrame(events, schema=["user", "item", "event"], orient="row")
+    train = train if with_types else train.filter(event="buy").drop("event")
     train = train.with_columns(time=pl.col("item") * 7 % 16)
     test = pl.DataFrame({"user": [12, 0], "item": [0, 16]})
     dataset = InteractionData.from_frames(train, test=test, split="none").dataset
@@ -83,7 +84,9 @@ class Documented:
 
 
 class Suite(Documented):
-    """For a plugin that is part of a model."""
+    """For a plugin that is part of a model. Set `with_types` to test it on a log with views and dislikes."""
+
+    with_types: ClassVar[bool] = False
 
     def partners(self) -> dict[str, Plugin]:
         """Return the other parts of the model under test. Override this if the plugin refuses one of them."""
@@ -96,7 +99,7 @@ class Suite(Documented):
         """Build a model with the plugin in it, set up on a small graph, at the start of an epoch."""
         torch.manual_seed(seed)
         model = Recommender(**self.parts(), l2=0)
-        model.bind(small_dataset())
+        model.bind(small_dataset(self.with_types))
         for plugin in model.parts.plugins():
             plugin.observe([])
             plugin.start_epoch(PROGRESS)

@@ -110,7 +110,7 @@ def test_a_mistake_in_a_file_is_named(lightrec, text, message):
         ("--data.path missing.csv", "missing.csv does not exist"),
         (
             "--config gowala/mf",
-            "Did you mean gowalla/mf? Choices: adaptive, amazon-book/..., beauty/..., buy-again, ccl,",
+            "Did you mean gowalla/mf? Choices: adaptive, amazon-book/..., beauty/..., buy-again, cascade,",
         ),
         ("--data.name gowala", "Did you mean gowalla?"),
         ("--config demo --data.path log.csv", "add --data.name null"),

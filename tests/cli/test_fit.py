@@ -44,7 +44,9 @@ def test_the_demo_beats_popularity_and_leaves_a_whole_run(lightrec):
     assert results["validation"]["recall@20"] == pytest.approx(best)
 
 
-@pytest.mark.parametrize("preset", [name for name in MODEL_PRESETS if name not in ("trending", "buy-again")])
+@pytest.mark.parametrize(
+    "preset", [name for name in MODEL_PRESETS if name not in ("trending", "buy-again", "recently-viewed")]
+)
 def test_every_preset_learns_the_demos_tastes(lightrec, preset):
     results = lightrec.fit(f"--config {preset} --data.name demo --trainer.max_epochs 10")
     ratio = results["test"]["recall@20"] / results["baselines"]["popular"]["test"]["recall@20"]

@@ -10,7 +10,6 @@ import pytest
 
 from helpers import needs_data
 from lightrec import InteractionData
-from lightrec.data.named import download
 from lightrec.data.named import sets as named
 from lightrec.data.named.download import PublicFolder
 
@@ -39,13 +38,20 @@ def blob_id(contents):
     return subprocess.check_output(["git", "hash-object", "--stdin"], input=contents).decode().strip()
 
 
+def files_of(known):
+    """Yield each file with its part, and with the dict and the key that hold it."""
+    for part, of_part in known.files.items():
+        files = of_part if isinstance(of_part, dict) else known.files
+        yield from ((part, files, key, files[key]) for key in (list(of_part) if files is of_part else [part]))
+
+
 @pytest.fixture
 def server(monkeypatch, tmp_path):
     """Serves a tiny stand-in for every named set, whose addresses and checksums then point to it."""
     server = HTTPServer(("127.0.0.1", 0), Handler)
     server.files, server.asked, server.withheld = {}, [], 0
     for name, known in named.SETS.items():
-        for part, file in known.files.items():
+        for part, files, key, file in files_of(known):
             body = CONTENTS.get(name, LISTS)[part]
             url, edges = f"http://127.0.0.1:{server.server_port}/{file.name}", 5 if part == "train" else 2
             if isinstance(file, PublicFolder):
@@ -53,10 +59,10 @@ def server(monkeypatch, tmp_path):
                 checksums = {"blob_ids": dict.fromkeys(("1.csv", "2.csv"), blob_id(body))}
             else:
                 server.files[f"/{file.name}"], checksums = body, {"blob_id": blob_id(body)}
-            monkeypatch.setitem(known.files, part, dataclasses.replace(file, url=url, edges=edges, **checksums))
+            monkeypatch.setitem(files, key, dataclasses.replace(file, url=url, edges=edges, **checksums))
     monkeypatch.delenv("LIGHTREC_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(download, "user_cache_path", lambda project: tmp_path / "cache")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda project: tmp_path / "cache")
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     yield server
     server.shutdown()
@@ -74,7 +80,7 @@ def test_a_set_is_downloaded_once_with_its_credit(lightrec, server, name):
     assert named.SETS[name].credit in first.err and "100%" in first.err and "published" not in first.err
     results = lightrec.fit(flags)
     assert (results["data"]["train"], results["data"]["test"]) == (5, 2 if "test" in named.SETS[name].files else 0)
-    assert len(server.asked) == (2 if name == "online-retail" else len(named.SETS[name].files))
+    assert len(server.asked) == (2 if name == "online-retail" else len(list(files_of(named.SETS[name]))))
 
 
 @pytest.mark.parametrize(
@@ -172,9 +178,13 @@ def test_the_addresses_are_the_published_ones():
     paths += [
         "RUCAIBox/CIKM2020-S3Rec/2a81540ae18615d88ef88227b0c066e5b74781e5/data/Beauty.txt",
         "js05212/citeulike-t/4f103c6ea0fe407b23be230837b65517e613c34a/users.dat",
+        *(
+            f"geonwooko/CascadingRank/aa6e21b4a10041c37da18f619598e574f25f8250/data/taobao/{name}.txt"
+            for name in ("view", "cart", "buy", "test")
+        ),
         "databricks/Spark-The-Definitive-Guide/4ba5601eb9b9aed1d01ab79775e3af228216ff6f/data/retail-data/by-day",
     ]
-    urls = [file.url for known in named.SETS.values() for file in known.files.values()]
+    urls = [file.url for known in named.SETS.values() for *_, file in files_of(known)]
     assert urls == [f"https://raw.githubusercontent.com/{path}" for path in paths]
 
 

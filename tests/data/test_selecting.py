@@ -84,7 +84,7 @@ def test_where(where, expected):
         with pytest.raises(LightrecError, match="cannot be applied"):
             edges("sales.csv", where=where)
     else:
-        assert edges("sales.csv", where=where) == expected.split()
+        assert edges("sales.csv", where=where, all_positive=True) == expected.split()
 
 
 def test_where_on_a_frames_own_types():

@@ -18,7 +18,7 @@ from lightrec.encoders import EASE, GFCF, ChebyCF, ItemKNN, RP3beta, UserKNN
 from lightrec.models import ease, spectral
 from lightrec.ops import ridge
 from lightrec.ops import similarity as products
-from lightrec.training.config import default
+from lightrec.training import plan
 
 
 @pytest.fixture
@@ -141,7 +141,7 @@ def test_folded_chebycf_is_exact_along_its_vectors_and_linear_elsewhere(graph):
 
 
 def test_the_default_prunes_a_large_logs_parts_and_trains_a_softmax(lightrec, log, monkeypatch):
-    for module, limit in {default: "_LARGE", ease: "_MOST_EXACT", spectral: "_MOST_EXACT_OPERATIONS"}.items():
+    for module, limit in {plan: "_LARGE", ease: "_MOST_EXACT", spectral: "_MOST_EXACT_OPERATIONS"}.items():
         monkeypatch.setattr(module, limit, 10)
     log.write_text("".join(line.rpartition(",")[0] + "\n" for line in log.read_text().splitlines()))
     results = lightrec.fit("--data.path log.csv --data.batch_size 64 --refit true")

@@ -36,7 +36,7 @@ def test_a_list_that_is_cut_at_each_depth(label, hits, k, missed):
 @pytest.mark.parametrize(("k", "has_trend"), [(1, True), (2, False)])
 def test_half_lives_are_chosen_by_the_monitored_metric(lightrec, k, has_trend):
     """The best single item is the newest one. The best pair is the two all-time best sellers, which a trend loses."""
-    counts = {"a,01-01": 9, "b,01-01": 8, "new,03-01": 3, "fad,03-01": 2, "new,03-02": 4, "a,03-02": 3, "b,03-02": 3}
+    counts = {"a,01-01": 9, "b,01-01": 8, "new,03-01": 4, "fad,03-01": 3, "new,03-02": 4, "a,03-02": 3, "b,03-02": 3}
     rows = [
         f"{row}-{user}".replace(",", "-") + f",{row.replace(',', ',2024-')}"
         for row, count in counts.items()

@@ -67,8 +67,9 @@ def test_a_combiner_opens_as_the_reranker_with_its_signals():
 
 
 @pytest.mark.parametrize("stored", [run for run in RUNS if run not in LEAKY])
-def test_its_config_repeats_it(lightrec, stored):
+def test_its_config_repeats_it(lightrec, stored, monkeypatch):
     run = copied(stored)
+    monkeypatch.setattr("lightrec.models.ease.usual_weight", lambda *_: None)  # EASE did not use weights then
     again, before = lightrec.fit(f"--config {run}/config.yaml", out="again"), results(run)
     assert again["data"] == before["data"] and again.get("refit", {}).get("train") == before.get("refit", {}).get(
         "train"
