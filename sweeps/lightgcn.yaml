@@ -5,7 +5,7 @@ method: bayes
 run_cap: 40
 metric: {name: validation/recall@20, goal: maximize}
 early_terminate: {type: hyperband, min_iter: 8}
-command: ["${program}", fit, --config=lightgcn, --config=wandb, --data.name=demo, --wandb.private=true, "${args}"]
+command: ["${program}", fit, --config=lightgcn, --config=wandb, --data.name=demo, "${args}"]
 parameters:
   model.lr: {distribution: log_uniform_values, min: 0.002, max: 0.05}
   model.l2: {distribution: log_uniform_values, min: 1.0e-5, max: 1.0e-2}

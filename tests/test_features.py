@@ -3,6 +3,7 @@
 import json
 import logging
 import random
+from datetime import date, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -17,6 +18,7 @@ from lightrec import InteractionData, Query, load
 from lightrec.data.features.kinds import recognised, with_vectors_joined
 from lightrec.data.features.vectorizer import Column
 from lightrec.encoders import Content
+from lightrec.errors import LightrecError
 from lightrec.ranking.new_items import NewItemRanker
 from lightrec.ranking.rankers import QueryRanker
 
@@ -177,6 +179,36 @@ def test_a_new_user_gets_a_list_by_attributes_where_they_carry_anything(lightrec
     rows = lightrec("recommend run --user-table joined.csv --user u1001 u1002").rows
     assert [row["source"] for row in rows] == ["features" if helps else "popular"] * 10 + ["popular"] * 10
     assert all(map(is_right, rows[:10])) == helps
+
+
+def test_columns_computed_from_the_whole_log_are_left_out():
+    chance = random.Random(0)
+    items = chance.choices(range(100), [1 / (5 + item) for item in range(100)], k=1500)
+    days = [date(2020, 1, 1) + timedelta(place) for place in range(1500)]
+    log = pl.DataFrame({"user": [place % 150 for place in range(1500)], "item": items, "date": days})
+    table = log.group_by("item", maintain_order=True).agg(
+        sold=pl.len(), recent=(pl.col("date") >= days[1200]).sum(), seen=pl.max("date"), launched=pl.min("date")
+    )
+    prices = pl.Series([chance.uniform(5, 15) for _ in table["item"]])
+    table = table.with_columns(
+        price=prices, revenue=prices * pl.col("sold"), place=pl.col("sold").rank(descending=True)
+    )
+
+    def columns(**settings):
+        data = InteractionData.from_frames(log, items_path=table, repeats=True, **settings)
+        return [column.name for column in data.dataset.features["item"].columns]
+
+    assert columns(test_days=150) == ["launched", "price"]
+    assert columns(split="none") == table.columns[1:]
+    with pytest.warns(match="seems to have sold from the whole log"):
+        assert columns(test_days=150, item_features=["sold"]) == ["sold"]
+
+
+def test_a_version_that_would_run_a_text_models_code_is_refused(monkeypatch):
+    monkeypatch.setattr("lightrec.data.features.vectorizer.require_extra", lambda *_: None)
+    monkeypatch.setattr("lightrec.data.features.vectorizer.version", lambda package: "5.1.0")
+    with pytest.raises(LightrecError, match="sentence-transformers>=6"):
+        Column.fitted(pl.Series("title", ["a fine thing"]), "text", "their-folder")
 
 
 def test_a_sentence_model_knows_words_that_the_log_never_had(lightrec, shop):

@@ -99,8 +99,9 @@ def test_a_run_without_types_refuses_views(lightrec, log):
         load("run").recommend(history=history(("i1", "view")))
 
 
-def test_as_of_leaves_out_later_views(run):
-    assert set(load(run).recommend("browser", as_of="2023-12-01")["source"]) == {"popular"}
+def test_as_of_cannot_go_back_before_the_views(run):
+    with pytest.raises(LightrecError, match="before the run's last event"):
+        load(run).recommend("browser", as_of="2023-12-01")
 
 
 def test_a_visitors_views_give_a_personal_list_over_http(run):

@@ -28,8 +28,10 @@ MODELS = {
 }
 # Starting a process takes longer than these fits, so each launch runs several.
 SCRIPT = """
-import sys
+import os, sys, time
 from lightrec.cli import main
+os.environ["TZ"] = "UTC+" + os.environ["RANK"]  # so that each would name a new folder otherwise
+time.tzset()
 sys.exit(max(main(command.split()) for command in sys.argv[1:]))
 """
 
@@ -74,7 +76,10 @@ def shard_sizes(run):
 def test_any_number_of_processes_train_and_resume_as_one_does(lightrec, log):
     for name, flags in MODELS.items():
         lightrec.fit(f"{flags} {COMMON} --trainer.max_epochs 2", out=f"{name}-alone")
-    launch(2, 1, *(f"{flags} {COMMON} --trainer.max_epochs 2 --out {name}" for name, flags in MODELS.items()))
+    fits = [f"{flags} {COMMON} --trainer.max_epochs 2 --out {name}" for name, flags in MODELS.items()]
+    launch(2, 1, *fits[:-1], fits[-1].removesuffix(" --out adaptive"))
+    (unnamed,) = Path("runs").iterdir()
+    unnamed.rename("adaptive")
     for name in MODELS:
         assert_same_fit(name, f"{name}-alone")
         results = [json.loads(Path(run, "results.json").read_text())["test"] for run in (name, f"{name}-alone")]

@@ -1,6 +1,7 @@
 """What `validate` and `test` share."""
 
 import argparse
+from pathlib import Path
 
 from lightrec.data.events import HeldOutPart
 from lightrec.data.splits import how_to_hold_out
@@ -9,6 +10,7 @@ from lightrec.metrics.evaluation import Evaluation
 from lightrec.report.results import NO_HISTORIES
 from lightrec.report.terminal import print_metrics
 from lightrec.storage import checkpoint
+from lightrec.storage.folder import require_finished
 
 
 def parser_for(command: str, part: HeldOutPart) -> argparse.ArgumentParser:
@@ -18,6 +20,7 @@ def parser_for(command: str, part: HeldOutPart) -> argparse.ArgumentParser:
 
 
 def score_run(run: str, part: HeldOutPart) -> None:
+    require_finished(Path(run))
     saved = checkpoint.restore(run)
     require(saved.dataset.edges[part].numel(), f"{run} has no {part} edges. {how_to_hold_out(part)}")
     evaluation = Evaluation.of_saved(saved, part)

@@ -8,21 +8,24 @@ from lightrec.errors import require
 from lightrec.report.page import write_report
 from lightrec.report.results import HeldOutResults
 from lightrec.storage import checkpoint
-from lightrec.storage.folder import REPORT, RESULTS
+from lightrec.storage.folder import REPORT, require_finished
 
 
 def main(arguments: list[str]) -> None:
     description = f"Write a run's {REPORT} again."
     parser = argparse.ArgumentParser(prog="lightrec report", description=description, allow_abbrev=False)
     parser.add_argument("run", type=Path, metavar="RUN", help="a run folder")
-    parser.add_argument("--item-names", type=Path, metavar="FILE", help="a table of item ids and titles")
+    parser.add_argument("--show-users", action="store_true", help="show four users' ids, histories and lists")
+    parser.add_argument("--item-names", type=Path, metavar="FILE", help="a table of item ids and titles, for those")
     options = parser.parse_args(arguments)
-    run, saved = options.run, checkpoint.restore(options.run)
-    require((run / RESULTS).is_file(), f"{run} is no finished run. If it was cut off, finish it with `fit --resume`.")
+    require(options.show_users or not options.item_names, "Only users' lists have titles. Add --show-users.")
+    require_finished(run := options.run)
+    saved = checkpoint.restore(run)
+    require(run.is_dir(), f"{run} is one checkpoint. Give its run's folder.")
     dataset, names = saved.dataset, options.item_names
     titles = dict(read_titles(names, dataset.items, dataset.layout).drop_nulls().rows()) if names else {}
     held_out = HeldOutResults(
         saved.parts.ranker(), saved.dataset, saved.metric, saved.settings["k"], checkpoint.extra_metrics(saved.settings)
     )
-    write_report(run, saved.parts, held_out, titles)
+    write_report(run, saved.parts, held_out, titles, options.show_users)
     print(run / REPORT)

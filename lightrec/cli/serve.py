@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from lightrec.cli.stopping import Stopped
-from lightrec.errors import LightrecError, require, warn
+from lightrec.errors import LightrecError, require
 from lightrec.support.extras import require_extra
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ def main(arguments: list[str]) -> None:
         "--catalog", type=Path, metavar="FILE", help="today's item table: titles, columns and new items"
     )
     parser.add_argument("--workers", type=int, default=1, metavar="N", help="processes, of one core each (default: 1)")
+    parser.add_argument("--no-token", action="store_true", help="serve beyond loopback without LIGHTREC_TOKEN")
     options = parser.parse_args(arguments)
     require(options.workers > 0 and 0 <= options.port < 2**16, "--workers must be 1 or more, and --port 0 to 65535.")
     require_extra("serve")
@@ -39,13 +40,16 @@ def main(arguments: list[str]) -> None:
     from lightrec.serving.http import app
     from lightrec.serving.http.reloading import Watcher
 
-    token, watcher = os.environ.get(app.TOKEN), Watcher(options.run, options.catalog)
-    with socket.create_server(
-        (options.host, options.port), family=socket.AF_INET6 if ":" in options.host else socket.AF_INET
-    ) as probe:
+    family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
+    *_, place = socket.getaddrinfo(options.host or "0.0.0.0", options.port, family, socket.SOCK_STREAM)[0]
+    token = os.environ.get(app.TOKEN)
+    require(
+        token or options.no_token or ipaddress.ip_address(place[0]).is_loopback,
+        f"Anyone who can reach {place[0]} could read any user's lists. Set {app.TOKEN}, or add --no-token.",
+    )
+    watcher = Watcher(options.run, options.catalog)
+    with socket.create_server(place, family=family) as probe:
         host, port = probe.getsockname()[:2]  # a taken port is an error now, and port 0 gets its number
-    if not token and not ipaddress.ip_address(host).is_loopback:
-        warn(f"Anyone who can reach {host} can read any user's lists. Set {app.TOKEN} to require a token.")
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     log.info("Serving the model %s at http://%s, with a description at /docs.", watcher.live.model.id, address)
     run = partial(uvicorn.run, host=host, port=port, access_log=False, log_level="warning")

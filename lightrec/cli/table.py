@@ -134,4 +134,4 @@ def _finish(run: Path, arguments: list[str]) -> None:
     log.info("Fitting %s", run)
     has_begun = (run / folder.CONFIG).is_file()
     with redirect_stdout(sys.stderr):  # which is for the table alone
-        run_fit(build([f"--resume={run}"] if has_begun else [*arguments, f"--out={run}"]))
+        run_fit(build([*arguments, f"--resume={run}" if has_begun else f"--out={run}"]))

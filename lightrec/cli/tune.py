@@ -11,14 +11,16 @@ from pathlib import Path
 
 from lightrec.cli.stopping import resumable
 from lightrec.data.splits import how_to_hold_out
-from lightrec.errors import require, warn
+from lightrec.errors import require
 from lightrec.experiments.search import BEST, TRIALS, Search
 from lightrec.experiments.space import Space
 from lightrec.ops.allocator import keep_freed_memory
 from lightrec.storage import folder
 from lightrec.storage.migrations import AS_ROWS_WERE_READ, migrated_arguments
+from lightrec.storage.secrets import without_secrets
 from lightrec.support.files import locked
 from lightrec.training.building import FitCLI, build
+from lightrec.training.config.arguments import Settings
 from lightrec.training.config.yaml_files import read_yaml
 
 _DEFAULT_TRIALS = 20
@@ -29,12 +31,15 @@ def main(arguments: list[str]) -> None:
     options, fit_arguments = _parser().parse_known_args(arguments)
     require(options.trials is None or options.trials > 0, "--trials must be 1 or more.")
     if options.resume:
-        require(not (fit_arguments or options.space or options.out), "--resume takes only --trials.")
         out, search = options.resume, Search.open(options.resume)
+        require(
+            fit_arguments in ([], search.plan["arguments"]) and not (options.space or options.out),
+            "--resume takes only --trials, and the arguments of `fit` that the search began with.",
+        )
         directory = Path(search.plan["directory"])
         require(directory.is_dir(), f"This search reads its files from {directory}, which is gone. Start a new one.")
         with chdir(directory):
-            base = _checked(build(search.arguments, is_saved=True, profile=search.profile))
+            base = _checked(build(search.arguments, is_saved=not fit_arguments, profile=search.profile))
         if search.is_of_earlier_format:
             with locked(search.folder):
                 search.upgrade(_fingerprint(base))
@@ -45,6 +50,8 @@ def main(arguments: list[str]) -> None:
         )
     else:
         require(options.space, "Name the keys to search in a file, and give it as --space FILE.")
+        typed = {key: of for key, of in Settings([], fit_arguments).by_key().items() if key.startswith("trainer")}
+        require(without_secrets(typed) == typed, "A search stores its arguments, so put secrets in the environment.")
         space = read_yaml(options.space, str(options.space))
         space.pop("format_version", None)
         require(Space.parse(space).keys, f"{options.space} names no key to search.")
@@ -56,7 +63,9 @@ def main(arguments: list[str]) -> None:
     @contextmanager
     def make_fit(settings: dict[str, str], trial: Path) -> Iterator[FitCLI]:
         flags = migrated_arguments([f"--{key}={value}" for key, value in settings.items()])  # of a stored space
-        cli = build([*search.arguments, *flags, f"--out={trial}"], bool(options.resume), search.profile)
+        cli = build(
+            [*search.arguments, *flags, f"--out={trial}"], bool(options.resume) and not fit_arguments, search.profile
+        )
         _share_data(base, cli)
         if bar := cli.trainer.progress_bar_callback:
             bar.disable()
@@ -100,7 +109,12 @@ def _share_data(base: FitCLI, trial: FitCLI) -> None:
     if all(trial.config.data[key] == base.config.data[key] for key in keys):
         trial.datamodule.dataset = base.datamodule.dataset
     else:
-        warn("This trial's data settings may change the validation edges, and then its score does not compare.")
+        ours, theirs = base.datamodule.dataset, trial.datamodule.dataset
+        same_ids = ours.users == theirs.users and ours.items == theirs.items
+        require(
+            same_ids and ours.edges["validation"].equal(theirs.edges["validation"]),
+            "Its data settings change the validation edges, so its score does not compare.",
+        )
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -112,7 +112,8 @@ def _with_features(
         is_rare = torch.zeros_like(degrees, dtype=torch.bool)
         if table.role == "item" and splitting.split not in ("date", "new_items", "none"):
             is_rare[dataset.logged_histories.items] = True
-        if found := table.features(ids, Ids(names[table.role]), degrees > 0, is_rare & (degrees == 0), dataset.layout):
+        is_rare &= degrees == 0
+        if found := table.features(ids, Ids(names[table.role]), degrees > 0, is_rare, dataset.layout, dataset.events):
             features[table.role] = found
     return replace(dataset, features=features)
 

@@ -39,9 +39,8 @@ def summary(runs: Runs, metrics: Sequence[str], part: HeldOutPart) -> pl.DataFra
         everyone = list(itertools.chain(*models.values()))
         wanted = named_metrics(metrics, everyone)
         require_one_split(everyone, part)
-        by_seed = {
-            model: [scored(_final(run, part), wanted, part).values for run in seeds] for model, seeds in models.items()
-        }
+        results = iter(scored(_final(everyone, part), wanted, part))
+        by_seed = {model: [next(results).values for _ in seeds] for model, seeds in models.items()}
         for name, (metric, _) in wanted.items():
             values = {model: torch.stack([of[name] for of in seeds]) for model, seeds in by_seed.items()}
             for model, of in values.items():
@@ -82,9 +81,10 @@ def _legend(table: pl.DataFrame) -> str:
     )
 
 
-def _final(run: Path, part: HeldOutPart) -> Path:
-    """Return the checkpoint to score, which is the refit only if a test file was given."""
-    return run / REFIT if read_results(run).get("refit", {}).get(part) else run
+def _final(runs: list[Path], part: HeldOutPart) -> list[Path]:
+    """Return the checkpoints to score, which are the refits only if a test file was given and every run has one."""
+    are_refitted = all(read_results(run).get("refit", {}).get(part) for run in runs)
+    return [run / REFIT for run in runs] if are_refitted else runs
 
 
 def _row(values: torch.Tensor, runs: list[Path]) -> dict[str, Any]:

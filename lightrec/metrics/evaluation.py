@@ -1,6 +1,7 @@
 """The evaluation protocol: rank every item, hide what was seen, and look for the held-out edges."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import torch
@@ -19,10 +20,12 @@ from lightrec.ops.precision import has_float64, precise
 from lightrec.plugin.base import plugins_in
 from lightrec.ranking import Query, Ranker
 from lightrec.ranking.lists import top_items
+from lightrec.ranking.rankers import Impersonal
 from lightrec.storage.checkpoint import Saved, extra_metrics
 
 USER_MEANS: dict[str, Any] = {metric.label: metric for metric in (RecallAtK, NDCGAtK, PrecisionAtK, HitRateAtK, MRRAtK)}
 _STANDARD = (*USER_MEANS.values(), CoverageAtK)
+_USERS_PROBED = 64
 
 
 class Evaluation:
@@ -46,13 +49,26 @@ class Evaluation:
         home = device if has_float64(device) else "cpu"  # of the metrics' sums
         self.metrics = [metric.to(home) for metric in _metrics(len(dataset.items), ks, sync_on_compute=shared)]
         self._batches: list[tuple[Tensor, Tensor]] = []
+        self._as_trained: Query | None = None
 
     @classmethod
     def of(
-        cls, ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int], extra: Sequence[Metric] = ()
+        cls,
+        ranker: Ranker,
+        dataset: Dataset,
+        part: HeldOutPart,
+        ks: Sequence[int],
+        extra: Sequence[Metric] = (),
+        as_trained: bool = False,
     ) -> Self:
-        """Evaluate every user who has edges in the part."""
+        """Evaluate every user who has edges in the part.
+
+        Args:
+            as_trained: Whether the lists of users with training edges must do without the validation events.
+        """
         evaluation = cls(ranker, dataset, part, ks, extra)
+        if as_trained and part == "test":
+            evaluation._as_trained = _without_validation(evaluation.everyone, dataset)
         for users in UserBatches(dataset, part):
             evaluation.update(users.to(dataset.graph.edges.device))
         return evaluation
@@ -71,7 +87,10 @@ class Evaluation:
 
     def top_items(self, users: Tensor, k: int) -> Tensor:
         """Return the lists (m, k) by which these users (m) are judged."""
-        return top_items(self.ranker, self.everyone[users], k).items
+        lists = top_items(self.ranker, (self._as_trained or self.everyone)[users], k).items
+        if self._as_trained and (is_cold := self.everyone.users[users] < 0).any():
+            lists[is_cold] = top_items(self.ranker, self.everyone[users[is_cold]], k).items
+        return lists
 
     def compute(self) -> dict[str, float]:
         """Return every metric at every K, or nothing if no user was evaluated."""
@@ -165,6 +184,26 @@ def evaluate(
 ) -> dict[str, float]:
     """Return every metric at every K, or nothing if the part has no edges."""
     return Evaluation.of(ranker, dataset, part, ks, extra).compute()
+
+
+@torch.no_grad()
+def is_blind_to_validation(ranker: Ranker, dataset: Dataset) -> bool:
+    """Say whether a personal model scores the same without the validation events, as one of learnt user vectors does.
+
+    Its rivals must then be tested `as_trained`, or they would win by knowing more.
+    """
+    users = dataset.edges["validation"][0].unique().to(dataset.graph.edges.device)
+    users = users[dataset.graph.user_degrees[users] > 0]
+    if isinstance(ranker, Impersonal) or not len(users) or not dataset.edges["test"].numel():
+        return False
+    users, query = users[:: -(-len(users) // _USERS_PROBED)], Query.of_dataset(dataset, "test")
+    return torch.equal(ranker.answer(query[users]), ranker.answer(_without_validation(query, dataset)[users]))
+
+
+def _without_validation(query: Query, dataset: Dataset) -> Query:
+    """Return the test's query with the training events alone. It still hides the validation items."""
+    earlier = Query.of_dataset(dataset, "validation")
+    return replace(earlier, constraints=query.constraints, attributes=query.attributes, is_validation=False)
 
 
 def directions(ks: Sequence[int], extra: Sequence[Metric] = ()) -> dict[str, int]:

@@ -15,6 +15,7 @@ from lightrec.report import breakdowns, plots
 from lightrec.report.results import KINDS, NO_HISTORIES, HeldOutResults, strongest_baseline
 from lightrec.storage.flat import flat_config
 from lightrec.storage.folder import METRICS, REPORT, read_config, read_results
+from lightrec.storage.secrets import without_ids
 from lightrec.support.files import write_text
 
 _SAMPLE_USERS = 4
@@ -32,9 +33,16 @@ class Plot(NamedTuple):
     image: str
 
 
-def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict[str, str] | None = None) -> None:
-    """Write the report from a finished run's files and its held-out results. `titles` stand in for item ids."""
-    results, config = read_results(run), flat_config(read_config(run))
+def write_report(
+    run: Path, parts: Parts, held_out: HeldOutResults, titles: dict[str, str] | None = None, show_users: bool = False
+) -> None:
+    """Write the report from a finished run's files and its held-out results.
+
+    Args:
+        titles: These stand in for item ids.
+        show_users: Whether to show a few users' ids, histories and lists.
+    """
+    results, config = read_results(run), without_ids(flat_config(read_config(run)))
     results |= held_out.metrics()  # an earlier release's run lacks the baselines
     with reading(run / METRICS):
         curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
@@ -55,7 +63,7 @@ def write_report(run: Path, parts: Parts, held_out: HeldOutResults, titles: dict
         "k": held_out.k,
         "kinds": {kind: label for kinds in KINDS for kind, label in kinds.items()},
         "training": list(_training(curves, results, monitor, held_out.directions[monitor])) if parts.learns else [],
-        "samples": held_out.samples(_SAMPLE_USERS),
+        "samples": held_out.samples(_SAMPLE_USERS) if show_users else [],
         "titles": titles or {},
         "unscored": [NO_HISTORIES.format(part) for part in held_out.unscored],
     }

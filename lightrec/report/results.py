@@ -10,7 +10,7 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, HeldOutPart
 from lightrec.encoders import BuyAgain, Model, Popular, RecentlyViewed, Trending
 from lightrec.metrics.base import Metric
-from lightrec.metrics.evaluation import Evaluation, directions
+from lightrec.metrics.evaluation import Evaluation, directions, is_blind_to_validation
 from lightrec.ranking.accuracy import Accuracy
 from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.rankers import Ranker
@@ -46,11 +46,12 @@ class HeldOutResults:
     ) -> None:
         self.dataset, self.k, self.directions = dataset, max(ks), directions(ks, extra)
 
-        def evaluations(of: Ranker) -> dict[HeldOutPart, Evaluation]:
-            return {part: Evaluation.of(of, dataset, part, ks, extra) for part in HELD_OUT}
+        def evaluations(of: Ranker, as_trained: bool = False) -> dict[HeldOutPart, Evaluation]:
+            return {part: Evaluation.of(of, dataset, part, ks, extra, as_trained) for part in HELD_OUT}
 
         self.model = evaluations(ranker)
-        self.baselines = {name: evaluations(baseline) for name, baseline in baselines(dataset, metric, ranker.fallback)}
+        is_blind, rivals = is_blind_to_validation(ranker, dataset), baselines(dataset, metric, ranker.fallback)
+        self.baselines = {name: evaluations(baseline, is_blind) for name, baseline in rivals}
         self.unscored = [part for part in HELD_OUT if self.model[part].is_impersonal]
         scored = [part for part in HELD_OUT if dataset.edges[part].numel() and part not in self.unscored]
         self.part: HeldOutPart | None = scored[-1] if scored else None

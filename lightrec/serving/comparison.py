@@ -15,11 +15,12 @@ from lightrec.data.events import HELD_OUT, PARTS, HeldOutPart
 from lightrec.data.splits import how_to_hold_out
 from lightrec.errors import LightrecError, require
 from lightrec.metrics.base import Metric
-from lightrec.metrics.evaluation import USER_MEANS, Evaluation
+from lightrec.metrics.evaluation import USER_MEANS, Evaluation, is_blind_to_validation
 from lightrec.plugin import registry
 from lightrec.serving.monitoring import LaterEvents
 from lightrec.serving.predictor import Predictor
 from lightrec.storage import checkpoint
+from lightrec.storage.folder import require_finished
 from lightrec.support.limits import LARGEST_K
 
 log = logging.getLogger(__name__)
@@ -53,10 +54,12 @@ def compare(
 
     require(not isinstance(runs, str) and len(runs) > 1, "Give two or more runs to compare.")
     require(part in HELD_OUT, f"The part must be validation or test, not {part}.")
+    for run in runs:
+        require_finished(Path(run))
     wanted = named_metrics(metrics, runs)
     if test_path is None:
         require_one_split(runs, part)
-        results = [scored(run, wanted, part) for run in runs]
+        results = scored(runs, wanted, part)
     else:
         results = _scored_later(runs, wanted, test_path)
     rows: list[dict[str, Any]] = []
@@ -101,10 +104,19 @@ def named_metrics(
     return wanted
 
 
-def scored(run: str | Path, metrics: dict[str, tuple[Any, int]], part: HeldOutPart) -> Scored:
+def scored(runs: Sequence[str | Path], metrics: dict[str, tuple[Any, int]], part: HeldOutPart) -> list[Scored]:
+    """Score runs of one split on the same evidence: if one cannot read the validation events, none is given them."""
+    models = map(checkpoint.restore, runs if part == "test" else [])  # one at a time, to spare memory
+    blind = next((of.parts for of in models if is_blind_to_validation(of.parts.ranker(), of.dataset)), None)
+    if as_trained := blind is not None:
+        log.info("%s cannot read validation events, so no model is given them.", blind.encoder.display_name)
+    return [_scored(run, metrics, part, as_trained) for run in runs]
+
+
+def _scored(run: str | Path, metrics: dict[str, tuple[Any, int]], part: HeldOutPart, as_trained: bool) -> Scored:
     saved, ks = checkpoint.restore(run), [max(k for _, k in metrics.values())]
     extra = [metric for metric, _ in metrics.values() if isinstance(metric, Metric)]
-    evaluation = Evaluation.of(saved.parts.ranker(), saved.dataset, part, ks, extra)
+    evaluation = Evaluation.of(saved.parts.ranker(), saved.dataset, part, ks, extra, as_trained)
     by_user = {name: evaluation.by_user(metric.label, k) for name, (metric, k) in metrics.items()}
     return Scored(saved.parts.encoder.display_name, len(evaluation.lists()[0]), by_user)
 

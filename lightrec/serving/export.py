@@ -1,5 +1,6 @@
 """A model for other systems: its vectors, or else its lists. See docs/serving.md for the files."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +15,20 @@ from lightrec.ranking.lists import top_items
 from lightrec.ranking.rankers import DotRanker
 from lightrec.serving.predictor import Predictor
 from lightrec.serving.request import ListRequest
+from lightrec.storage.permissions import as_private_as
 from lightrec.support.files import is_free, replacing
 
 FORMAT_VERSION = 1
 
 
-def export(predictor: Predictor, folder: Path, k: int) -> None:
-    """Write a new folder with the model's vectors, or if it has none, with its lists of k items."""
+def export(predictor: Predictor, folder: Path, k: int, source: Path) -> None:
+    """Write a new folder, as private as `source`, with the model's vectors, or else with its lists of k items."""
     require(is_free(folder), f"{folder} already exists, and is never overwritten. Choose a new folder.")
     if isinstance(ranker := predictor.catalog.ranker, SequenceRanker):
         ranker = ranker.for_users(predictor.everyone)
-    with replacing(folder.absolute()) as partial:
+    with replacing(folder.absolute()) as partial, ExitStack() as stack:
         partial.mkdir()
+        stack.enter_context(as_private_as([source], partial))
         if isinstance(ranker, DotRanker):
             tables = _vectors(ranker, predictor.dataset, predictor.catalog.items)
             for side in ("users", "items"):

@@ -1,5 +1,6 @@
 """Scoring the models that serve on events that came after them."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,19 +10,25 @@ import torch
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
+from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.history import read_history
 from lightrec.data.io.roles import PAIR
-from lightrec.errors import counted, require, warn
+from lightrec.data.trends import DAY
+from lightrec.errors import counted, require
 from lightrec.metrics.evaluation import USER_MEANS
 from lightrec.ops.membership import EntrySet
 from lightrec.ranking import Ranker
 from lightrec.serving.catalog import Catalog
 from lightrec.serving.event_roles import with_roles
 from lightrec.serving.predictor import Predictor
-from lightrec.serving.queries import reaches_min_weight
+from lightrec.serving.queries import reaches_min_weight, spelt_moment
 from lightrec.serving.request import ListRequest
-from lightrec.storage import checkpoint
+from lightrec.serving.run import restore_for_serving
+
+log = logging.getLogger(__name__)
+
+_FIRST_DATE = 3650 * DAY  # times before 1980 are taken for an order, which may start anew for each user
 
 
 class LaterEvents:
@@ -29,19 +36,20 @@ class LaterEvents:
 
     Attributes:
         saved: For each run, what serves.
-        edges: The distinct pairs, less those that any of the runs would hide.
+        edges: The distinct pairs of the events that are new to all the runs, less those that any run would hide.
     """
 
     def __init__(self, source: Any, runs: Sequence[str | Path]) -> None:
-        self.saved = [checkpoint.restore(checkpoint.serving_file(Path(run))) for run in runs]
+        self.saved = [restore_for_serving(Path(run))[1] for run in runs]
         events = with_roles(read_history(source, self.saved[0].dataset.layout), self.saved[0].dataset.types)
         events = events.filter(pl.col("role") == "target")
-        is_edge = reaches_min_weight(events, self.saved[0].dataset)
-        self.edges = events.filter(is_edge.numpy()).select(pl.col(PAIR).cast(pl.String)).unique(maintain_order=True)
         for run, saved in zip(runs, self.saved, strict=True):
             _require_a_known_item(events["item"], saved.dataset, run)
-            _warn_of_old_events(events, saved.dataset, run)
-            self.edges = self.edges.filter(~_are_hidden(self.edges, saved.dataset).numpy())
+            events = _new_to(events, saved.dataset, run)
+        is_edge = reaches_min_weight(events, self.saved[0].dataset)
+        self.edges = events.filter(is_edge.numpy()).select(pl.col(PAIR).cast(pl.String)).unique(maintain_order=True)
+        for saved in self.saved:
+            self.edges = self.edges.filter(~_are_among(self.edges, saved.dataset.hidden_for(None), saved.dataset))
         require(len(self.edges), f"{source} holds no edge that is not in a run's own log. Give later events.")
         self.users = self.edges["user"].unique(maintain_order=True)
 
@@ -79,14 +87,27 @@ def _require_a_known_item(items: pl.Series, dataset: Dataset, run: str | Path) -
     )
 
 
-def _are_hidden(edges: pl.DataFrame, dataset: Dataset) -> Tensor:
-    users, items = dataset.users.rows(edges["user"]), dataset.items.rows(edges["item"])
-    return EntrySet(dataset.logged().entries()).contains(users, items) & (users >= 0) & (items >= 0)
+def _are_among(pairs: pl.DataFrame, histories: Histories, dataset: Dataset) -> pl.Series:
+    users, items = dataset.users.rows(pairs["user"]), dataset.items.rows(pairs["item"])
+    entries = EntrySet(histories.matrix(len(dataset.items)).entries())
+    return pl.Series((entries.contains(users, items) & (users >= 0) & (items >= 0)).numpy())
 
 
-def _warn_of_old_events(events: pl.DataFrame, dataset: Dataset, run: str | Path) -> None:
-    last = dataset.logged_histories.end
-    if last is not None and "time" in events and (old := int((events["time"] < last).sum())):
-        moment = pl.Series([last]).cast(pl.Datetime("us")).dt.to_string("%F %T")[0]
-        message = f"{counted(old, 'event')} of {len(events):,} came before the last one of {run}, at {moment}"
-        warn(f"{message}. If it learnt from those, they flatter it.")
+def _new_to(events: pl.DataFrame, dataset: Dataset, run: str | Path) -> pl.DataFrame:
+    """Keep the events that came after a run's log. Where times cannot tell, keep the pairs that the log lacks."""
+    logged = dataset.logged_histories
+    known = logged if (activity := dataset.activity_before(None)) is None else activity
+    if known.end is None or known.times is None or "time" not in events:
+        is_old = _are_among(events, logged, dataset)
+        cause = f"may be in the log of {run}, as there are no times to tell"
+    elif known.end >= _FIRST_DATE:
+        is_old = events["time"] <= known.end
+        cause = f"came no later than the last of {run}, at {spelt_moment(known.end)}"
+    else:
+        ends = torch.full((len(dataset.users) + 1,), -(2**62)).scatter_reduce(0, known.users, known.times, "amax")
+        is_old = events["time"] <= pl.Series(ends[dataset.users.rows(events["user"])].numpy())  # -1 has the spare end
+        cause = f"came no later than their user's last in {run}"
+    if is_old.any():
+        require(not is_old.all(), f"No event is new: all {cause}. Give later events.")
+        log.info("Left out %s of %s, which %s.", counted(int(is_old.sum()), "event"), f"{len(events):,}", cause)
+    return events.filter(~is_old)

@@ -12,7 +12,7 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.roles import PAIR
-from lightrec.errors import require
+from lightrec.errors import LightrecError, require
 from lightrec.ranking import Query
 from lightrec.ranking.query import usable
 from lightrec.serving.event_roles import with_roles
@@ -35,7 +35,7 @@ def query_for(request: ListRequest, everyone: Query, visitor: str, lookup: Looku
     if events is not None:
         query = _with_history(query, ids, rows, events, request.time, lookup)
     if request.time is not None:
-        query = _at_time(query, request.time)
+        query = _at_time(query, request.time, everyone.time)
     for of in tables:
         query = _with_attributes(query, ids, of)
     if rules := rules_of(request, lookup):
@@ -123,15 +123,25 @@ def _with_history(
     return query.with_activity(activity)
 
 
-def _at_time(query: Query, time: int) -> Query:
-    """Move a query to this time, and leave out all later events."""
-    require(query.time is not None, "as_of needs a run whose log had times.")
+def _at_time(query: Query, time: int, last: int | None) -> Query:
+    """Move a query to this time, which must not be before the run's `last` event, and leave out later events."""
+    if last is None:
+        raise LightrecError("as_of needs a run whose log had times.")
+    if time < last:
+        raise LightrecError(
+            f"as_of is before the run's last event, at {spelt_moment(last)}, so the model knows what came after it. "
+            "For lists as of then, fit on the log up to then."
+        )
 
     def is_before(events: Histories) -> Tensor:
         return torch.ones_like(events.items, dtype=torch.bool) if events.times is None else events.times <= time
 
-    known = query.known if (query.known.end or time) <= time else query.known.filter(is_before(query.known))
-    return replace(query.keeping(is_before), known=known, time=time)
+    return replace(query.keeping(is_before), time=time)
+
+
+def spelt_moment(time: int) -> str:
+    """Spell microseconds since 1970 as a date and a time of day."""
+    return pl.Series([time]).cast(pl.Datetime("us")).dt.to_string("%F %T%.f")[0]
 
 
 def _with_dropped_hidden(query: Query, ids: pl.Series, dataset: Dataset) -> Query:

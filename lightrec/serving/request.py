@@ -72,7 +72,7 @@ class ListRequest:
         user_table: Today's attributes of users, which give those without a history their lists.
         exclude_pairs: A table of users and items, or in Python a list of pairs: what each user must not get.
         include_seen: Let a list hold the user's own items.
-        as_of: When the lists are for. The default is the time of the latest event.
+        as_of: When the lists are for. The default, and the earliest, is the time of the run's last event.
         explain: Add `because`, which says why each item is listed.
     """
 

@@ -9,12 +9,13 @@ import polars as pl
 
 from lightrec.data.events import HeldOutPart
 from lightrec.data.io.lookups import read_lookup
-from lightrec.errors import suggest, warn
+from lightrec.errors import suggest
 from lightrec.serving.export import export
 from lightrec.serving.inputs import IdList, LastRead, Reader
 from lightrec.serving.predictor import Predictor
 from lightrec.serving.request import OPTIONS, ListRequest
-from lightrec.storage import checkpoint, folder
+from lightrec.storage import checkpoint
+from lightrec.storage.folder import require_finished
 
 
 class Run:
@@ -50,7 +51,7 @@ class Run:
 
     def export(self, folder: str | Path, k: int = 100, *, catalog: Any = None) -> None:
         """Write the model's vectors, or if it has none, each user's k best items and each item's k nearest."""
-        export(self._serving(catalog)[0], Path(folder), k)
+        export(self._serving(catalog)[0], Path(folder), k, checkpoint.file_of(self._file))
 
     def evaluate(self, part: HeldOutPart = "test") -> dict[str, float]:
         """Return the metrics on the test or validation edges, from before any refit. Without such edges it is empty."""
@@ -87,14 +88,12 @@ class Run:
 
 
 def load(run: str | Path) -> Run:
-    """Open a run folder, at its best epoch or its refit, or one checkpoint file."""
+    """Open a finished run's folder, at its best epoch or its refit, or one checkpoint file."""
     return Run(run)
 
 
 def restore_for_serving(path: Path) -> tuple[Path, checkpoint.Saved]:
     """Restore the model that serves for a run, and return where it came from too."""
+    require_finished(path)
     file = checkpoint.serving_file(path)
-    saved = checkpoint.restore(file, mapped=False)
-    if (path / folder.REFITTING).exists() and file == path:
-        warn(f"The refit of {path} is unfinished, so the first fit is used. To finish it: lightrec fit --resume {path}")
-    return file, saved
+    return file, checkpoint.restore(file, mapped=False)

@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from lightrec.errors import LightrecError, require
-from lightrec.storage.checkpoint import REFIT
+from lightrec.storage.checkpoint import REFIT, file_of
 from lightrec.support.files import is_free, locked, write_text
 
 CONFIG, METRICS, RESULTS, REPORT = "config.yaml", "metrics.csv", "results.json", "report.html"
@@ -77,12 +77,18 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 
 def require_finished(run: Path) -> None:
-    """Refuse a folder that a fit or a copy is still filling, whose checkpoints open but are not the ones meant."""
-    if run.is_dir():
-        require((run / RESULTS).is_file(), f"{run} has no {RESULTS}, so it is not whole yet.")
-        results = read_results(run)
-        wants_refit = "refit" in results or read_config(run)["refit"]
-        require(not wants_refit or (run / REFIT).is_file(), f"{run} has no {REFIT}, so it is not whole yet.")
+    """Refuse a folder that a fit or a copy has not filled, whose checkpoints open but are not the ones meant."""
+    if not run.is_dir():
+        return
+    if not (run / CONFIG).is_file():
+        file_of(run)  # which refuses a folder that is no run at all
+    remedy = (
+        f"so it is not whole yet. To finish it: lightrec fit --resume {shlex.quote(str(run))}. "
+        "To use it as it is, name one of its checkpoint files."
+    )
+    require((run / RESULTS).is_file(), f"{run} has no {RESULTS}, {remedy}")
+    wants_refit = "refit" in read_results(run) or read_config(run)["refit"]
+    require(not wants_refit or (run / REFIT).is_file(), f"{run} has no {REFIT}, {remedy}")
 
 
 def files_read_by(run: Path) -> list[Path]:

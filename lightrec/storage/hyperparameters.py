@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from lightrec.errors import LightrecError, warn
+from lightrec.errors import LightrecError, require
 from lightrec.plugin import registry
 
 
@@ -26,7 +26,7 @@ def constructor_arguments(owner: type, section: dict[str, Any], given: dict[str,
     def is_wanted(name: str) -> bool:
         return name not in given and (takes_any or name in parameters)
 
-    if lost := list(filter(is_wanted, section["unsaved_settings"])):
-        warn(f"The checkpoint could not hold {' and '.join(lost)}. Pass that to load_from_checkpoint again.")
+    lost = list(filter(is_wanted, section["unsaved_settings"]))
+    require(not lost, f"The checkpoint could not hold {' and '.join(lost)}. Pass that to load_from_checkpoint again.")
     saved = {**section["settings"], **section["parts"]}
     return {name: registry.rebuild(value) for name, value in saved.items() if is_wanted(name)} | given

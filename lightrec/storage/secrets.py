@@ -1,10 +1,17 @@
-"""Keeping the credentials of loggers and callbacks out of what a run stores and shows."""
+"""Keeping credentials out of what a run stores, and ids out of what it shows."""
 
 import re
 from typing import Any
 
 _SECRET_NAME = re.compile(r"(api_?key|token|password|secret|credentials?)$", re.IGNORECASE)
 _LOGIN_IN_ADDRESS = re.compile(r"(?<=://)[^/@\s]+@")
+_BOUND_OR_VALUE = re.compile(r"((?:<|(?<!<)>)=?\s*-?[\d.]+)|'(?:[^']|'')*'|\b\d[\d.]*")
+
+
+def without_ids(config: dict[str, Any]) -> dict[str, Any]:
+    """Return a flat config whose condition has lost its values, which may be users' ids. Numeric bounds stay."""
+    where = config.get("data.where")
+    return config | {"data.where": where and _BOUND_OR_VALUE.sub(lambda found: found[1] or "?", where)}
 
 
 def without_secrets(settings: Any) -> Any:

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from lightning.pytorch import Callback, Trainer
 
-from lightrec.errors import LightrecError, require, warn
+from lightrec.errors import LightrecError, require
 from lightrec.report.results import HeldOutResults
 from lightrec.storage import checkpoint
 from lightrec.storage.flat import flat_config, flat_results
 from lightrec.storage.folder import CONFIG, REPORT, RESULTS
+from lightrec.storage.secrets import without_ids
 from lightrec.tracking.wandb_logger import FitLogger
 
 # The dashboard's panels read a dot as nesting, so these settings are also logged without their section.
@@ -44,7 +45,7 @@ class Wandb:
     name: str | None = None
     group: str | None = None
     offline: bool = False
-    private: bool = False
+    private: bool = True
     tags: list[str] | None = None
     watch: bool = False
 
@@ -71,8 +72,10 @@ class WandbLog(Callback):
         self._next_row = 1
 
     def check_login(self) -> None:
-        if self.settings.offline and not self.settings.project:
-            warn("Nothing is logged without --wandb.project, or --config wandb.")
+        require(
+            self.settings.project or not self.settings.offline,
+            "wandb.offline would log nothing without a project. Add --config wandb.",
+        )
         if self.settings.project and self._is_online():
             require_login("To log without an account, add --wandb.offline true.")
 
@@ -125,7 +128,7 @@ class WandbLog(Callback):
             self._run.summary.update(flat_results(results))
 
     def conclude(self, results: dict[str, Any], held_out: HeldOutResults) -> None:
-        """Log the results, a few users' lists and the model."""
+        """Log the results, and if asked, a few users' lists and the model."""
         self.summarise(results)
         if self._run is None or self.settings.private:
             return
@@ -164,6 +167,7 @@ class WandbLog(Callback):
         import wandb
 
         settings, folder, config = self.settings, self.folder, flat_config(self.config)
+        config = without_ids(config) if settings.private else config
         try:
             self._run = wandb.init(
                 project=settings.project,

@@ -35,6 +35,7 @@ from lightrec.training.config import optimizers
 from lightrec.training.config.arguments import Settings, as_text
 from lightrec.training.config.parse_errors import explain
 from lightrec.training.config.presets import presets
+from lightrec.training.config.trust import for_resume, untrusted_keys
 from lightrec.training.config.yaml_files import read_yaml
 from lightrec.training.fitting import Fit
 from lightrec.training.optimizer_monitor import OptimizerMonitor
@@ -103,7 +104,12 @@ def build(
         folder.read_config(options.resume)
         configs = [str(saved), *configs]
     only_prints, flags = "--print_config" in flags, [flag for flag in flags if flag != "--print_config"]
-    return FitCLI(Settings.read(configs, flags), options.out, options.resume, only_prints, profile, add_frames)
+    settings = Settings.read(configs, flags)
+    if options.resume:
+        settings = for_resume(settings, saved)
+    elif is_saved and (keys := " and ".join(untrusted_keys(settings))):
+        raise LightrecError(f"This search sets {keys}. If you trust it, give its arguments of `fit` again.")
+    return FitCLI(settings, options.out, options.resume, only_prints, profile, add_frames)
 
 
 def _add_folder_arguments(parser: argparse.ArgumentParser) -> None:
@@ -187,7 +193,7 @@ class FitCLI(LightningCLI):
         self.arguments = self.settings.arguments(self._plan() if self.settings.wants_a_plan else None)
         self.config = self._parsed(self.arguments)
         if self.resume:
-            saved = self._parsed(Settings.read([str(self.resume / folder.CONFIG)]).arguments())
+            saved = self._parsed(Settings(self.settings.configs[:1]).arguments())
             data_keys = [key for key in saved.keys() if key.startswith("data.") and key not in PATH_KEYS]  # noqa: SIM118
             for key in (*_FIXED_ON_RESUME, *(data_keys if self._keeps_stored_split() else ())):
                 require(saved[key] == self.config[key], f"--resume cannot change {key}. Start a new run for that.")

@@ -8,7 +8,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from lightrec.module import Recommender
 from lightrec.plugin.calibrated import choices_in, load_choices
 from lightrec.storage import checkpoint, shards
 from lightrec.storage.folder import MEMBERS, METRICS, REFITTING, claimed
+from lightrec.storage.permissions import as_private_as
 from lightrec.support.files import locked, replacing
 from lightrec.training import warm_start
 from lightrec.training.recorder import Recorder
@@ -68,7 +69,11 @@ class Fit:
         if not self.trainer.is_global_zero:
             yield
             return
-        with locked(self.folder) if resume else claimed(self.folder, self.recorder.config):
+        tables = [table.source for table in self.data.tables.values()]
+        with (
+            locked(self.folder) if resume else claimed(self.folder, self.recorder.config),
+            as_private_as([*self.data.sources.values(), *tables], self.folder),
+        ):
             try:
                 yield
             except BaseException:  # left alone, the other processes would each print a traceback
@@ -141,6 +146,8 @@ class Fit:
     def _prepare(self, last: Path | None) -> None:
         """Settle the split, which a resume or a warm start may change, and copy a warm start's weights."""
         saved = checkpoint.read(last) if last else None  # for its clear refusals, which Lightning's loading lacks
+        if saved and (items := saved[checkpoint.KEY]["dataset"]["features"].get("item")):  # whatever is left out today
+            self.data.tables["item"] = replace(self.data.tables["item"], names=[of["name"] for of in items["columns"]])
         if saved and self.keeps_stored_split:
             log.info("Carrying on with the split that the run stored. The log is not read again.")
             self.data.dataset = checkpoint.dataset_of(saved)

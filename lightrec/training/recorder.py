@@ -68,6 +68,7 @@ class Recorder(Checkpoint):
         self.direction, model.metric = taken[monitor], Accuracy.named(monitor)
 
     def setup(self, trainer: Trainer, model: Any, stage: str) -> None:
+        self.folder = trainer.strategy.broadcast(self.folder)  # without --out, each process has made up its own
         if type(trainer.strategy.checkpoint_io) is TorchCheckpointIO:
             trainer.strategy.checkpoint_io = _StraightToDisk()
         # SWA's model exists only once all epochs have run, and a solved one has no epoch to choose.

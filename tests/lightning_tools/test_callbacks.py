@@ -69,7 +69,7 @@ def test_a_run_keeps_swas_average_and_does_not_stop_before_it(lightrec, log):
     mean = torch.stack(Tables.at_epochs[2:]).mean(0)
     assert results["epochs"] == {"best": 8, "trained": 8}
     assert results["validation"] == pytest.approx(load("run").evaluate("validation"))
-    lightrec("fit --resume run --refit true")
+    lightrec("fit --resume run --config run/config.yaml --refit true")
     assert_close(table("run/best.ckpt"), mean)
 
 
@@ -92,7 +92,7 @@ def test_a_run_keeps_the_moving_average_of_its_best_epoch_and_resumes(lightrec, 
     best = lightrec.fit(f"{averaging} --trainer.max_epochs 3", out="straight")["epochs"]["best"]
     assert_close(table("straight/best.ckpt"), moving_average(Tables.after_steps[: 2 * best], 0.7))
     lightrec.fit(f"{averaging} --trainer.max_epochs 1")
-    lightrec("fit --resume run --trainer.max_epochs 3")
+    lightrec("fit --resume run --config run/config.yaml --trainer.max_epochs 3")
     assert_close(table("run/last.ckpt"), table("straight/last.ckpt"))
 
 

@@ -12,8 +12,9 @@ from lightning.pytorch.loggers import CSVLogger
 from polars.testing import assert_frame_equal
 
 from helpers import recommender, trainer
-from lightrec import InteractionData, LightrecWarning, Recommender, load
+from lightrec import InteractionData, Recommender, load
 from lightrec.encoders import MF
+from lightrec.errors import LightrecError
 from lightrec.losses import BPR
 from lightrec.samplers import DNS, Uniform
 from lightrec.scorers import Dot
@@ -107,5 +108,5 @@ def test_a_setting_that_is_no_plain_value_spoils_nothing(log, setting):
             super().__init__(*parts, **settings)
 
     saved(Keeping(MF(3), Dot(), BPR(), Uniform(), own=setting), log)
-    with pytest.warns(LightrecWarning, match="could not hold own"):
+    with pytest.raises(LightrecError, match="could not hold own"):
         Keeping.load_from_checkpoint("model.ckpt")

@@ -13,7 +13,7 @@ from torch.optim import SGD, RMSprop
 from torch.optim.lr_scheduler import CyclicLR, ReduceLROnPlateau, StepLR
 
 from helpers import given_split, recommender, trainer
-from lightrec import InteractionData, LightrecError, LightrecWarning, Recommender
+from lightrec import InteractionData, LightrecError, Recommender
 from lightrec.encoders import MF
 from lightrec.losses import BPR, Margin
 from lightrec.samplers import Uniform
@@ -158,7 +158,7 @@ def test_a_function_cannot_be_stored_and_loading_says_so(log):
     fitter = trainer()
     fitter.fit(recommender(optimizer=lambda weights: SGD(weights, lr=0.2)), InteractionData(log))
     fitter.save_checkpoint("model.ckpt")
-    with pytest.warns(LightrecWarning, match="could not hold optimizer"):
+    with pytest.raises(LightrecError, match="could not hold optimizer"):
         Recommender.load_from_checkpoint("model.ckpt")
 
 

@@ -28,7 +28,7 @@ def test_the_page_stands_alone_in_a_browser_and_text_stays_text(lightrec, log):
     log.write_text(log.read_text().replace("\nu", "\n<b>u"))
     results = lightrec.fit("--config lightgcn --data.path log.csv --model.sampler CuCo --trainer.max_epochs 25")
     Path("titles.csv").write_text("".join(f"i{item},<img src=x onerror=alert({item})> Café\n" for item in range(36)))
-    lightrec("report run --item-names titles.csv")
+    lightrec("report run --show-users --item-names titles.csv")
     sent = Path(shutil.move("run/report.html", "sent.html")).absolute()
     assert str(Path.cwd()) not in sent.read_text()
     with sync_playwright() as playwright:

@@ -43,6 +43,24 @@ def test_runs_side_by_side_in_every_format(lightrec):
     assert twice["p"][1] / one["p"][1] == pytest.approx(2)
 
 
+def test_no_model_or_baseline_reads_validation_events_beside_one_that_cannot(lightrec):
+    # Each user's validation event is the only one of the item that the user then has again.
+    steps = [[f"i{(user + place) % 20}" for place in (0, 1, 2, 10, 10)] for user in range(20)]
+    rows = [f"u{user},{item},2024-01-0{day}" for user, items in enumerate(steps) for day, item in enumerate(items, 1)]
+    Path("log.csv").write_text("\n".join(["user,item,date", *rows]))
+    flags = "--data.path log.csv --data.repeats true --model.k [4] --stopping.monitor recall@4"
+    flags += " --data.split date --data.validation_from 2024-01-04 --data.test_from 2024-01-05"
+    again = lightrec.fit(f"--config buy-again {flags}", out="again")
+    mf = lightrec.fit(f"--config mf --trainer.max_epochs 1 {flags}", out="mf")
+    assert again["test"]["recall@4"] == again["baselines"]["buy-again"]["test"]["recall@4"] == 1
+    assert compare(["again", "again"], ["recall@4"])["value"].to_list() == [1, 1]
+    by_chance = mf["baselines"]["buy-again"]["test"]["recall@4"]
+    assert by_chance <= 0.1
+    assert compare(["again", "mf"], ["recall@4"])["value"].to_list() == pytest.approx(
+        [by_chance, mf["test"]["recall@4"]]
+    )
+
+
 def test_runs_on_other_splits_are_refused_with_the_reason(lightrec, log):
     random = "--config popular --data.path log.csv --data.split random"
     lightrec.fit(random, out="first")

@@ -144,7 +144,20 @@ def test_a_token_guards_all_but_health(watcher):
     client = TestClient(create_app(watcher, "sesame"))
     headers = [{}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer sesame"}]
     assert [client.post("/recommend", json={}, headers=of).status_code for of in headers] == [401, 401, 200]
-    assert [client.get(route).status_code for route in ("/metrics", "/health")] == [401, 200]
+    assert [client.get(route).status_code for route in ("/metrics", "/health%0A", "/other")] == [401] * 3
+    assert client.post("/recommend%0A", json={}).status_code == 401
+    needed = re.findall(r"""["'](/[\w./-]+\.(?:js|css|json))["']""", client.get("/docs").text)
+    assert [client.get(route).status_code for route in ("/health", *needed)] == [200] * 4
+
+
+@pytest.mark.parametrize(
+    ("flags", "token", "cause"),
+    [("", "", "or add --no-token"), ("--no-token", "", "does not exist"), ("", "sesame", "does not exist")],
+)
+def test_serving_beyond_loopback_needs_a_token(lightrec, monkeypatch, flags, token, cause):
+    monkeypatch.setattr(os, "environ", dict(os.environ, LIGHTREC_TOKEN=token))
+    monkeypatch.delattr(socket, "create_server")  # nothing is bound, since the missing run is refused first
+    assert cause in lightrec.refusal(f"serve missing --host 0.0.0.0 {flags}")
 
 
 def test_damaged_or_half_copied_files_leave_the_old_model_serving(lightrec, watcher, client):

@@ -24,7 +24,21 @@ def test_the_model_that_serves_is_scored_on_later_events(lightrec, later):
     assert re.search(rf"recall@3 +{recall['hit'].mean():.4f} ", told.out) and "trending" in told.out
     assert "never seen 3.2% of these users and 7.1% of these items" in told.out and "Warning" not in told.err
     Path("later.csv").write_text(Path("later.csv").read_text() + "\nu1,i0,1600000000")
-    assert "1 event of 33 came before the last one" in lightrec("test run --data.test_path later.csv").err
+    again = lightrec("test run --data.test_path later.csv")
+    assert "Left out 1 event of 33" in again.err and again.out == told.out
+
+
+@pytest.mark.parametrize(("start", "header"), [(1_700_000_000, "time"), (1, "time"), (1, "other")])
+def test_only_events_that_the_run_has_not_learnt_are_scored(lightrec, start, header):
+    # Where times are only an order, b's next event has a number that a has long passed.
+    learnt = [("a", "x", 0), ("a", "y", 1), ("a", "x", 2), ("a", "y", 3), ("b", "y", 0)]
+    for name, rows in {"log": learnt, "all": [*learnt, ("b", "x", 1 if start == 1 else 4)]}.items():
+        lines = (f"{user},{item},{start + time}\n" for user, item, time in rows)
+        Path(f"{name}.csv").write_text(f"user,item,{header}\n{''.join(lines)}")
+    lightrec.fit("--config popular --data.path log.csv --data.repeats true --data.split none --model.k [1,20]")
+    assert "No event is new" in lightrec.refusal("test run --data.test_path log.csv")
+    told = lightrec("test run --data.test_path all.csv").out
+    assert "On 1 edge of 1 user." in told and re.search(r"recall@1 +0.0000", told)
 
 
 def test_runs_of_different_days_compare_and_a_worse_one_fails(lightrec, log, later):

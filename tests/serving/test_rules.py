@@ -81,13 +81,14 @@ def test_a_basket_is_a_history_and_a_history_goes_with_users(lightrec, run):
     assert both == by_history[10:] + lightrec("recommend run --user u1").rows
 
 
-def test_as_of_leaves_out_later_events(lightrec):
+def test_as_of_moves_on_from_the_last_event_but_never_back(lightrec):
     Path("log.csv").write_text("user,item,date\na,x,2024-01-01\na,y,2024-03-01\nb,y,2024-03-01\n")
     lightrec.fit(
         "--config buy-again --model.encoder.half_life 30 --data.path log.csv --data.repeats true --data.split none"
     )
-    first = {time: lightrec(f"recommend run --user a --as-of {time}").rows[0] for time in ("2024-01-31", "2024-03-31")}
-    assert [(row["item"], float(row["score"])) for row in first.values()] == [("x", 0.5), ("y", 0.5)]
+    first = [lightrec(f"recommend run --user a --as-of {time}").rows[0] for time in ("2024-03-01", "2024-03-31")]
+    assert [(row["item"], float(row["score"])) for row in first] == [("y", 1), ("y", 0.5)]
+    assert "last event, at 2024-03-01 00:00:00," in lightrec.refusal("recommend run --user a --as-of 2024-01-31")
 
 
 @pytest.mark.parametrize(("preset", "label"), [("ease", ""), ("lightgcn", " (approximate)")])
@@ -108,7 +109,7 @@ def test_the_other_reasons(lightrec, log):
 
 
 def test_a_basket_is_as_recent_as_the_query(run):
-    assert run.recommend(basket="i30", as_of=1_700_000_003).equals(run.recommend(basket="i30"))
+    assert run.recommend(basket="i30", as_of=1_700_000_009).equals(run.recommend(basket="i30"))
 
 
 def test_filters_and_caps_count_each_tag(run):

@@ -74,7 +74,7 @@ def test_a_fit_logs_everything_and_the_dashboard_shows_only_what_it_logged(light
     from lightrec.tracking.dashboard import workspace
 
     parts = "--model.sampler CuCo --model.selector ByDegree --data.repeats true"
-    results = lightrec.fit(f"{QUICK} {parts} --trainer.max_epochs 3 --report true")
+    results = lightrec.fit(f"{QUICK} {parts} --trainer.max_epochs 3 --report true --wandb.private false")
     (run,) = summaries("run")
     assert (run["name"], run["project"], run["state"]) == ("run", "lightrec", "finished")
     assert run["config"].items() >= {"model.sampler": "CuCo", "model.encoder.dim": 8, "model.lr": 0.02}.items()
@@ -114,7 +114,7 @@ def test_a_fit_logs_everything_and_the_dashboard_shows_only_what_it_logged(light
 
 def test_a_resume_continues_its_run_and_a_repeat_starts_another(lightrec, log):
     lightrec.fit(f"{QUICK} --trainer.max_epochs 2")
-    lightrec("fit --resume run --trainer.max_epochs 4")
+    lightrec("fit --resume run --config wandb --trainer.max_epochs 4")
     lightrec.fit("--config run/config.yaml", out="again")
     pieces = sorted(summaries("run"), key=lambda piece: piece["step"])
     assert [(piece["history_keys"]["epoch"]["count"], piece["step"]) for piece in pieces] == [(2, 2), (2, 4)]
@@ -169,8 +169,10 @@ def test_the_command_that_a_sweeps_agent_makes(lightrec, monkeypatch):
 
 
 def test_the_summary_is_the_kept_epochs_not_the_last(lightrec, log):
-    results = lightrec.fit(f"{QUICK} --stopping.patience 2")
+    results = lightrec.fit(f"""{QUICK} --stopping.patience 2 --data.where "item != 'i17'" """)
     (run,) = summaries("run")
+    assert run["config"]["data.where"] == "item != ?" and not list(logs("run")[0].glob("files/media/table/*"))
+    assert '"model-' not in leet("inspect", logs("run")[0], "--json")
     assert run["summary"]["validation/ndcg@20"] == results["validation"]["ndcg@20"]
     assert run["history_keys"]["validation/ndcg@20"]["last"] != pytest.approx(results["validation"]["ndcg@20"])
 

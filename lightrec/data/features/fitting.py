@@ -8,7 +8,9 @@ from typing import Any
 import polars as pl
 from torch import Tensor
 
+from lightrec.data.events import Events
 from lightrec.data.features import kinds
+from lightrec.data.features.leaks import leaking
 from lightrec.data.features.side import Features
 from lightrec.data.features.vectorizer import Column, blocks_of, side_by_side
 from lightrec.data.ids import Ids
@@ -37,7 +39,7 @@ class FeatureTable:
     text_model: str | None
 
     def features(
-        self, ids: Ids, all_logged: Ids, is_trained: Tensor, is_rare: Tensor, layout: dict[str, Any]
+        self, ids: Ids, all_logged: Ids, is_trained: Tensor, is_rare: Tensor, layout: dict[str, Any], events: Events
     ) -> Features | None:
         """Fit the features on the rows of the trained `ids`. Return None if no column is usable."""
         rows = read_lookup(self.source, self.role, ids, layout)
@@ -49,6 +51,14 @@ class FeatureTable:
             f"{label} has none of the log's {self.role}s. Its ids, from {rows.columns[1]!r}, look like "
             f"{table[ID].head(1).to_list()}, and the log's like {ids.to_list()[:1]}.",
         )
+        if self.role == "item" and (leaks := leaking(table, ids, events)):
+            cause = f"{label} seems to have {', '.join(leaks)} from the whole log, which gives away held-out events."
+            if self.names:
+                warn(f"{cause} Unless it was known before them, take it out of data.item_features.")
+            else:
+                log.info("%s Left out, unless data.item_features names it.", cause)
+                if (table := table.drop(leaks)).width == 1:
+                    return None
         training = table[places[is_trained & (places >= 0)].numpy()].drop(ID)
         fitted = {
             cells.name: Column.fitted(cells, kind, self.text_model) if (kind := kinds.recognised(cells)) else None

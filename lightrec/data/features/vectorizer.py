@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from lightrec.data.features import kinds
 from lightrec.data.features.kinds import Kind
 from lightrec.data.io.roles import place_of
 from lightrec.data.io.types import as_text, typed
-from lightrec.errors import LightrecError
+from lightrec.errors import LightrecError, require
 from lightrec.ops import SparseMatrix
 from lightrec.support.extras import require_extra
 
@@ -165,6 +166,8 @@ def side_by_side(blocks: Sequence[Any]) -> SparseMatrix:
 @cache
 def _sentence_model(name: str) -> Any:
     require_extra("text", "data.text_model")
+    is_safe = int(version("sentence-transformers").partition(".")[0]) >= 6  # earlier ones run a local model's code
+    require(is_safe, "data.text_model needs a newer package: pip install 'sentence-transformers>=6'")
     from sentence_transformers import SentenceTransformer
 
     try:

@@ -1,6 +1,7 @@
 """What every request passes: the token, the limit on its body, and the count."""
 
 import hmac
+import re
 import time
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -10,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from lightrec.serving.http.bodies import MOST_BYTES
 
 _ROUTES = ("/recommend", "/similar", "/health", "/metrics")
-_NEED_THE_TOKEN = ("/recommend", "/similar", "/metrics")
+_OPEN = re.compile(r"/health|/docs|/openapi\.json|/static-offline-docs/[\w.-]+")  # any other path needs the token
 _BUCKETS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5)
 
 
@@ -35,7 +36,7 @@ class Guard:
                 self.seconds.labels(route).observe(time.perf_counter() - start)
             await send(message)
 
-        if route in _NEED_THE_TOKEN and not self._has_token(scope):
+        if not (_OPEN.fullmatch(scope["path"]) or self._has_token(scope)):
             refusal = JSONResponse(
                 {"detail": "Authorization: send Bearer and the token."}, 401, {"WWW-Authenticate": "Bearer"}
             )

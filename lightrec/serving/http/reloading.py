@@ -120,7 +120,6 @@ class Watcher:
 
         @cache
         def new_model() -> _Model:
-            folder.require_finished(self.run)
             return _Model.read(self.run, versions.run)
 
         live, problems = self.live, []
