@@ -204,6 +204,13 @@ def test_columns_computed_from_the_whole_log_are_left_out():
         assert columns(test_days=150, item_features=["sold"]) == ["sold"]
 
 
+def test_a_stored_run_resumes_with_the_columns_that_it_had(lightrec, shop, monkeypatch):
+    before = lightrec.fit(f"--config content {shop}")["test"]
+    monkeypatch.setattr("lightrec.data.features.fitting.leaking", lambda *_: ["price"])
+    lightrec("fit --resume run")
+    assert load("run").evaluate() == pytest.approx(before)
+
+
 def test_a_version_that_would_run_a_text_models_code_is_refused(monkeypatch):
     monkeypatch.setattr("lightrec.data.features.vectorizer.require_extra", lambda *_: None)
     monkeypatch.setattr("lightrec.data.features.vectorizer.version", lambda package: "5.1.0")

@@ -108,6 +108,11 @@ def test_a_resume_builds_no_logger_or_callback_on_the_runs_word(lightrec, log):
     assert Path("built").exists()
 
 
+def test_a_trial_on_other_validation_edges_fails(lightrec, log):
+    Path("space.yaml").write_text("data.validation_share: [0.3]")
+    assert "change the validation edges" in lightrec.refusal(f"tune {QUICK} --space space.yaml --trials 1")
+
+
 def test_a_search_stores_no_secret_and_resumes_its_callbacks_only_if_they_are_given_again(lightrec, log):
     Path("space.yaml").write_text("model.lr: [0.1]")
     arguments = f"{QUICK} --trainer.callbacks+={__name__}.Theirs"

@@ -107,10 +107,10 @@ def named_metrics(
 def scored(runs: Sequence[str | Path], metrics: dict[str, tuple[Any, int]], part: HeldOutPart) -> list[Scored]:
     """Score runs of one split on the same evidence: if one cannot read the validation events, none is given them."""
     models = map(checkpoint.restore, runs if part == "test" else [])  # one at a time, to spare memory
-    blind = next((of.parts for of in models if is_blind_to_validation(of.parts.ranker(), of.dataset)), None)
-    if as_trained := blind is not None:
-        log.info("%s cannot read validation events, so no model is given them.", blind.encoder.display_name)
-    return [_scored(run, metrics, part, as_trained) for run in runs]
+    blind = {of.parts.encoder.display_name for of in models if is_blind_to_validation(of.parts.ranker(), of.dataset)}
+    if blind:
+        log.info("%s cannot read validation events, so no model is given them.", " and ".join(sorted(blind)))
+    return [_scored(run, metrics, part, bool(blind)) for run in runs]
 
 
 def _scored(run: str | Path, metrics: dict[str, tuple[Any, int]], part: HeldOutPart, as_trained: bool) -> Scored:

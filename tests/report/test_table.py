@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from lightrec import compare
+from lightrec.metrics.paired import paired_difference
+from lightrec.serving.comparison import named_metrics, scored
 
 TABLE = "table --sets 'R&D_1=log.csv' --metric recall@3 --metric gini@3 --trainer.max_epochs 2 --out t"
 MODELS = "--models popular itemknn MF=mf+negatives/constant"
@@ -26,7 +27,8 @@ def test_a_table_has_means_spreads_the_best_and_corrected_marks(lightrec, log):
     assert "DNS" in (runs("MF")[0] / "config.yaml").read_text()
 
     best, popular = rows["itemknn", "recall@3"], rows["popular", "recall@3"]
-    alone = compare([runs("itemknn")[0], runs("popular")[0]], ["recall@3"])["p"][1]
+    three = scored([runs(of)[0] for of in ("itemknn", "popular", "MF")], named_metrics(["recall@3"], []), "test")
+    alone = paired_difference(*(of.values["recall@3"] for of in three[:2])).p
     assert best["is_best"] and best["p"] is None and 1.5 * alone < popular["p"] <= 3.001 * alone
     ginis = [row for (_, metric), row in rows.items() if metric == "gini@3"]
     assert min(ginis, key=lambda row: row["mean"])["is_best"] and all(row["p"] is None for row in ginis)
