@@ -25,7 +25,10 @@ MOST_ITEMS_FOR_EASE = 15_000
 
 
 def row(name: str, folder: Path) -> list[str]:
-    data = NAMED.get(name) or [f"--data.path={write_log(folder / 'log.csv', 100_000, **SYNTHETIC[name])}"]
+    data = NAMED.get(name) or [
+        f"--data.path={write_log(folder / 'log.csv', 100_000, **SYNTHETIC[name])}",
+        "--refit=false",
+    ]
 
     def results(preset: str) -> dict:
         return fit([f"--config={preset}", *data, "--report=false"], folder / preset).results

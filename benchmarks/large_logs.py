@@ -36,7 +36,7 @@ def rival(preset: str, log: Path, dataset: Dataset) -> Ranker:
 def row(millions: int, folder: Path) -> list[str]:
     edges = millions * 10**6
     log = write_log(folder / f"{edges}.csv", edges, edges // 40, edges // 100, 100, 0.8, 0.8)
-    fitted = fit([f"--data.path={log}"], folder / str(edges))
+    fitted = fit([f"--data.path={log}", "--refit=false"], folder / str(edges))
     saved = checkpoint.restore(fitted.folder)
     return [
         f"{millions} million",

@@ -24,7 +24,7 @@ SYNTHETIC = {
 
 
 def row(name: str, folder: Path) -> list[str]:
-    log = [f"--data.path={SYNTHETIC[name](folder / f'{name}.parquet')}"] if name in SYNTHETIC else []
+    log = [f"--data.path={SYNTHETIC[name](folder / f'{name}.parquet')}", "--refit=false"] if name in SYNTHETIC else []
     fitted = fit([*FITS[name], *log], folder / name)
     test, rival = fitted.results["test"], fitted.results["strongest_baseline"]
     metrics = [formatted(test[metric]) for metric in ("recall@10", "ndcg@10", "recall@20")]

@@ -52,7 +52,10 @@ if __name__ == "__main__":
     rows = []
     for task, (wanted, repeats, baseline) in tasks.items():
         rival, ours = (
-            fit([f"--config={preset}", str(log), "--report=false", f"--data.repeats={repeats}"], folder / f"{preset}-{repeats}")
+            fit(
+                [f"--config={preset}", str(log), "--report=false", f"--data.repeats={repeats}"],
+                folder / f"{preset}-{repeats}",
+            )
             for preset in (baseline, "default")
         )
         recalls = [f"{formatted(recall(rival.folder, wanted))} (`{baseline}`)", formatted(recall(ours.folder, wanted))]

@@ -25,7 +25,7 @@ def shuffled_files(folder: Path) -> list[str]:
     folder.mkdir(parents=True, exist_ok=True)
     pl.concat(events).sample(fraction=1, shuffle=True, seed=0).write_csv(folder / "log.csv")
     frame(*dataset.edges["test"]).write_csv(folder / "test.csv")
-    return [f"--data.path={folder / 'log.csv'}", f"--data.test_path={folder / 'test.csv'}"]
+    return [f"--data.path={folder / 'log.csv'}", f"--data.test_path={folder / 'test.csv'}", "--refit=false"]
 
 
 def row(name: str, folder: Path) -> list[str]:

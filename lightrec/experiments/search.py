@@ -149,7 +149,10 @@ class Search:
         write_text(self.folder / TRIALS, pl.DataFrame(rows, infer_schema_length=None).write_csv())
         if self.study.get_trials(states=[TrialState.COMPLETE]):
             best = self._folder_of(self.study.best_trial.number) / CONFIG
-            write_text(self.folder / BEST, best.read_text(encoding="utf-8"))
+            refit = "true" if self.plan.get("refit") else "false"  # which no trial does
+            write_text(
+                self.folder / BEST, best.read_text(encoding="utf-8").replace("\nrefit: false", f"\nrefit: {refit}")
+            )
 
     def _folder_of(self, number: int) -> Path:
         return self.folder / f"trial-{number + 1}"
