@@ -62,7 +62,7 @@ def server(monkeypatch, tmp_path):
             monkeypatch.setitem(files, key, dataclasses.replace(file, url=url, edges=edges, **checksums))
     monkeypatch.delenv("LIGHTREC_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda project: tmp_path / "cache")
+    monkeypatch.setattr("pooch.os_cache", lambda project: tmp_path / "cache")
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     yield server
     server.shutdown()
