@@ -228,8 +228,9 @@ def test_a_catalogue_that_says_less_than_the_fits_table(lightrec, shop):
     for rows, warning in [
         ("item,title\ni0,\nn,music", "lacks price, emb, which the run learnt from. So its 1 new item, such as 'n'"),
         ("item,title,price,emb\ni0,,,\nn,music,3,0.1 0.2", "The emb of 1 item, such as 'n', does not have 3 numbers"),
-        ("item,title\nn,music\n" + "".join(f"m{row},\n" for row in range(99)), "none of the log's items"),
     ]:
         Path("today.csv").write_text(rows)
         told = lightrec("recommend run --user u2 -k 160 --catalog today.csv")
         assert warning in told.err and "n" in [row["item"] for row in told.rows]
+    Path("today.csv").write_text("item,title\nn,music\n" + "".join(f"m{row},\n" for row in range(99)))
+    assert "none of the log's items" in lightrec.refusal("recommend run --catalog today.csv")

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -19,7 +20,8 @@ def write_lists(command: str, description: str, ask: Callable[..., Frames | pl.D
     given = vars(_parser(command, description).parse_args(flags))
     run, output, exact_ids = given.pop("run"), given.pop("output"), given.pop("exact_ids")
     if output is not None:
-        for path in (*(path for path in given.values() if isinstance(path, Path)), *files_read_by(Path(run))):
+        values = [one for value in given.values() for one in (value if isinstance(value, list) else [value])]
+        for path in (*(path for path in values if isinstance(path, Path)), *files_read_by(Path(run))):
             require(
                 not would_read(path.expanduser(), output.expanduser()),
                 f"{output} is an input too, of this command or of the run: it is read as {path}. "
@@ -29,8 +31,17 @@ def write_lists(command: str, description: str, ask: Callable[..., Frames | pl.D
     write([lists] if isinstance(lists, pl.DataFrame) else lists, output, exact_ids)
 
 
+class _Once(argparse.Action):
+    """Stores a flag's value, and refuses a second one, which would replace the first."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        require(getattr(namespace, self.dest) is None, f"{flag} is given twice, but takes one value.")
+        setattr(namespace, self.dest, value)
+
+
 def _parser(command: str, description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"lightrec {command}", description=description, allow_abbrev=False)
+    parser.register("action", None, _Once)
     parser.add_argument("run", metavar="RUN", help="a run folder, or a checkpoint file")
     for name, option in OPTIONS[command].items():
         group = parser.add_mutually_exclusive_group(required=option.is_required) if len(option.flags) > 1 else parser

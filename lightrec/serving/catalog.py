@@ -79,10 +79,17 @@ class Catalog:
         return as_text(self.table.to_series(2 + place)).alias("title")
 
     def meeting(self, where: str) -> Tensor:
-        """Return whether each item meets an SQL condition: (items)."""
-        columns = {name: self._column(name, "--where") for name in columns_in(where, "--where")}
-        table = pl.DataFrame({ID: self.items.spell(self.items), **columns})
-        return meets(where, table, lambda row: f"for {table[ID][row]!r}", "--where").fill_null(False).to_torch()
+        """Return whether each item meets an SQL condition, in every row that it has: (items)."""
+        found = {name: self._column(name, "--where") for name in columns_in(where, "--where")}
+        table = pl.DataFrame({ID: self.items.spell(self.items), **found})
+        owners = torch.arange(len(table))
+        if self.repeated is not None and len(self.repeated):
+            rows = self.items.rows(self.repeated[ID])
+            further, usual = self.repeated.filter((rows >= 0).numpy()), table[rows[rows >= 0].numpy()]
+            cells = {name: further[column.name].fill_null(usual[name]) for name, column in found.items()}
+            table, owners = pl.concat([table, usual.with_columns(**cells)]), torch.cat([owners, rows[rows >= 0]])
+        is_met = meets(where, table, lambda row: f"for {table[ID][row]!r}", "--where").fill_null(False).to_torch()
+        return torch.ones(len(self.items), dtype=torch.bool).index_fill_(0, owners[~is_met], False)
 
     def having(self, values: Mapping[str, Sequence[Any]]) -> Tensor:
         """Return whether each item has, in each of these columns, one of its values: (items)."""
@@ -110,6 +117,8 @@ class Catalog:
     def _values(self, name: str, rule: str) -> _Values:
         if name not in self._exploded:
             column = self._column(name, rule)
+            if self.repeated is not None:
+                _require_agreement(self.repeated[ID], self.repeated[column.name], rule)
             are_tags = place_of([name], self.tagged) is not None or kinds.holds_tags(column)
             rows = (typed(column, "tags") if are_tags else as_text(column)).to_frame("value").with_row_index("item")
             if are_tags:
@@ -121,18 +130,15 @@ class Catalog:
     def _column(self, name: str, rule: str) -> pl.Series:
         if self.table is None:
             raise LightrecError(f"{rule} needs the items' columns. Give them with --catalog.")
-        found = column_named(name, self.table.columns[1:], f"{rule}: the catalogue")
-        if self.repeated is not None and len(self.repeated):
-            _warn_of_disagreement(self.repeated[ID], self.repeated[found], rule)
-        return self.table[found]
+        return self.table[column_named(name, self.table.columns[1:], f"{rule}: the catalogue")]
 
 
-def _warn_of_disagreement(ids: pl.Series, cells: pl.Series, rule: str) -> None:
+def _require_agreement(ids: pl.Series, cells: pl.Series, rule: str) -> None:
     distinct = pl.DataFrame([ids, cells]).drop_nulls().unique(maintain_order=True)[ID]
     if len(torn := distinct.filter(distinct.is_duplicated()).unique(maintain_order=True)):
-        warn(
+        raise LightrecError(
             f"{rule}: the catalogue has rows that disagree in {cells.name} for {counted(len(torn), 'item')}, such as "
-            f"{torn[0]!r}. The commonest value counts, or else the first."
+            f"{torn[0]!r}. Give each item one row, with any tags in one cell, as in a|b."
         )
 
 
@@ -141,8 +147,10 @@ def _check_ids(listed: pl.Series, items: Ids, dataset: Dataset, reads_features: 
     looks = f"Its ids look like {listed.head(1).to_list()}, and the run's like {dataset.items.to_list()[:1]}."
     require(not is_unknown.all(), f"The catalogue has none of the run's items. {looks}")
     is_whole = 2 * len(listed) >= len(dataset.items)  # a short table may well list new items alone
-    if is_whole and not (dataset.items.rows(listed) >= 0).any():
-        warn(f"The catalogue has none of the log's items, so all of its own count as new. {looks}")
+    require(
+        not is_whole or (dataset.items.rows(listed) >= 0).any(),
+        f"The catalogue has none of the log's items. {looks} If its items really are all new, add one that is not.",
+    )
     if reads_features:
         is_unknown &= dataset.features["item"].filtered.rows(listed) < 0
     if is_unknown.any():

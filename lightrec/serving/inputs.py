@@ -11,9 +11,9 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.ids import Ids
 from lightrec.data.io.folders import versions_of
 from lightrec.data.io.history import read_history, read_pairs
-from lightrec.data.io.lookups import ID, one_row_each, read_lookup, read_titles
+from lightrec.data.io.lookups import ID, Role, one_row_each, read_list, read_lookup, read_titles, refuse_other_spellings
 from lightrec.data.io.roles import USUAL_NAMES, place_of, words_of
-from lightrec.data.io.types import parse_times
+from lightrec.data.io.types import parse_times, share_matching
 from lightrec.errors import LightrecError, require, warn
 from lightrec.ops import SparseMatrix
 from lightrec.serving.catalog import Catalog
@@ -23,7 +23,9 @@ from lightrec.serving.lookup import IdValues
 T = TypeVar("T")
 IdList = IdValues | Path
 
-_STOCK_WORDS = {"stock", "instock", "available", "availability", "active", "inventory"}
+_STOCK_WORDS = {"stock", "instock", "available", "availability", "active", "inventory", "qty", "quantity", "status"}
+_NO = r"(?i)^(0+(\.0+)?|false|no?|out[ _-]of[ _-]stock|sold[ _-]out)$"
+_YES_OR_NO = rf"{_NO}|^(1(\.0+)?|true|y(es)?|in[ _-]stock)$"
 
 
 class Attributes(NamedTuple):
@@ -57,36 +59,33 @@ class Reader:
         self._titles, self._user_tables = LastRead(), LastRead()
 
     def users(self, given: IdList) -> IdValues:
-        return read_lookup(given, "user", self.dataset.users, self.layout)[ID] if isinstance(given, Path) else given
+        return self._ids(given, "user", self.dataset.users) if isinstance(given, Path) else given
 
     def items(self, given: IdList) -> IdValues:
-        return read_lookup(given, "item", self.catalog.items, self.layout)[ID] if isinstance(given, Path) else given
+        return self._ids(given, "item", self.catalog.items) if isinstance(given, Path) else given
 
     def only_items(self, given: IdList) -> IdValues:
-        """Return the ids of the items to choose from, and warn of a column of stock levels, which goes unread."""
+        """Return the ids of the items to choose from. A table of stock levels is refused, since only ids are read."""
         if not isinstance(given, Path):
             return given
-        table = read_lookup(given, "item", self.catalog.items, self.layout)
-        if stock := [name for name in table.columns[2:] if _STOCK_WORDS.intersection(words_of(name))]:
-            remedy = "To heed that, use --catalog with --where."
-            warn(f"--only-items allows every item in {given}, whatever its {stock[0]}. {remedy}")
+        table = self._rule(given, "--only-items")
+        for column in table[:, 2:]:
+            is_unnamed_count = _is_unnamed(column) and share_matching(column, _NO) > 0
+            if is_unnamed_count or _STOCK_WORDS.intersection(words_of(column.name)):
+                raise _unread(given, "--only-items", column.name)
         return table[ID]
 
     def barred_items(self, given: IdList) -> IdValues:
-        """Return the ids of the items to exclude, and warn of a column of users, which goes unread."""
-        if not isinstance(given, Path):
-            return given
-        table = read_lookup(given, "item", self.catalog.items, self.layout)
-        if _has_users(table, self.dataset):
-            remedy = "For each user's own, use --exclude-pairs."
-            warn(f"{given} has users too, but --exclude-items bars its items for everyone. {remedy}")
-        return table[ID]
+        """Return the ids of the items to exclude, which may be in several files."""
+        return given if (paths := _paths(given)) is None else pl.concat(map(self._barred, paths))
 
     def history(self, given: Any) -> pl.DataFrame:
         return read_history(given, self.layout)
 
     def pairs(self, given: Any) -> pl.DataFrame:
-        """Return the columns `user` and `item`, from a table or a list of pairs."""
+        """Return the columns `user` and `item`, from a table, from several files or from a list of pairs."""
+        if paths := _paths(given):
+            return pl.concat(read_pairs(path, self.layout) for path in paths)
         if not isinstance(given, list | tuple | set):
             return read_pairs(given, self.layout)
         users, items = zip(*given, strict=True) if given else ((), ())
@@ -99,6 +98,33 @@ class Reader:
     def attributes(self, given: Any) -> Attributes:
         """Return the features of the users in a table."""
         return self._user_tables(given, self._read_attributes)
+
+    def _ids(self, path: Path, role: Role, known: Ids) -> pl.Series:
+        require(len(ids := read_list(path, role, known, self.layout)[ID]), f"{path} is empty.")
+        return ids
+
+    def _rule(self, path: Path, flag: str) -> pl.DataFrame:
+        """Read a rule's file, and refuse one whose other columns may change what it means."""
+        table = read_list(path, "item", items := self.catalog.items, self.layout)
+        if "column 0" in table.columns[2:]:  # the row numbers that pandas saves
+            table = table.drop("column 0")
+        for column in table[:, 2:]:
+            if share_matching(column, _YES_OR_NO) == 1 and share_matching(column, _NO) > 0:
+                raise _unread(path, flag, column.name)
+            require(
+                not _is_unnamed(column) or not (items.rows(column) >= 0).any(),
+                f"{path} has item ids in several columns. Put each id on its own line, or give the table a header.",
+            )
+        return table
+
+    def _barred(self, path: Path) -> pl.Series:
+        ids = (table := self._rule(path, "--exclude-items"))[ID]
+        problem = f"{path} has users too, but --exclude-items bars its items for everyone."
+        require(not _has_users(table, self.dataset), f"{problem} For each user's own, use --exclude-pairs.")
+        refuse_other_spellings(ids, self.catalog.items, str(path))
+        is_known = self.catalog.items.rows(ids) >= 0
+        require(is_known.any() or not len(ids), f"The run knows none of the items in {path}, such as {ids.first()!r}.")
+        return ids
 
     def _read_titles(self, given: Any) -> pl.Series:
         items = self.catalog.items
@@ -133,9 +159,23 @@ def moment(given: str | int | float | date) -> int:
     return parse_times(pl.Series([str(given).strip()]), None, fault)[0]
 
 
+def _paths(given: Any) -> list[Path] | None:
+    """Return the files that are given, alone or in a list, or None if anything else is."""
+    several = list(given) if isinstance(given, list | tuple | set) else [given]
+    return several if several and all(isinstance(one, Path) for one in several) else None
+
+
+def _unread(path: Path, flag: str, column: str) -> LightrecError:
+    problem = f"{flag} would take every item in {path}, whatever its {column}."
+    return LightrecError(f"{problem} To heed that, use --catalog with --where. Or else give the ids alone.")
+
+
+def _is_unnamed(column: pl.Series) -> bool:
+    return column.name.startswith("column ")
+
+
 def _has_users(table: pl.DataFrame, dataset: Dataset) -> bool:
-    others = table.drop(pl.selectors.by_index(0, 1))
-    if place_of([str(dataset.layout["user_column"]), *USUAL_NAMES["user"]], others.columns) is not None:
+    if place_of([str(dataset.layout["user_column"]), *USUAL_NAMES["user"]], table.columns[2:]) is not None:
         return True
-    unnamed = [column for column in table[:, 1:] if column.name.startswith("column ")]
+    unnamed = list(filter(_is_unnamed, table))
     return len(unnamed) > 1 and any((dataset.users.rows(column) >= 0).all() for column in unnamed)

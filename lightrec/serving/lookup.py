@@ -1,5 +1,6 @@
 """From the caller's ids to the run's rows."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,10 +12,13 @@ from torch import Tensor
 from lightrec.data.dataset import Dataset
 from lightrec.data.ids import Ids, other_spellings
 from lightrec.data.io.events import SESSION
+from lightrec.data.io.lookups import refuse_other_spellings
 from lightrec.errors import LightrecError, counted, require
 from lightrec.serving.catalog import Catalog
 
 IdValues = Iterable[Any] | str | int | float
+
+_BETWEEN_IDS = r"[,;|\s]+"
 
 
 class NothingToList(LightrecError):
@@ -56,14 +60,14 @@ class Lookup:
                 is_unknown &= others.rows(ids) < 0
             if history is None or len(history):  # or a visitor has had nothing yet
                 self.note(ids, is_unknown, "unknown user", "got the popular items")
-            self.note_other_spelling(ids, rows, known)
+            self._note_other_spelling(ids, rows, known)
         return ids, rows
 
     def items(self, ids: pl.Series, outcome: str) -> Tensor:
         """Return the rows (n) of these items. An unknown one gets -1, and a note that ends with `outcome`."""
         rows = self._items.rows(ids)
         self.note(ids, rows < 0, "unknown item", outcome)
-        self.note_other_spelling(ids, rows, self._items)
+        self._note_other_spelling(ids, rows, self._items)
         return rows
 
     def rankable_items(self, given: IdValues | None, rankable: Tensor) -> tuple[pl.Series, Tensor]:
@@ -79,15 +83,23 @@ class Lookup:
 
     def allowed(self, only: IdValues | None, exclude: IdValues | None) -> list[Tensor]:
         """Return a mask (items) of what may be listed, for each of these two rules that is given."""
-        masks = [] if exclude is None else [~self._marked(exclude, "among those to exclude")]
-        if only is None:
-            return masks
-        chosen = self._marked(only, "among those to choose from")
-        if not chosen.any():
-            problem, example = "The run knows none of the items to choose from", self._example_item()
-            notes = " ".join(self._unknown)
-            raise NothingToList(f"{problem} (only_items). {example} {notes}", f"{problem} (only). {notes}".strip())
-        return [*masks, chosen]
+        masks = []
+        if exclude is not None and len(barred := distinct(exclude, self._items, "item")):
+            masks.append(~self._marked(barred, "to exclude", "exclude"))
+        if only is not None:
+            masks.append(self._marked(distinct(only, self._items, "item"), "to choose from", "only"))
+        return masks
+
+    def check_pairs(self, pairs: pl.DataFrame, asked: pl.Series) -> None:
+        """Refuse pairs to exclude whose ids would miss. `asked` has the users who get lists, known or not."""
+        for role, known in (("user", self.dataset.users), ("item", self._items)):
+            ids = pairs[role].unique(maintain_order=True)
+            refuse_other_spellings(ids, known, "exclude_pairs")
+            is_known = (known.rows(ids) >= 0).any() or (role == "user" and (Ids(asked).rows(ids) >= 0).any())
+            require(
+                is_known or not len(ids),
+                f"The run knows none of the {role}s in exclude_pairs, such as {ids.first()!r}.",
+            )
 
     def tell_of_unknown_ids(self, tell: Callable[[str], None]) -> None:
         if self._unknown:
@@ -101,8 +113,20 @@ class Lookup:
             return ids, rows
         return ids.filter(~is_guest), rows[~is_guest.to_numpy()]  # a guest's list has no one to go to
 
-    def _marked(self, given: IdValues, where: str) -> Tensor:
-        rows = self.items(distinct(given, self._items, "item"), f"{where} went unused")
+    def _marked(self, ids: pl.Series, purpose: str, rule: str) -> Tensor:
+        """Return a mask (items) of a rule's ids. Refuse a rule that would miss what it means."""
+        refuse_other_spellings(ids, self._items, f"the list of items {purpose}")
+        rows = self.items(ids, f"among those {purpose} went unused")
+        unknown = ids.filter((rows < 0).numpy())
+        for one in unknown.filter(unknown.str.contains(_BETWEEN_IDS)):
+            are_ids = (self._items.rows(re.split(_BETWEEN_IDS, one)) >= 0).all()
+            require(
+                not are_ids, f"{one[:80]!r} is several of the items {purpose}. Give each apart, or on its own line."
+            )
+        if (rows < 0).all():
+            problem, notes = f"The run knows none of the items {purpose}", " ".join(self._unknown)
+            message = f"{problem} ({rule}_items). {self._example_item()} {notes}"
+            raise NothingToList(message, f"{problem} ({rule}). {notes}".strip())
         return torch.zeros(len(self._items), dtype=torch.bool).index_fill_(0, rows[rows >= 0], True)
 
     def note(self, ids: pl.Series, marked: Tensor, noun: str, outcome: str) -> None:
@@ -111,7 +135,7 @@ class Lookup:
             missed = ids.filter(marked.numpy()).unique(maintain_order=True)
             self._unknown.append(f"{counted(len(missed), noun)}, such as {missed[0]!r}, {outcome}.")
 
-    def note_other_spelling(self, ids: pl.Series, rows: Tensor, known: Ids) -> None:
+    def _note_other_spelling(self, ids: pl.Series, rows: Tensor, known: Ids) -> None:
         if not (rows < 0).any():
             return
         for logged, given, _ in other_spellings(ids.filter((rows < 0).numpy()), known):

@@ -12,6 +12,7 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.roles import PAIR
+from lightrec.data.io.strays import FAR_FUTURE
 from lightrec.errors import require
 from lightrec.ranking import Query
 from lightrec.ranking.query import usable
@@ -79,7 +80,7 @@ def _with_history(
     times, now = None, query.time if as_of is None else query.time and as_of
     if logged.end is not None and now is not None:
         given = pl.col("time") if "time" in events else pl.lit(None, pl.Int64)
-        events = events.with_columns(time=given)
+        events = events.with_columns(time=pl.when(given < FAR_FUTURE if logged.end < FAR_FUTURE else True).then(given))
         latest = pl.col("time").cum_max().forward_fill().over("user").clip(lower_bound=now)
         times = _column(events.select(pl.col("time").fill_null(latest)), "time", now, pl.Int64)
         now = max([now, *times.sort().values[-1:].tolist()])
@@ -143,9 +144,8 @@ def _with_dropped_hidden(query: Query, ids: pl.Series, dataset: Dataset) -> Quer
 
 
 def _with_pairs_hidden(query: Query, ids: pl.Series, pairs: pl.DataFrame, lookup: Lookup) -> Query:
-    users, known = Ids(ids).rows(pairs["user"]), lookup.dataset.users
-    others = pairs["user"].filter((users < 0).numpy()).unique(maintain_order=True)
-    lookup.note_other_spelling(others, known.rows(others), known)
+    lookup.check_pairs(pairs, ids)
+    users = Ids(ids).rows(pairs["user"])
     items = lookup.items(pairs["item"].filter((users >= 0).numpy()), "among the pairs to exclude went unused")
     barred = Histories.of_events(len(ids), users[users >= 0][items >= 0], items[items >= 0])
     return replace(query, constraints=query.constraints.hiding(barred))

@@ -44,6 +44,7 @@ def _cap(text: str) -> tuple[str, int]:
 
 
 _FILE = {"type": Path, "metavar": "FILE"}
+_FILES = {**_FILE, "action": "append"}
 _IDS = {"action": "extend", "nargs": "+", "metavar": "ID"}
 _SWITCH = {"action": "store_true"}
 _CAPS = {"action": "append", "type": _cap, "metavar": "COLUMN=N"}
@@ -84,7 +85,9 @@ class ListRequest:
     )
     k: int = _option({"-k": {"type": int}}, ("k", "Length"), default=10)
     only_items: IdValues | None = _option({"--only-items": _FILE}, ("only", "Ids | None"), Reader.only_items)
-    exclude_items: IdValues | None = _option({"--exclude-items": _FILE}, ("exclude", "Ids | None"), Reader.barred_items)
+    exclude_items: IdValues | None = _option(
+        {"--exclude-items": _FILES}, ("exclude", "Ids | None"), Reader.barred_items
+    )
     item_names: Any = _option({"--item-names": _FILE}, read=Reader.titles)
     catalog: Any = _option({"--catalog": _FILE})
     where: str | Sequence[str] | None = _option({"--where": {"action": "append", "metavar": "SQL"}})
@@ -93,7 +96,7 @@ class ListRequest:
     history: Any = _option({"--history": _FILE}, ("history", "History"), Reader.history, "recommend")
     basket: IdValues | None = _option({"--basket": _IDS}, read=Reader.items, of="recommend")
     user_table: Any = _option({"--user-table": _FILE}, ("attributes", "Cells"), Reader.attributes, "recommend")
-    exclude_pairs: Any = _option({"--exclude-pairs": _FILE}, read=Reader.pairs, of="recommend")
+    exclude_pairs: Any = _option({"--exclude-pairs": _FILES}, read=Reader.pairs, of="recommend")
     include_seen: bool = _option({"--include-seen": _SWITCH}, of="recommend", default=False)
     as_of: str | int | date | None = _option({"--as-of": {"metavar": "TIME"}}, ("as_of", "Time"), of="recommend")
     explain: bool = _option({"--explain": _SWITCH}, ("explain", "StrictBool"), of="recommend", default=False)
@@ -102,7 +105,8 @@ class ListRequest:
         require(self.k > 0, f"k must be 1 or more, not {self.k}.")
         require(self.basket is None or self.history is None, "Give a basket or a history, not both.")
         self.time = None if self.as_of is None else moment(self.as_of)
-        self.max_per = dict(self.max_per or ())  # a repeated flag gives pairs
+        caps: Any = self.max_per or {}  # a repeated flag gives pairs, of which the lowest limit holds
+        self.max_per = dict(caps if isinstance(caps, Mapping) else sorted(caps, key=lambda cap: -cap[1]))
         for name, most in self.max_per.items():
             require(isinstance(most, int) and most > 0, f"max_per: the limit for {name} must be 1 or more, not {most}.")
         for name, values in self.filter.items() if self.filter else ():

@@ -75,8 +75,7 @@ def test_each_dialect_is_read_as_it_is_meant(content, expected):
 
 
 def test_a_quote_never_swallows_rows_in_silence():
-    with pytest.warns(LightrecWarning, match="line 2: quotes join lines that look like rows"):
-        read('user,item\na,"heroes\nb,x\nc,mix 12"\n')
+    assert items('user,item\na,"heroes\nb,x\nc,mix 12"\n') == ['"heroes', "x", 'mix 12"']
     Path("titles.tsv").write_text('item\ttitle\n1\t"heroes\n2\tx\n3\tmix 12"\n')
     assert read_titles(Path("titles.tsv"), Ids("123"), LAYOUT)["title"].to_list() == ['"heroes', "x", 'mix 12"']
 
@@ -231,9 +230,7 @@ def test_pandas_needs_no_pyarrow(monkeypatch):
         assert named_edges(InteractionData.from_frames(frame).dataset, "train") == [("a", "x"), ("b", "z")]
 
 
-def test_parquets_decimals_uuids_and_float32_times():
+def test_parquets_decimals_and_uuids():
     item = uuid.UUID(int=2**127 + 5)
-    columns = {"user": [Decimal("12.00")], "item": [item.bytes], "time": pl.Series([1.7e9], dtype=pl.Float32)}
-    pl.DataFrame(columns).write_parquet("log.parquet")
-    with pytest.warns(LightrecWarning, match="time holds float32"):
-        assert named_edges(InteractionData("log.parquet").dataset, "train") == [("12", str(item))]
+    pl.DataFrame({"user": [Decimal("12.00")], "item": [item.bytes]}).write_parquet("log.parquet")
+    assert named_edges(InteractionData("log.parquet").dataset, "train") == [("12", str(item))]

@@ -17,6 +17,10 @@ def test_rows_are_found_however_many_are_asked_for(repeats):
     assert ids.at(rows[rows >= 0]).to_list() == ["NA", "007", "7"] * repeats
 
 
+def test_a_run_that_stored_whole_numbers_with_a_point_finds_them_without():
+    assert Ids(["12.0", "17850.0"]).rows(["17850", "12.0", "012"]).tolist() == [1, 0, -1]
+
+
 def test_ids_can_be_iterated():
     ids = Ids(["7", "007"])
     assert list(ids) == ["7", "007"] and "007" in ids and Ids(ids) == ids

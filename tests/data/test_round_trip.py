@@ -19,9 +19,11 @@ from lightrec.data.io.roles import Columns
 
 pytestmark = pytest.mark.filterwarnings("ignore::lightrec.LightrecWarning")
 
-LOOK_ALIKES = ["7", "007", "7.0", "1e3", "9007199254740993", "NA", "null", "nan", "true", "2024-03-01", "1,5"]
-IDS = st.sampled_from(LOOK_ALIKES) | st.text("ab01 ,;|\t\"'é€-#", min_size=1, max_size=6).map(str.strip).filter(bool)
-EVENTS = st.lists(st.tuples(IDS, IDS, st.integers(10**9, 2 * 10**9), st.integers(0, 40)), min_size=1, max_size=12)
+LOOK_ALIKES = ["7", "007", "1e3", "9007199254740993", "true", "2024-03-01", "1,5"]
+IDS = st.sampled_from(LOOK_ALIKES) | st.text("ab01 ,;|\t\"'é€-#", min_size=1, max_size=6).map(str.strip).filter(
+    lambda id: id.strip("-") and id != "-1"
+)
+EVENTS = st.lists(st.tuples(IDS, IDS, st.integers(10**9, 12 * 10**8), st.integers(0, 40)), min_size=1, max_size=12)
 
 
 @st.composite

@@ -155,11 +155,11 @@ def test_no_condition_drops_rows_or_is_dropped_in_silence(lightrec):
     assert "with AND" in lightrec.refusal(f"{fit} --data.where=Gift")
 
 
-def test_an_id_that_the_log_spelt_as_a_float_is_pointed_out(lightrec):
-    Path("log.csv").write_text("user,item\n17850.0,1\n17850.0,2\n13.0,1\n")
+def test_a_whole_number_is_one_id_with_or_without_its_point(lightrec):
+    Path("log.csv").write_text("user,item\n17850.0,1\n17850,2\n13.0,1\n")
     Path("new.csv").write_text("user,item\n13,2.0\n")
     lightrec.fit("--config popular --data.path log.csv --data.split none")
-    assert "knows '17850.0', but not '17850'" in lightrec("recommend run --user 5 17850").err
-    told = lightrec("recommend run --history new.csv").err
-    assert "knows '13.0', but not '13'" in told and "knows '2', but not '2.0'" in told
-    assert "exact" not in lightrec("recommend run --user 5").err
+    assert [(row["user"], row["item"]) for row in lightrec("recommend run").rows] == [("13", "2")]
+    assert [row["item"] for row in lightrec("recommend run --user 13.0").rows] == ["2"]
+    assert lightrec("recommend run --history new.csv").rows == []
+    assert "knows '13', but not '013'" in lightrec("recommend run --user 013").err

@@ -101,13 +101,9 @@ def test_unquoted_exports_and_dumps_are_read_back(seed):
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        ('user,item,note\na,"heroes\nb,x\nc,mix 12",n\n', "quotes join lines"),
-        ("user,item,time\na,x,1.70929E+12\n", "rounded the time"),
         ('user,item,reviewTime\na,x,"09 13, 2009"\n', "may be in 'reviewTime'"),
         ("user,item,created\na,x,2024-03-01\na,y,2024-03-02\na,z,?\n", "may be in 'created'"),
         ("user,item,date,time\na,x,2024-03-01,0.5\n", "the times are 'date' alone"),
-        (["user,item\n17850.0,x\n", "user,item\n17850,y\n"], "'17850.0' and '17850' are two users"),
-        (pl.DataFrame({"user": "a", "item": "x", "time": pl.Series([45352.51], dtype=pl.Float32)}), "float32"),
     ],
 )
 def test_a_doubt_gets_a_warning(content, warning):
@@ -167,6 +163,11 @@ def test_a_history_has_times_of_an_unusual_name_too():
         ("user,item\na,x\nitem,user\ny,b\n", None, "line 3: a header with the columns in another order"),
         ('"user"\t"item"\n"a"\t"12" vinyl"\n', None, "line 2: a quote that does not enclose a cell"),
         (["\ufeff", "\r\n"], None, "is empty"),
+        ('user,item,note\na,"heroes\nb,x\nc,mix 12",n\n', None, "line 2: quotes join lines"),
+        ('user,item,note\n"a",x,"so\nb,y,n\nc,z,12"\n', None, "line 2: quotes join lines"),
+        ("user,item\na,1\nb,1.23E+17\n", None, "line 3: a spreadsheet has rounded the id"),
+        ("user,item,time\na,x,1.70929E+12\n", None, "rounded the time"),
+        (pl.DataFrame({"user": "a", "item": "x", "time": pl.Series([45352.51], dtype=pl.Float32)}), None, "float32"),
     ],
 )
 def test_what_would_be_misread_is_refused(content, time_format, message):
@@ -250,13 +251,10 @@ def test_a_folders_columns_that_differ_in_one_file_stay_apart():
     assert table.select("Price $", "Price €").rows() == [("1", "2"), ("3", "4")]
 
 
-@pytest.mark.parametrize(
-    ("content", "warning"),
-    [("101, 102\n", "each id on its own line"), ("item,title\n101,a\n102.0,b\n", "such as '102.0' for '102'")],
-)
-def test_a_lookup_that_would_miss_says_why(content, warning):
-    with pytest.warns(LightrecWarning, match=warning):
-        lookup(content)
+def test_a_lookups_ids_are_spelt_as_the_logs_are():
+    assert lookup("item,title\n101,a\n102.0,b\nNULL,c\n103.0,d\n")[ID].to_list() == ["101", "102", "103"]
+    with pytest.raises(LightrecError, match="has '0102', but the log has '102'"):
+        lookup("item,title\n101,a\n0102,b\n")
 
 
 def test_json_keys_may_differ_in_case():
@@ -273,7 +271,7 @@ def test_a_title_without_a_letter_loses_a_tie():
     ("path", "file", "is_read"),
     [
         ("days", "days/new.csv", True),
-        ("days", "days/_out/new.csv", False),
+        ("days", "days/.out/new.csv", False),
         ("days", "new.csv", False),
         ("days/**/*.csv", "days/new.csv", True),
         ("days/**/*.csv", "days/a/b/new.csv", True),
@@ -283,7 +281,7 @@ def test_a_title_without_a_letter_loses_a_tie():
     ],
 )
 def test_whether_a_new_file_would_join_a_log(path, file, is_read):
-    for folder in ("days/a/b", "days/_out"):
+    for folder in ("days/a/b", "days/.out"):
         Path(folder).mkdir(parents=True)
     assert would_read(Path(path), Path(file)) == is_read
 
@@ -300,3 +298,74 @@ def test_an_order_is_not_given_up_for_another_date():
 
 def test_odd_ids_above_numbers_are_no_header():
     assert len(events("A7,85123A\n12,34\n13,35\n", user=0, item=1)) == 3
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("17850.0 17850 12.00", "17850 17850 12"),
+        ("1.0 1.5 2.0 2", "1.0 1.5 2.0 2"),
+        ("1 NULL 2 (not_set) NA -1 nan #N/A", "1 2"),
+        ("u1 undefined u2", "u1 u2"),
+        ("US DE FR NA NULL", "US DE FR NA"),
+        ("Up Heat Unknown Missing", "Up Heat Unknown Missing"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*without a user or an item")
+def test_the_rest_of_a_column_tells_what_an_id_is(given, expected):
+    assert events(pl.DataFrame({"user": "a", "item": given.split()}))["item"].to_list() == expected.split()
+
+
+def test_a_placeholder_for_a_user_is_a_guest():
+    assert pairs("user,item,visit\n1,x,5\n(not set),y,6.0\n", session="visit") == [("1", "x"), ("session:6", "y")]
+
+
+@pytest.mark.parametrize(
+    "stray", ["2099-01-01", "9999-12-31", "2042-03-01", "2025-03-01", "1970-01-01", "1900-01-01", "0001-01-01", "NULL"]
+)
+def test_a_stray_date_is_neither_the_first_nor_the_last(stray):
+    days = [str(date(2024, 3, 1 + row % 30)) for row in range(120)]
+    frame = pl.DataFrame({"user": "a", "item": "x", "sold_at": [stray, *days]})
+    read = Reading("table", Columns(), None, None, None).read({"train": frame})[0]["train"]
+    assert [time[:10] for time in times(read)] == ["2024-03-01", *days]
+
+
+def test_a_second_season_and_mere_order_are_no_strays():
+    days = [str(date(2024, month, 1 + row % 28)) for month, rows in ((1, 200), (11, 9)) for row in range(rows)]
+    assert times(events(pl.DataFrame({"user": "a", "item": "x", "date": days})))[-1] == "2024-11-09 00:00:00"
+    steps = [0, *range(100), 10**6]
+    assert (events(pl.DataFrame({"user": "a", "item": "x", "time": steps}))["time"] // 10**6).to_list() == steps
+
+
+def test_every_sheet_is_read_or_counted():
+    sheets = [[("user", "item"), "ax"], [], [("Item", "User", "Note"), "yb"], [("total", "of"), "2a"]]
+    with xlsxwriter.Workbook("book.xlsx") as book:
+        for rows in sheets:
+            cells = book.add_worksheet()
+            for place, row in enumerate(rows):
+                cells.write_row(place, 0, row)
+    with pytest.warns(LightrecWarning, match="'Sheet4' has other columns than the first sheet: 2 rows left out"):
+        assert pairs(Path("book.xlsx")) == [("a", "x"), ("b", "y")]
+
+
+def test_every_file_of_a_folder_is_read_or_counted(caplog):
+    Path("days").mkdir()
+    for name in ("license_sales.csv", "_2024.csv", "LICENSE", "README.md", "_SUCCESS", ".hidden"):
+        Path("days", name).write_text(f"user,item\na,{name}\n")
+    with caplog.at_level(logging.INFO, "lightrec"):
+        assert pairs(Path("days")) == [("a", "_2024.csv"), ("a", "license_sales.csv")]
+    assert "4 files left out" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'user,item,note\na,x,"so\nb,y,n\n',
+        'user,item,note\na,x,"so\nb,y,12"\n',
+        'user,item,"note\na,x,n\nb,y,12"\n',
+        'user,item,note\na,x,"one\ntwo, three, four"\nb,y,n\n',
+        '{"user_id": "a", "item id": "x"}\n{"userId": "b", "ItemID": "y"}\n',
+    ],
+)
+def test_no_row_is_lost_or_made_up(content):
+    assert pairs(content) == [("a", "x"), ("b", "y")]

@@ -66,11 +66,44 @@ def test_a_rule_that_cannot_hold(lightrec, run, flags, message):
     assert message in lightrec.refusal(f"recommend run {flags}")
 
 
-def test_a_table_that_says_more_than_its_ids_names_the_flag_that_was_meant(lightrec, run):
-    Path("pairs.csv").write_text("user,item\nu1,i3\n")
-    barred = lightrec("recommend run --exclude-items pairs.csv")
-    assert "use --exclude-pairs" in barred.err and 3 not in numbers(barred.rows)
-    assert "use --catalog with --where" in lightrec("recommend run --only-items catalog.csv").err
+def test_rules_fail_closed(lightrec):
+    Path("log.csv").write_text("user,item\n" + "".join(f"u{item},{item}\n" for item in range(10, 15)))
+    lightrec.fit("--config popular --data.path log.csv --data.split none")
+
+    def command(flag, *texts):
+        for place, text in enumerate(texts):
+            Path(f"{place}.txt").write_text(text)
+        return "recommend run --user u14 " + " ".join(f"--{flag} {place}.txt" for place in range(len(texts)))
+
+    for *given, left in [
+        ("exclude-items", "10.0\n99\n", "11 12 13"),
+        ("exclude-items", "10, 11, 12, 99\n", "13"),
+        ("exclude-items", "10 11", "12 13"),
+        ("exclude-items", '[10,\n"11"]', "12 13"),
+        ("exclude-items", "10\n", "", "item,reason\n", "item,reason\n11,recall\n", "12 13"),
+        ("exclude-items", "\n", "10 11 12 13"),
+        ("exclude-pairs", "user,item\nu14,10.0\n", "", "user,item\nu14,12\nu10,13\n", "11 13"),
+        ("only-items", ",item\n0,11\n1,12\n", "11 12"),
+    ]:
+        assert [row["item"] for row in lightrec(command(*given)).rows] == left.split(), given
+    for *given, message in [
+        ("exclude-items", "10\n", "98\n99\n", "knows none of the items in 1.txt"),
+        ("exclude-items", "10\n011\n", "has '011', but the log has '11'"),
+        ("exclude-items", "10,11\n12,13\n", "ids in several columns"),
+        ("exclude-items", "10\n11 12\n", "'11 12' is several of the items"),
+        ("exclude-items", "user,item\nu10,11\n", "use --exclude-pairs"),
+        ("exclude-pairs", "user,item\nu14,99\n", "knows none of the items"),
+        ("exclude-pairs", "user,item\n14,10\n", "knows none of the users"),
+        ("exclude-pairs", "user,item\nu14,10\n,11\n", "line 3: a pair needs both"),
+        ("only-items", "item,in_stock\n10,3\n11,0\n", "use --catalog with --where"),
+        ("only-items", "item,lieferbar\n10,true\n11,false\n", "use --catalog with --where"),
+        ("only-items", "10,3\n11,0\n", "use --catalog with --where"),
+        ("only-items", "10\n", "11\n", "--only-items is given twice"),
+        ("only-items", "", "knows none of the items"),
+    ]:
+        assert message in lightrec.refusal(command(*given)), given
+    with pytest.raises(LightrecError, match="knows none of the items to exclude"):
+        load("run").recommend(exclude_items=["99"])
 
 
 def test_a_basket_is_a_history_and_a_history_goes_with_users(lightrec, run):
@@ -144,14 +177,21 @@ def test_a_condition_reads_numbers_as_a_fit_does(run):
         assert meeting("price < 1", price=["call us", *map(str, range(20))]) == ["i1"]
     with pytest.raises(LightrecError, match=r"numbers in price.*'call us' for 'i1'"):
         meeting("kind = 'a' AND price < 20", kind=["a", "b"], price=["5", "call us"])
-    with pytest.warns(LightrecWarning, match="disagree in stock for 1 item, such as 'i1'"):
-        run.recommend("u0", catalog=pl.DataFrame({"item": ["i1", "i2"] * 2, "stock": [0, 1, 4, 1]}), where="stock > 0")
+    with pytest.raises(LightrecError, match="numbers in price"):
+        meeting("price < 1 OR price IS NULL", price=["call us", *map(str, range(20))])
 
 
-def test_ids_in_another_spelling_are_pointed_out(lightrec):
-    Path("log.csv").write_text("user,item\n1.0,017\n2.0,017\n2.0,100\n")
-    lightrec.fit("--config popular --data.path log.csv --data.split none")
-    Path("pairs.csv").write_text("user,item\n1,100\n")
-    assert "knows '1.0', but not '1'" in lightrec("recommend run --exclude-pairs pairs.csv").err
-    Path("catalog.csv").write_text("item,stock\n17,1\n100,1\n")
-    assert "such as '17' for '017'" in lightrec("recommend run --catalog catalog.csv").err
+def test_an_item_with_several_rows_must_meet_a_condition_in_each(run):
+    table = pl.DataFrame({"item": ["i1", "i2", "i1", "i2", "i1"], "stock": [4, 1, 0, None, 4]})
+    assert run.recommend("u0", catalog=table, where="stock > 0")["item"].to_list() == ["i2"]
+    with pytest.raises(LightrecError, match="disagree in stock for 1 item, such as 'i1'"):
+        having(run, table, stock=[4])
+
+
+def test_a_history_dated_2099_does_not_move_the_present(lightrec):
+    Path("log.csv").write_text("user,item,date\na,x,2024-01-01\nb,y,2024-01-31\n")
+    lightrec.fit(
+        "--config buy-again --model.encoder.half_life 30 --data.path log.csv --data.repeats true --data.split none"
+    )
+    history = pl.DataFrame({"user": "a", "item": "y", "date": ["2099-01-01"]})
+    assert load("run").recommend(history=history)["item", "score"].rows() == [("y", 1), ("x", 0.5)]

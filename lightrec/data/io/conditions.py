@@ -44,7 +44,7 @@ def meets(
         require(outcome.dtype == pl.Boolean, f"{setting} must be true or false for each row, as {where} > 0 is.")
         for text, values in zip(columns, read, strict=True):
             if values.dtype.is_numeric() and values.null_count() > text.null_count():
-                _check_odd_cells(without_placeholders(text), values, row_name, setting)
+                _check_odd_cells(without_placeholders(text), values, row_name, setting, where)
         return outcome
     raise LightrecError(
         f"{setting} cannot be applied: {problem}. "
@@ -120,10 +120,15 @@ def _as_times(values: pl.Series, column: pl.Series, where: str) -> list[pl.Serie
     return [times, times.dt.to_string("%F %T" if has_clock else "%F")]
 
 
-def _check_odd_cells(text: pl.Series, numbers: pl.Series, row_name: Callable[[int], str], setting: str) -> None:
-    """Warn of a few cells that are no numbers and so count as empty, and refuse more than a few."""
+def _check_odd_cells(
+    text: pl.Series, numbers: pl.Series, row_name: Callable[[int], str], setting: str, where: str
+) -> None:
+    """Count a few cells that are no numbers and so fail. Refuse more than a few, or any that might pass as empty."""
     if len(odd := (text.is_not_null() & numbers.is_null()).arg_true()):
         example = f"such as {text[odd[0]][:80]!r} {row_name(odd[0])}"
         problem = f"{setting} needs numbers in {text.name}, but it has {counted(len(odd), 'other cell')}, {example}."
-        require(numbers.count() >= NEARLY_ALL * text.count(), problem)
-        warn(f"{problem} Those count as empty.")
+        may_pass = re.search(
+            rf"{_TESTED_FOR_NULL.format(re.escape(text.name))}(?!\s+NOT\s+NULL)|COALESCE|IFNULL", where, re.I
+        )
+        require(numbers.count() >= NEARLY_ALL * text.count() and not may_pass, problem)
+        warn(f"{problem} Those meet no comparison.")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from lightrec.errors import LightrecError, counted, warn
+from lightrec.errors import LightrecError
 
 UNIT_SEPARATOR = "\x1f"
 SAMPLE_ROWS = 200  # which tell what a table's columns hold
@@ -138,9 +138,13 @@ class Grid:
                 candidates = escaped + candidates
             elif re.search(rf'\\["\r\n{mark}]', text):
                 candidates += escaped
-        if len(candidates) == 1:
+        trials = [(of, self._width) for of in candidates]
+        if PLAIN not in candidates and not re.search(f'(?m)(^|{mark}) *"[^"\n]*" *({mark}|\r?$)', text):
+            trials.append((PLAIN, self._width))  # no quotes enclose a cell, so they may all be strays
+        if len(trials) == 1:
             return usual
-        return next((of for least in (self._width, 0) for of in candidates if self._fits(of, least)), usual)
+        trials += [(of, 0) for of in candidates]
+        return next((of for of, least in trials if self._fits(of, least)), usual)
 
     def _fits(self, dialect: Dialect, least_cells: int) -> bool:
         reader, lines, width = dialect.rows(self._texts(False), self._separator), 0, self._width
@@ -149,10 +153,20 @@ class Grid:
                 spans_lines, lines = reader.line_num > lines + 1, reader.line_num
                 if cells and (len(cells) < least_cells or any(cells[width:])):
                     return False
-                if spans_lines and dialect.has_quotes and _swallows_rows(cells, self._separator, width):
+                if spans_lines and dialect.has_quotes and self._holds_rows(cells):
                     return False
             return True
         return False
+
+    def _holds_rows(self, cells: list[str]) -> bool:
+        """Return whether a row that spans lines holds other rows, and not prose with a blank after each comma."""
+        further, separator = "".join(cell.partition("\n")[2] for cell in cells), self._separator
+        is_prose = further.count(separator) == further.count(f"{separator} ") > 0 and not self._is_spaced
+        return not is_prose and _swallows_rows(cells, separator, self._width)
+
+    @cached_property
+    def _is_spaced(self) -> bool:
+        return f"{self._separator} " in next(self._texts(False)).partition("\n")[0]
 
     def _skipped(self, skips_first: bool) -> int:
         return self.first.place + skips_first * self.first.height
@@ -184,13 +198,14 @@ class Grid:
         reader = self._dialect.rows(self._texts(self.has_header), self._separator)
         schema = {"line": pl.UInt32, **dict.fromkeys(places, pl.String)}
         pick, padding, rows, start = operator.itemgetter(*places.values()), [""] * (self._width + 1), [], line
-        swallowing: list[int] = []
+        swallowing, spanning = [], 0
         try:
             for row in reader:
                 rows.append((start, *pick(row + padding)))
-                spans_lines = line + reader.line_num > start + 1
-                if spans_lines and self._dialect.has_quotes and _may_swallow_rows(row, self._separator, self._width):
-                    swallowing.append(start)
+                if self._dialect.has_quotes and line + reader.line_num > start + 1:
+                    spanning += 1
+                    if self._holds_rows(row) or _has_tight_lines(row, self._separator):
+                        swallowing.append(start)
                 start = line + reader.line_num
                 if len(rows) == _ROWS_PER_PIECE:
                     yield pl.DataFrame(rows, schema, orient="row")
@@ -198,11 +213,10 @@ class Grid:
         except csv.Error as error:
             problem = f"{self.source}, line {start}: a quote that does not enclose a cell ({error})."
             raise LightrecError(f"{problem} Put quotes around the cell, and double those within it.") from error
-        if swallowing:
-            warn(
+        if 2 * len(swallowing) > spanning:  # where line breaks in cells are usual, a few look like rows by chance
+            raise LightrecError(
                 f"{self.source}, line {swallowing[0]}: quotes join lines that look like rows of their own into one "
-                f"cell ({counted(len(swallowing), 'such cell')}). If they are rows, put quotes around each cell that "
-                "has one."
+                "cell. Put quotes around each cell that has one, and double those within it, or save it as Parquet."
             )
         yield pl.DataFrame(rows, schema, orient="row")
 
@@ -215,7 +229,8 @@ def _split(lines: list[str], place: int, separator: str) -> Line:
             reader = dialect.rows((line.replace(separator, UNIT_SEPARATOR) for line in lines[place:]), UNIT_SEPARATOR)
             with suppress(csv.Error):
                 cells = [cell.replace(UNIT_SEPARATOR, separator) for cell in next(reader)]
-                if not (_may_be_unquoted(separator) and _swallows_rows(cells, separator, len(plain))):
+                may_be_stray = _may_be_unquoted(separator) or len(cells) == len(plain)
+                if not (may_be_stray and _swallows_rows(cells, separator, len(plain))):
                     return Line(place, separator, [cell.strip() for cell in cells], reader.line_num)
     return Line(place, separator, [cell.strip() for cell in plain if cell.strip() or separator != " "])
 
@@ -230,9 +245,8 @@ def _swallows_rows(cells: list[str], separator: str, width: int) -> bool:
     return sum(line.count(separator) == width - 1 for line in separator.join(cells).split("\n") if line) > 1
 
 
-def _may_swallow_rows(cells: list[str], separator: str, width: int) -> bool:
+def _has_tight_lines(cells: list[str], separator: str) -> bool:
     """Return whether a row's lines look like rows of any width, which is too little to choose a dialect by."""
     further = [line for cell in cells for line in cell.split("\n")[1:] if line]
     tight = rf"[^\d\s]{re.escape(separator)}\S|\S{re.escape(separator)}[^\d\s]"  # unlike in prose, or in 1,000
-    are_tight = bool(further) and all(re.search(tight, line) for line in further)
-    return are_tight or _swallows_rows(cells, separator, width)
+    return bool(further) and all(re.search(tight, line) for line in further)

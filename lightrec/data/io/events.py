@@ -9,17 +9,23 @@ import numpy as np
 import polars as pl
 
 from lightrec.data.events import Part
-from lightrec.data.ids import Ids, other_spellings
 from lightrec.data.io.conditions import columns_in, meets
 from lightrec.data.io.open import Table
-from lightrec.data.io.roles import CLOCK, OTHER, PAIR
-from lightrec.data.io.types import SPREADSHEET_DAYS, as_days, as_text, share_matching, typed, without_placeholders
+from lightrec.data.io.roles import CLOCK, ID_ROLES, OTHER, PAIR
+from lightrec.data.io.strays import are_stray, tidy_ids, without_no_times
+from lightrec.data.io.types import (
+    NEARLY_ALL,
+    SPREADSHEET_DAYS,
+    as_days,
+    as_text,
+    share_matching,
+    typed,
+)
 from lightrec.data.types import step_of
 from lightrec.errors import LightrecError, counted, require, warn
 
 log = logging.getLogger(__name__)
 
-_SPREADSHEET_DAMAGE = r"^(\d[.,]\d+E\+\d\d|#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!))$"
 SESSION = "session:"
 Frames = dict[Part, pl.DataFrame]
 
@@ -27,6 +33,8 @@ Frames = dict[Part, pl.DataFrame]
 def complete_rows(table: Table, where: str | None, time_format: str | None) -> Table:
     """Keep the rows that meet the condition, and have an item and either a user or a session."""
     table = _with_clock(_tidied(table))
+    for role in (role for role in ID_ROLES if role in table.cells):
+        table = table.with_column(role, tidy_ids(table.cells[role]))
     if where is not None:
         with suppress(LightrecError):  # the rows that are left out may settle how the dates are spelt
             table = with_times(table, time_format)
@@ -42,22 +50,30 @@ def complete_rows(table: Table, where: str | None, time_format: str | None) -> T
     return replace(table, cells=rows.drop_nulls(PAIR))
 
 
-def with_times(table: Table, time_format: str | None, allows_blanks: bool = False, is_optional: bool = False) -> Table:
-    """Read the table's times, if it has any. Optional ones that cannot be read are left out, with a warning."""
+def with_times(table: Table, time_format: str | None, allows_blanks: bool = False) -> Table:
+    """Read the table's times, if it has any. A row whose time is empty or stray counts as the oldest.
+
+    Args:
+        allows_blanks: Whether more than a tenth of the rows may be such.
+    """
     if "time" not in table.cells:
         return table
-    cells = without_placeholders(table.cells["time"])
+    _refuse_rounded_times(table.cells["time"], table)
+    cells = without_no_times(table.cells["time"])
     if allows_blanks and not cells.count():
         return table.without("time")
-    _warn_of_rounded_times(cells, table)
-    try:
-        filled = cells.fill_null(strategy="backward").fill_null(strategy="forward") if allows_blanks else cells
-        times = typed(_filled(filled, table), "time", time_format, table.fault)
-    except LightrecError as error:
-        return _without_unreadable(table, "time", error, is_optional)
-    if blanks := cells.null_count():
-        times = times.scatter(cells.is_null().arg_true(), times.min())
-        log.info("%s: %s without a time, taken to be the oldest.", table.source, counted(blanks, "row"))
+    filled = cells.fill_null(strategy="backward").fill_null(strategy="forward")
+    times = typed(_filled(filled, table), "time", time_format, table.fault)
+    times = times.set(cells.is_null(), None)
+    times = times.set(are_stray(times).fill_null(False), None)
+    if len(untimed := times.is_null().arg_true()):
+        cell, count = table.cells["time"][untimed[0]], counted(len(untimed), "row")
+        told = "is empty" if cell is None else f"{str(cell)!r} is a placeholder, or far from all the others"
+        problem = f"the time {told} ({count} without a real time)."
+        if not allows_blanks and times.count() < max(int(NEARLY_ALL * len(times)), 2):
+            raise table.fault(untimed[0], f"{problem} Fill it in, or remove the row.")
+        log.info("%s", table.fault(untimed[0], f"{problem} Such rows count as the oldest."))
+        times = times.fill_null(strategy="min")
     if not cells.dtype.is_temporal() and (times // 10**6).is_between(*SPREADSHEET_DAYS).all():
         advice = "If they are a spreadsheet's day numbers, and days matter, add --data.time_format spreadsheet."
         log.info("%s: the times give only an order. %s", table.source, advice)
@@ -69,8 +85,8 @@ def needs_no_weight(type_: str) -> bool:
     return step_of(type_) not in ("purchase", None)
 
 
-def with_weights(table: Table, is_optional: bool = False) -> Table:
-    """Read the table's weights, if it has any. Optional ones that cannot be read are left out, with a warning."""
+def with_weights(table: Table) -> Table:
+    """Read the table's weights, if it has any."""
     if "weight" not in table.cells:
         return table
     if "type" in table.cells:  # a view needs no quantity
@@ -80,10 +96,7 @@ def with_weights(table: Table, is_optional: bool = False) -> Table:
         table = table.with_column(
             "weight", pl.select(pl.when(is_weightless & weights.is_null()).then(one).otherwise(weights)).to_series()
         )
-    try:
-        return table.with_column("weight", typed(_filled(table.cells["weight"], table), "weight", fault=table.fault))
-    except LightrecError as error:
-        return _without_unreadable(table, "weight", error, is_optional)
+    return table.with_column("weight", typed(_filled(table.cells["weight"], table), "weight", fault=table.fault))
 
 
 def events_of(table: Table) -> tuple[pl.DataFrame, int]:
@@ -98,22 +111,7 @@ def events_of(table: Table) -> tuple[pl.DataFrame, int]:
     if repeats := len(rows) - count_pairs(rows):
         account += f"; {counted(repeats, 'repeat')} merged" * ("type" not in rows)
     log.info("%s: %s%s.", table.source, counted(len(rows), "row"), account)
-    for role in PAIR:
-        if len(damaged := _is_among(rows[role], _SPREADSHEET_DAMAGE).arg_true()):
-            problem = f"a spreadsheet seems to have damaged the {role} id {rows[role][damaged[0]]!r}"
-            remedy = f"({counted(len(damaged), 'such row')}). Export the log again, with its ids as text."
-            warn(str(table.fault(damaged[0], f"{problem} {remedy}")))
     return rows.drop("line", "file", strict=False), len(rows) - repeats
-
-
-def warn_of_two_spellings(parts: Frames) -> None:
-    """Warn if a log has both `17850` and `17850.0`, as when only some of its exports had empty cells."""
-    for role in PAIR if parts else ():
-        ids = pl.concat([events[role].unique().cast(pl.String) for events in parts.values()]).unique()
-        is_float = ids.str.ends_with(".0")
-        for whole, decimal, count in other_spellings(ids.filter(is_float).sort(), Ids(ids.filter(~is_float))):
-            problem = f"{decimal!r} and {whole!r} are two {role}s ({counted(count, 'such pair')})."
-            warn(f"Ids are exact: {problem} If they are one, spell them alike.")
 
 
 def merge_repeats(events: pl.DataFrame) -> pl.DataFrame:
@@ -185,14 +183,14 @@ def _with_clock(table: Table) -> Table:
     return replace(table, cells=table.cells.with_columns(time=times).drop(CLOCK))
 
 
-def _warn_of_rounded_times(times: pl.Series, table: Table) -> None:
+def _refuse_rounded_times(times: pl.Series, table: Table) -> None:
     # float32 is too short for large whole numbers, and for the clock in a spreadsheet's day numbers.
     if times.dtype == pl.Float32 and (times.abs() >= (2**24 if (times == times.floor()).all() else 2**14)).any():
         problem = f"{table.names['time']} holds float32, which has rounded times, so that close ones now tie."
-        warn(f"{table.source}: {problem} Save them as integers or dates.")
-    elif share_matching(times.head(1), r"^\d[.,]\d{1,5}E\+\d\d$"):
+        raise LightrecError(f"{table.source}: {problem} Save them as integers or dates.")
+    if share_matching(times.head(1), r"^\d[.,]\d{1,5}E\+\d\d$"):
         problem = f"a spreadsheet seems to have rounded the time {times[0]!r}, so that close ones now tie."
-        warn(str(table.fault(0, f"{problem} Export the log again, with its times as text.")))
+        raise table.fault(0, f"{problem} Export the log again, with its times as text.")
 
 
 def _filled(cells: pl.Series, table: Table) -> pl.Series:
@@ -200,13 +198,6 @@ def _filled(cells: pl.Series, table: Table) -> pl.Series:
         problem = f"the {cells.name} is empty ({counted(len(empty), 'such row')}). Fill it in, or remove the row."
         raise table.fault(empty[0], problem)
     return cells
-
-
-def _without_unreadable(table: Table, role: str, error: LightrecError, is_optional: bool) -> Table:
-    if not is_optional:
-        raise error
-    warn(f"{table.source} is taken without its {role}s. {error}")
-    return table.without(role)
 
 
 def _span(microseconds: pl.Series) -> str:

@@ -7,7 +7,10 @@ from typing import Any
 
 from lightrec.errors import LightrecError, require
 
-_NOT_DATA = r"[._~].*|(?i:readme|licen[cs]e|thumbs\.db|desktop\.ini).*"
+_NOT_DATA = (
+    r"(\.|~\$).*|(?i:(readme|licen[cs]e)(\.(md|txt|rst|html|pdf))?|thumbs\.db|desktop\.ini)|__MACOSX"
+    r"|_(SUCCESS|temporary|delta_log|(common_|spark_)?metadata|(committed|started)_\d+)"  # Spark's own
+)
 
 
 def files_of(path: Path) -> list[Path]:
@@ -18,6 +21,16 @@ def files_of(path: Path) -> list[Path]:
     files = [file for file in root.glob(pattern) if file.is_file() and file.stat().st_size and _is_data(file, root)]
     require(files, f"{path} holds no files." if path.is_dir() else f"No file matches {path}.")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), str(file)))
+
+
+def passed_over(path: Path) -> list[Path]:
+    """Return the files of a folder or a glob that are not read, since their names say that they hold no data."""
+    if not (search := _search(path)):
+        return []
+    root, pattern = search
+    return sorted(
+        file for file in root.glob(pattern) if not _is_data(file, root) and file.is_file() and file.stat().st_size
+    )
 
 
 def would_read(path: Path, file: Path) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from lightrec.data.io.events import complete_rows, events_of, with_times, with_weights
-from lightrec.data.io.open import Table, name_of, open_tables
+from lightrec.data.io.open import Source, Table, name_of, open_tables
 from lightrec.data.io.reading import Reading
 from lightrec.data.io.roles import PAIR, SIGNS, Columns, MissingColumn
 from lightrec.data.io.signs import with_signs
@@ -18,23 +18,28 @@ _OPTIONAL = ("where", "weight_column", "session_column", "time_column", "type_co
 
 def read_history(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
     """Return the events of a file or frame. They have times, weights and types only if both it and the run's log do."""
-    (table, where), time_format = _table(source, layout), layout.get("time_format")
+    table, where = _table(list(open_tables(source, layout["encoding"])), name_of(source), layout)
+    time_format = layout.get("time_format")
     table = complete_rows(table.without("time") if layout.get("time_column") is None else table, where, time_format)
-    table = with_weights(with_times(table, time_format, is_optional=True), is_optional=layout["min_weight"] is None)
+    table = with_weights(with_times(table, time_format, allows_blanks=True))
     table = with_signs(table, layout.get("bad_ratings"))
     return events_of(table)[0].cast({pl.Categorical: pl.String})
 
 
 def read_pairs(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
     """Return `user` and `item` from a table like the log, or from one of just those two columns."""
-    return (
-        _table(source, layout | dict.fromkeys(_OPTIONAL) | {"type_column": False})[0]
-        .cells.select(pl.col(PAIR).cast(pl.String))
-        .drop_nulls()
-    )
+    if not (sources := list(open_tables(source, layout["encoding"], is_rule=True))):
+        return pl.DataFrame(schema=dict.fromkeys(PAIR, pl.String))
+    table = _table(sources, name_of(source), layout | dict.fromkeys(_OPTIONAL) | {"type_column": False})[0]
+    pairs = table.cells.select(pl.col(PAIR).cast(pl.String))
+    if len(halves := (pairs["user"].is_null() != pairs["item"].is_null()).arg_true()):
+        raise table.fault(
+            halves[0], "a pair needs both a user and an item. To bar an item for all, use --exclude-items."
+        )
+    return pairs.drop_nulls()
 
 
-def _table(source: Any, layout: dict[str, Any]) -> tuple[Table, str | None]:
+def _table(sources: list[Source], name: str, layout: dict[str, Any]) -> tuple[Table, str | None]:
     """Read a source with as many of the log's settings as it has columns for. Also return the condition, if kept."""
     encoding, readings = layout["encoding"], []
     # A column of a role that the log had is sought under its usual names too, and one of any other role is not.
@@ -49,10 +54,9 @@ def _table(source: Any, layout: dict[str, Any]) -> tuple[Table, str | None]:
     # Where the log had no header, a header says more than the log's layout does.
     had_no_header = columns.by_position or layout["format"] == "lists"
     readings.insert(0 if had_no_header else len(readings), Reading("table", Columns(**sought), None, encoding, None))
-    sources = list(open_tables(source, encoding))
     for reading in readings:
         try:
-            return reading.table(sources, name_of(source), layout.get("time_column") is not None), reading.where
+            return reading.table(sources, name, layout.get("time_column") is not None), reading.where
         except MissingColumn as error:
             problem = error.problem
     raise LightrecError(f"{problem} Lay it out as the log was, or give it the header user,item.")

@@ -1,6 +1,10 @@
 """Reading tables about users or items alone: lists of ids, titles and catalogues. A header is optional."""
 
-from collections.abc import Callable, Sequence
+import json
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -11,8 +15,11 @@ from lightrec.data.ids import Ids, other_spellings
 from lightrec.data.io.dialect import UNIT_SEPARATOR, Grid, Line, distinct_names, first_lines
 from lightrec.data.io.open import Frame, Source, name_of, open_tables, reading
 from lightrec.data.io.roles import ID, OTHER, find_column, is_header, plain
+from lightrec.data.io.strays import missing_ids
 from lightrec.data.io.types import as_text
-from lightrec.errors import counted, require, warn
+from lightrec.errors import LightrecError, counted, require
+
+log = logging.getLogger(__name__)
 
 Role = Literal["user", "item"]
 Choice = Callable[[list[str]], list[str]]
@@ -25,14 +32,24 @@ def read_lookup(given: Any, role: Role, known: Ids, layout: dict[str, Any], want
     Args:
         wanted: Chooses, by their names, which of the columns beside the ids to read.
     """
-    tables = [_table(source, role, known, layout, wanted) for source in open_tables(given, layout["encoding"])]
-    table = pl.concat(_named_alike(tables), how="diagonal_relaxed").drop_nulls(ID)
+    table = _joined(open_tables(given, layout["encoding"]), name_of(given), role, known, layout, wanted)
     if table.width > 2:  # a bare list's unknown ids are told of where it is used
-        missed = table[ID].filter((known.rows(table[ID]) < 0).numpy()).unique(maintain_order=True)
-        for logged, listed, count in other_spellings(missed, known):
-            problem = f"{counted(count, 'id')} that the log spells otherwise, such as {listed!r} for {logged!r}"
-            warn(f"Ids are exact: {name_of(given)} has {problem}. Spell them alike.")
+        refuse_other_spellings(table[ID], known, name_of(given))
     return table
+
+
+def read_list(path: Path, role: Role, known: Ids, layout: dict[str, Any]) -> pl.DataFrame:
+    """Read a file of ids as `read_lookup` does. It may also be empty, one line of ids, or a JSON array."""
+    sources = [_one_id_a_line(source, known) for source in open_tables(path, layout["encoding"], is_rule=True)]
+    return _joined(sources, str(path), role, known, layout, list) if sources else pl.DataFrame(schema={ID: pl.String})
+
+
+def refuse_other_spellings(ids: pl.Series, known: Ids, source: str) -> None:
+    """Refuse unknown ids that seem to stand for known ones which are not among them, as `17` may for `017`."""
+    if (is_missed := (rows := known.rows(ids)) < 0).any():
+        named = set(known.at(rows[~is_missed]))
+        for logged, given, _ in other_spellings(ids.filter(is_missed.numpy()), known, named):
+            raise LightrecError(f"Ids are exact: {source} has {given!r}, but the log has {logged!r}. Spell them alike.")
 
 
 def one_row_each(table: pl.DataFrame) -> pl.DataFrame:
@@ -61,6 +78,32 @@ def read_titles(path: Path, known: Ids, layout: dict[str, Any]) -> pl.DataFrame:
     require(_any_known(table[ID], known), f"{path} names none of the run's items. {remedy}")
     titles = one_row_each(pl.DataFrame({ID: table[ID], "title": as_text(table[titles_among(table.columns[2:])[0]])}))
     return titles.rename({ID: "item"})
+
+
+def _joined(
+    sources: Iterable[Source], name: str, role: Role, known: Ids, layout: dict[str, Any], wanted: Choice
+) -> pl.DataFrame:
+    tables = [_table(source, role, known, layout, wanted) for source in sources]
+    table = pl.concat(_named_alike(tables), how="diagonal_relaxed").filter(pl.any_horizontal(pl.all().is_not_null()))
+    missing = missing_ids(table[ID].drop_nulls().unique())
+    kept = table.drop_nulls(ID).filter(~pl.col(ID).is_in(missing.filter((known.rows(missing) < 0).numpy()).implode()))
+    if len(kept) < len(table):
+        log.info("%s: %s without an id left out.", name, counted(len(table) - len(kept), "row"))
+    return kept.with_columns(known.respelt(kept[ID]))
+
+
+def _one_id_a_line(source: Source, known: Ids) -> Source:
+    """Turn a JSON array, or a single line that holds several ids, into a column of them."""
+    if not isinstance(source.content, str) or _any_known([text := source.content.strip()], known):
+        return source
+    splits = [] if "\n" in text or "\r" in text else first_lines(text, source.separator, otherwise=" ")
+    ids = max((line.cells for line in splits), key=lambda cells: int((known.rows(cells) >= 0).sum()), default=[])
+    with suppress(ValueError):
+        if text.startswith("[") and isinstance(array := json.loads(text), list):
+            return replace(source, content=Frame(pl.LazyFrame({"id": list(map(str, array))}, {"id": pl.String})))
+    if len(ids) > 1 and _any_known(ids, known):
+        return replace(source, content=Frame(pl.LazyFrame({"id": ids})))
+    return source
 
 
 def _named_alike(tables: list[pl.DataFrame]) -> list[pl.DataFrame]:
@@ -115,9 +158,6 @@ def _rows(source: Source, find: Finder, known: Ids) -> tuple[Grid | Frame, int |
     grid = Grid(text, start, source.name)
     if not _any_known(start.cells, known) and is_header(start.cells, grid.sample(), [0]):
         return grid, None
-    if lines[-1].place == first.place and len(first.cells) > 1 and (known.rows(first.cells) >= 0).all():
-        problem = f"{source.name} is read as one row of a table, whose id is {first.cells[0]!r}."
-        warn(f"{problem} If it is a list, put each id on its own line.")
     grid = grid if start is first else Grid(text, first, source.name)
     grid.has_header = False
     return grid, 0

@@ -19,10 +19,11 @@ import polars as pl
 import puremagic
 
 from lightrec.data.io.dialect import SAMPLE_ROWS, Grid
-from lightrec.data.io.folders import files_of
-from lightrec.data.io.roles import ID_ROLES, PAIR
-from lightrec.data.io.types import typed
-from lightrec.errors import LightrecError, require
+from lightrec.data.io.folders import files_of, passed_over
+from lightrec.data.io.roles import ID_ROLES, PAIR, plain
+from lightrec.data.io.sheets import sheets_of
+from lightrec.data.io.types import as_text, typed
+from lightrec.errors import LightrecError, counted, require, warn
 from lightrec.support.limits import free_memory, require_memory
 
 log = logging.getLogger(__name__)
@@ -137,18 +138,25 @@ class Source:
         return Table(self.name, pl.concat(pieces), names)
 
 
-def open_tables(given: Any, encoding: str | None) -> Iterator[Source]:
-    """Open a polars or pandas frame, or each file of a path, folder or glob in turn."""
+def open_tables(given: Any, encoding: str | None, is_rule: bool = False) -> Iterator[Source]:
+    """Open a polars or pandas frame, or each file and sheet of a path, folder or glob in turn.
+
+    Args:
+        is_rule: Whether it says what may be listed. It may then be empty, but no sheet of it may be left out.
+    """
     if isinstance(given, pl.DataFrame | pl.LazyFrame):
         yield Source(name_of(given), Frame(given.lazy()))
     elif isinstance(given, str | Path):
-        files, empty = files_of(Path(given).expanduser()), 0
-        for file in files:
-            try:
-                yield _open_file(file, encoding)
-            except _EmptyFile:  # among a folder's files, it is a day without events
-                if (empty := empty + 1) == len(files):
-                    raise
+        path, is_empty = Path(given).expanduser(), True
+        if others := passed_over(path):
+            log.info(
+                "%s: %s left out as hidden or no data, such as %s.", given, counted(len(others), "file"), others[0].name
+            )
+        for file in files_of(path):  # an empty one is a day without events
+            for source in _open_file(file, encoding, is_rule):
+                is_empty = False
+                yield source
+        require(is_rule or not is_empty, f"{given} is empty.")
     else:
         is_pandas = hasattr(given, "iloc") and hasattr(given, "columns")
         require(is_pandas, f"Give a path, or a polars or pandas frame, not a {type(given).__name__}.")
@@ -198,45 +206,45 @@ def decoded(raw: bytes, name: str, encoding: str | None = None) -> str:
     return text
 
 
-class _EmptyFile(LightrecError):
-    """A file holds nothing at all."""
-
-
-def _open_file(path: Path, encoding: str | None) -> Source:
+def _open_file(path: Path, encoding: str | None, is_rule: bool) -> list[Source]:
     require(path.exists(), f"{path} does not exist. Check the path; it is relative to {Path.cwd()}.")
     name = str(path)
     with reading(name), path.open("rb") as file:
         if path.is_file() and file.peek(len(_PARQUET)).startswith(_PARQUET):
-            return Source(name, Frame(pl.scan_parquet(path, glob=False)))
+            return [Source(name, Frame(pl.scan_parquet(path, glob=False)))]
         raw = _within_memory(file, name)
         if ".gz" in _kinds(raw):
             raw = _within_memory(gzip.open(io.BytesIO(raw)), name)  # type: ignore[arg-type]  # noqa: SIM115
         if raw.startswith(_PARQUET):
-            return Source(name, Frame(pl.scan_parquet(raw)))
+            return [Source(name, Frame(pl.scan_parquet(raw)))]
         kinds = _kinds(raw)
         if ".xls" in kinds or (".zip" in kinds and _is_workbook(raw, name)):
-            return _sheet(raw, name)
+            return _sheets(raw, name, is_rule)
         if kinds & _ARCHIVES:
             raise LightrecError(f"{name} is packed in a way that lightrec does not read. Unpack it, or use gzip.")
         text = decoded(raw, name, encoding)
         del raw
         if not text or text.isspace():
-            raise _EmptyFile(f"{name} is empty.")
+            return []
         if json := re.match(r'\s*(\[)?\s*\{\s*"', text):
             read = pl.read_json if json[1] else pl.read_ndjson
-            return Source(name, Frame(_keys_merged(read(text.encode(), infer_schema_length=None)).lazy()))
-        return Source(name, text)
+            return [Source(name, Frame(_keys_merged(read(text.encode(), infer_schema_length=None)).lazy()))]
+        return [Source(name, text)]
 
 
 def _keys_merged(records: pl.DataFrame) -> pl.DataFrame:
-    """Merge the JSON keys that differ only in case, as those of joined exports may."""
+    """Merge the JSON keys that are spellings of one name, such as `user_id` and `userId`, if they never disagree."""
     columns: dict[str, pl.Series] = {}
     for column in records:
-        first = columns.setdefault(column.name.lower(), column)
+        first = columns.setdefault(key := plain(column.name), column)
+        if first is column:
+            continue
         if first.dtype != column.dtype and not (first.dtype.is_nested() or column.dtype.is_nested()):
-            first, column = first.cast(pl.String), column.cast(pl.String)
-        if first is not column and first.dtype == column.dtype:
-            columns[column.name.lower()] = first.fill_null(column)
+            first, column = as_text(first), as_text(column)
+        if first.dtype == column.dtype and not (first != column).any():
+            columns[key] = first.fill_null(column)
+        else:
+            columns[f" {column.name}"] = records[column.name]  # no plain name has a blank
     return pl.DataFrame(list(columns.values()))
 
 
@@ -253,23 +261,17 @@ def _is_workbook(raw: bytes, name: str) -> bool:
     return any(member.filename.startswith(("xl/", "content.xml")) for member in members)
 
 
-def _sheet(raw: bytes, name: str) -> Source:
-    book = fastexcel.read_excel(raw)
-
-    def cells(dtype: fastexcel.DType) -> pl.DataFrame:
-        return book.load_sheet(0, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-
-    # A time of day comes as one on the day before a spreadsheet's first.
-    sheet = cells("string").select(pl.all().str.strip_prefix("1899-12-31 "))
-    if not sheet.height:
-        raise _EmptyFile(f"{name} is empty in its first sheet, and no other is read.")
-    are_long = sheet.select(pl.all().str.contains(r"^-?\d{16,}$"))
-    rounded = {}
-    if are_long.max_horizontal().any():
-        for place, (is_long, truths) in enumerate(zip(are_long, cells("boolean"), strict=True)):
-            if len(rows := (is_long & truths.is_not_null()).arg_true()):  # a number has a truth value, and text none
-                rounded[place] = rows[0] + 1
-    return Source(name, sheet.write_csv(include_header=False), ",", rounded)
+def _sheets(raw: bytes, name: str, is_rule: bool) -> list[Source]:
+    sheets, sources = list(sheets_of(raw)), []
+    for sheet in sheets:
+        own = f"{name}, sheet {sheet.name!r}" if len(sheets) > 1 else name
+        if sheet.continues(sheets[0]):
+            sources.append(Source(own, sheet.cells.write_csv(include_header=False), ",", sheet.rounded))
+        else:
+            problem = f"{own} has other columns than the first sheet"
+            require(not is_rule, f"{problem}. Give them one header, or save each as a file.")
+            warn(f"{problem}: {counted(len(sheet.cells), 'row')} left out.")
+    return sources
 
 
 def _within_memory(file: BinaryIO, name: str) -> bytes:

@@ -18,7 +18,6 @@ from lightrec.data.io.events import (
     complete_rows,
     events_of,
     needs_no_weight,
-    warn_of_two_spellings,
     with_times,
     with_weights,
 )
@@ -63,7 +62,6 @@ class Reading:
                 parts[part], layout["type_column"] = _joined_types(by_type), None
             elif source is not None:
                 parts[part] = self._events(source, layout, check_edges)
-        warn_of_two_spellings(parts)
         return parts, layout
 
     def read_named(self, name: str) -> tuple[Frames, dict[str, Any]]:
@@ -110,7 +108,7 @@ class Reading:
         """Read one source's events. The first source that is read fills in the layout."""
         table = self.table(open_tables(source, self.encoding), name_of(source))
         table = complete_rows(table, self.where, self.time_format)
-        table = with_times(table, self.time_format, not self.needs_times, is_optional=table.time_is_a_guess)
+        table = with_times(table, self.time_format, not self.needs_times)
         for role in SIGNS:  # a column that a condition reads, or whose weights are netted or cut, has been decided on
             is_weight = table.names.get(role) == table.names.get("weight") and (role != "rating" or self.cuts_weights)
             if is_weight or place_of(columns_in(self.where), [table.names.get(role, "")]) is not None:
@@ -196,6 +194,8 @@ def _first_row(text: str, columns: Columns, source: str, separator: str | None) 
         if found[0].separator != "\t":  # positions fit any separator, and cells may hold any but a tab
             fitting = [repr(line.separator) for line in found if line.place == found[0].place]
             require(len(fitting) == 1, f"{source}: the separator may be {' or '.join(fitting)}. Set --data.separator.")
+    if above := {line.place for line in lines if line.place < found[0].place and any(line.cells)}:
+        log.info("%s: %s above the table left out.", source, counted(len(above), "line"))
     return found[0]
 
 

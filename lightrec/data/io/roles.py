@@ -279,7 +279,7 @@ def _holds_dates(column: pl.Series, time_format: str | None) -> bool:
     if cells.str.contains(r"^\d\d?[./-]\d\d?[./-](19|20)?\d\d\b").all():  # perhaps with days and months in doubt
         return True
     with suppress(LightrecError):
-        return typed(cells, "time", time_format).is_between(*_PLAUSIBLE).all()
+        return typed(cells, "time", time_format).is_between(*_PLAUSIBLE).sum() >= 0.8 * len(cells)  # but for strays
     return False
 
 

@@ -25,6 +25,7 @@ _BLANK_MARKS = " '\u00a0\u202f\u2019"  # between thousands, in French and Swiss 
 _SPREADSHEET_EPOCH = 25_569  # the day number of 1970-01-01
 _TIMES_PER_PIECE = 2**19
 _COMPACT = r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d([T _-]?[012]\d(:?[0-5]\d(:?[0-6]\d(\.\d+|\d{3})?)?)?Z?|\.0)?$"
+_ROUNDED = r"^\s*\d([.,]\d+)?[eE]\+\d\d\s*$"
 _CLOCKS = (" %H:%M", " %H:%M:%S%.f", " %H:%M%#z", " %H:%M:%S%.f%#z", " %I:%M %p", " %I:%M:%S %p")
 _PLACEHOLDER = (
     r"(?i)^(#?n[./]?a\.?|<na>|na[nt]|null|none|nil|unknown|missing|tb[ad]|[-+]?inf(inity)?"
@@ -122,7 +123,11 @@ def _ids(column: pl.Series, fault: Fault) -> pl.Series:
         if len(rounded := (column.fill_nan(None).abs() >= exact_below).arg_true()):
             problem = f"{column.name} holds floats, which round an id as long as {column[rounded[0]]:.0f}."
             raise fault(rounded[0], f"{problem} Save the ids as text or as integers.")
-    return as_text(column)
+    text = as_text(column)
+    if not column.dtype.is_integer() and len(rounded := text.str.contains(_ROUNDED).arg_true()):
+        problem = f"a spreadsheet has rounded the id {text[rounded[0]]!r}, so that different ids would merge."
+        raise fault(rounded[0], f"{problem} Export it again, with the ids stored as text.")
+    return text
 
 
 def _weights(column: pl.Series, fault: Fault) -> pl.Series:
