@@ -77,7 +77,8 @@ class Reader:
 
     def barred_items(self, given: IdList) -> IdValues:
         """Return the ids of the items to exclude, which may be in several files."""
-        return given if (paths := _paths(given)) is None else pl.concat(map(self._barred, paths))
+        given = [given] if isinstance(given, Path) else given
+        return pl.concat(map(self._barred, paths)) if (paths := _paths(given)) else given
 
     def history(self, given: Any) -> pl.DataFrame:
         return read_history(given, self.layout)
@@ -159,10 +160,9 @@ def moment(given: str | int | float | date) -> int:
     return parse_times(pl.Series([str(given).strip()]), None, fault)[0]
 
 
-def _paths(given: Any) -> list[Path] | None:
-    """Return the files that are given, alone or in a list, or None if anything else is."""
-    several = list(given) if isinstance(given, list | tuple | set) else [given]
-    return several if several and all(isinstance(one, Path) for one in several) else None
+def _paths(given: Any) -> list[Path]:
+    """Return the files in a list that holds nothing else."""
+    return list(given) if isinstance(given, list | tuple) and all(isinstance(one, Path) for one in given) else []
 
 
 def _unread(path: Path, flag: str, column: str) -> LightrecError:

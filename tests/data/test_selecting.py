@@ -56,7 +56,10 @@ def test_files_follow_each_other_by_the_numbers_in_their_names():
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("user,item,date\nc,x,\n", r"odd\.csv, line 2: the time is empty"), ("user,item\nc,x\n", "has a time column")],
+    [
+        ("user,item,date\nc,x,\nc,y,\n", r"odd\.csv, line 2: the time is empty"),
+        ("user,item\nc,x\n", "has a time column"),
+    ],
 )
 def test_a_fault_in_a_folder_names_its_file(days, text, message):
     Path("days/odd.csv").write_text(text)

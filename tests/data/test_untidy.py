@@ -20,6 +20,7 @@ from lightrec.data.io.history import read_history
 from lightrec.data.io.lookups import ID, read_lookup, read_titles
 from lightrec.data.io.reading import Reading
 from lightrec.data.io.roles import Columns
+from lightrec.data.io.strays import tidy_ids
 
 pytestmark = pytest.mark.filterwarnings("error::lightrec.LightrecWarning")
 
@@ -311,9 +312,8 @@ def test_odd_ids_above_numbers_are_no_header():
         ("Up Heat Unknown Missing", "Up Heat Unknown Missing"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*without a user or an item")
 def test_the_rest_of_a_column_tells_what_an_id_is(given, expected):
-    assert events(pl.DataFrame({"user": "a", "item": given.split()}))["item"].to_list() == expected.split()
+    assert tidy_ids(pl.Series(given.split(), dtype=pl.Categorical)).drop_nulls().to_list() == expected.split()
 
 
 def test_a_placeholder_for_a_user_is_a_guest():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 
 import polars as pl
 
+from lightrec.data.io.strays import without_no_times
 from lightrec.data.io.types import SPREADSHEET_DAYS, as_days, as_text, share_matching, typed, without_placeholders
 from lightrec.data.types import step_of
 from lightrec.errors import LightrecError, require, suggest, warn
@@ -273,9 +274,10 @@ def _holds_days(column: pl.Series) -> bool:
 def _holds_dates(column: pl.Series, time_format: str | None) -> bool:
     if column.dtype in (pl.Date, pl.Datetime):
         return True
-    if (column.dtype != pl.String and not column.dtype.is_numeric()) or not column.count():
+    if column.dtype != pl.String and not column.dtype.is_numeric():
         return False
-    cells = column.drop_nulls().cast(pl.String)
+    if not len(cells := without_no_times(column).drop_nulls().cast(pl.String)):
+        return False
     if cells.str.contains(r"^\d\d?[./-]\d\d?[./-](19|20)?\d\d\b").all():  # perhaps with days and months in doubt
         return True
     with suppress(LightrecError):

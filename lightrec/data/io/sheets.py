@@ -26,7 +26,8 @@ class Sheet(NamedTuple):
     def header(self) -> set[str]:
         """The names in the first of its fullest rows, since a title may stand above them."""
         rows = [[cell for cell in row if cell] for row in self.cells.head(_ROWS_SEARCHED_FOR_HEADER).rows()]
-        return set(map(plain, next(filter(Columns().is_first_row, rows), max(rows, key=len))))
+        names = max(rows, key=lambda row: (Columns().is_first_row(row), len(row)))
+        return set(map(plain, names))
 
     def continues(self, first: "Sheet") -> bool:
         """Return whether both have one header, are lists of one column, or are logs of which one has more columns."""
