@@ -43,7 +43,7 @@ class InteractionData(LightningDataModule):
         separator: str | None = None,
         user_column: int | str | None = None,
         item_column: int | str | None = None,
-        time_column: int | str | None = None,
+        time_column: Literal[False] | int | str | None = None,
         weight_column: int | str | None = None,
         session_column: int | str | None = None,
         order_column: Literal[False] | int | str | None = None,
@@ -90,7 +90,7 @@ class InteractionData(LightningDataModule):
             separator: What stands between the cells, if it is unusual or the first row leaves a doubt.
             user_column: A header name, or a 0-based position if there is no header. Usual names are found.
             item_column: As user_column, for the items.
-            time_column: As user_column, for the times.
+            time_column: As user_column, for the times. False reads none.
             weight_column: As user_column, for the weights. A weight is used only when named.
             session_column: A row without a user counts for a one-off user named by this column, such as an invoice.
             order_column: As user_column, for each event's order. Without one, a user's events at one time are an order.

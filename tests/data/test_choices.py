@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lightrec import InteractionData, load
+from lightrec import InteractionData, LightrecError, load
 from lightrec.data.events import PARTS
 from lightrec.data.trends import DAY
 
@@ -107,3 +107,10 @@ def test_one_event_a_user_gives_popular_items_and_says_so(lightrec):
     assert "Nothing personal can be learnt" in lightrec("fit log.csv --report false --out run").err
     assert json.loads(Path("run/results.json").read_text())["epochs"]["trained"] == 0
     assert set(load("run").recommend("u0", k=3)["item"]) == {"i1", "i2", "i4"}
+
+
+def test_two_columns_that_could_be_the_time_are_refused():
+    log = sales(5).select("user", "item", a="date", b="date")
+    with pytest.raises(LightrecError, match="may be in 'a' or 'b'"):
+        InteractionData.from_frames(log).dataset.counts()
+    assert InteractionData.from_frames(log, time_column=False).dataset.graph.histories.times is None

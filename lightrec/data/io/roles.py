@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 
 import polars as pl
 
+from lightrec.data.io.strays import without_no_times
 from lightrec.data.io.types import SPREADSHEET_DAYS, as_days, as_text, share_matching, typed, without_placeholders
 from lightrec.data.types import step_of
 from lightrec.errors import LightrecError, require, suggest, warn
@@ -216,6 +217,13 @@ def guess_times(
         candidates, day = _time_columns(others, time_format)
         if day is None and candidates:
             named = " or ".join(repr(name.removeprefix("column ")) for name in candidates)
+            dated = [
+                of for of in others if of.name in candidates and _holds_dates(without_placeholders(of), time_format)
+            ]
+            require(
+                sum(not any(map(_NOT_THE_EVENTS.search, words_of(of.name))) for of in dated) < 2,
+                f"{source}: the times may be in {named}. Name them with --data.time_column, or set that to false.",
+            )
             warn(f"{source} is read without times, though they may be in {named}. Name them with --data.time_column.")
     elif (is_clock := _all_match(usual, _CLOCK)) or (not is_named and _is_within_a_day(usual)):
         day = _time_columns(others, None)[1]
@@ -277,13 +285,14 @@ def _holds_days(column: pl.Series) -> bool:
 def _holds_dates(column: pl.Series, time_format: str | None) -> bool:
     if column.dtype in (pl.Date, pl.Datetime):
         return True
-    if (column.dtype != pl.String and not column.dtype.is_numeric()) or not column.count():
+    if column.dtype != pl.String and not column.dtype.is_numeric():
         return False
-    cells = column.drop_nulls().cast(pl.String)
+    if not len(cells := without_no_times(column).drop_nulls().cast(pl.String)):
+        return False
     if cells.str.contains(r"^\d\d?[./-]\d\d?[./-](19|20)?\d\d\b").all():  # perhaps with days and months in doubt
         return True
     with suppress(LightrecError):
-        return typed(cells, "time", time_format).is_between(*_PLAUSIBLE).all()
+        return typed(cells, "time", time_format).is_between(*_PLAUSIBLE).sum() >= 0.8 * len(cells)  # but for strays
     return False
 
 
