@@ -36,3 +36,4 @@ from .step import Negatives as Negatives
 from .step import Request as Request
 from .step import Step as Step
 from .training.api import fit as fit
+from .training.update import update as update

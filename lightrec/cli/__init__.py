@@ -14,6 +14,7 @@ from lightrec.support.messages import error, plain_messages
 
 _COMMANDS = {
     "fit": "train a model on an interaction log, and save the run",
+    "update": "fold new events into a saved run, and save that as a new one",
     "validate": "score a saved run on its validation edges",
     "test": "score a saved run on its test edges, or on later events",
     "recommend": "write each user's top items from a saved run",
