@@ -40,6 +40,7 @@ class Dataset:
         dropped: The users whom the filters dropped whole, and each one's items, which no list of theirs may hold.
         types: The types of event, if the log has several.
         others: The auxiliary and negative events, each labelled with the part in whose period it became known.
+        amounts: The log's rows, with their quantities as weights, by which an update tells a partial return.
     """
 
     users: Ids
@@ -54,6 +55,7 @@ class Dataset:
     dropped: tuple[Ids, Histories] | None = None
     types: EventTypes = field(default_factory=EventTypes)
     others: Events | None = None
+    amounts: Events | None = None
 
     @property
     def edges(self) -> dict[Part, Tensor]:
@@ -226,6 +228,7 @@ class Dataset:
             "events": self.events.to_state(),
             "types": self.types.roles,
             "others": self.others and self.others.to_state(),
+            "amounts": self.amounts and self.amounts.to_state(),
             "features": {role: features.to_state() for role, features in self.features.items()},
             "dropped": self.dropped and (self.dropped[0].to_list(), self.dropped[1].offsets, self.dropped[1].items),
             **{name: getattr(self, name) for name in _RULES},
@@ -239,9 +242,9 @@ class Dataset:
             Ids(saved[0]),
             Histories(*(of.to("cpu", copy=True) for of in saved[1:])),
         )
-        types, others = EventTypes(state["types"]), state["others"] and Events.from_state(state["others"])
-        rules = {name: state[name] for name in _RULES}
-        return cls(users, items, events, **rules, features=features, dropped=dropped, types=types, others=others)
+        rest = {name: state[name] for name in _RULES}
+        rest |= {name: state.get(name) and Events.from_state(state[name]) for name in ("others", "amounts")}
+        return cls(users, items, events, **rest, features=features, dropped=dropped, types=EventTypes(state["types"]))
 
 
 def _is_new(pairs: Tensor, earlier: list[Tensor]) -> Tensor | slice:

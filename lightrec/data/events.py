@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.histories import Histories
@@ -60,6 +61,14 @@ class Events:
 
     def relabelled(self, marked: Tensor, label: Label) -> Events:
         return replace(self, labels=self.labels.masked_fill(marked, LABELS.index(label)))
+
+    def with_filtered(self, pairs: Tensor) -> Events:
+        """Return the events with a filtered one more for each pair (2, n), which is a copy of the first in all else."""
+        own, places = self.histories, F.pad(torch.arange(len(self.labels)), (0, pairs.shape[1]))
+        columns = (None if column is None else column[places] for column in (own.times, own.weights, own.types))
+        labels = F.pad(self.labels, (0, pairs.shape[1]), value=LABELS.index("filtered"))
+        users, items = torch.cat([self.pairs(), pairs], dim=1)
+        return Events.of(len(own), users, items, labels, *columns)
 
     def to_state(self) -> dict[str, Any]:
         histories = self.histories

@@ -71,6 +71,10 @@ class Ids:
         """Return the ids in these rows."""
         return self._ids[as_index(rows.cpu().numpy())]
 
+    def followed_by(self, others: Ids) -> Ids:
+        """Return these ids in their rows, and then the others."""
+        return Ids(pl.concat([self._ids, others._ids]))
+
     def to_list(self) -> list[str]:
         return self._ids.to_list()
 

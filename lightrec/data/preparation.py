@@ -10,6 +10,7 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from lightrec.data.amounts import amounts_split_off, numbered_amounts
 from lightrec.data.choices import chosen_split, comes_back
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, LABELS, PARTS, Events
@@ -43,6 +44,7 @@ def prepare(
     Args:
         repeats: Whether having an item again counts, or None to tell that from the log.
     """
+    amounts = amounts_split_off(given)
     types = funnel.apply(given)
     names = {role: _code(given, role) for role in PAIR}
     splitting = _settled(splitting, given, types)
@@ -92,6 +94,8 @@ def prepare(
     )
     if others is not None:
         dataset = replace(dataset, types=types, others=_numbered(others, rows, len(users)))
+    if amounts is not None:
+        dataset = replace(dataset, amounts=numbered_amounts(amounts, users, items))
     _describe(dataset)
     return _with_features(dataset, tables, names, splitting) if tables else dataset
 

@@ -18,6 +18,7 @@ from lightrec.support.files import is_free, locked, write_text
 
 CONFIG, METRICS, RESULTS, REPORT = "config.yaml", "metrics.csv", "results.json", "report.html"
 REFITTING = "refitting"  # the run folder of a refit that is under way
+BASE, ADDED = "base.ckpt", "added.parquet"  # of an update: the fit's own model, and all the rows given since
 MEMBERS = "members"  # holds a run folder for each trained member of an ensemble
 
 
@@ -94,7 +95,7 @@ def require_finished(run: Path) -> None:
 def files_read_by(run: Path) -> list[Path]:
     """Return a run's own files, and the files, folders or globs of data that its config names."""
     folder = run if run.is_dir() else run.parent
-    own = [folder / name for name in (CONFIG, METRICS, RESULTS)] if (folder / CONFIG).is_file() else []
+    own = [folder / name for name in (CONFIG, METRICS, RESULTS, ADDED)] if (folder / CONFIG).is_file() else []
     with suppress(OSError, LightrecError):
         data = read_config(folder)["data"]
         named = [path for key, path in data.items() if path and (key.endswith("path") or key == "test_items")]

@@ -23,15 +23,25 @@ class StoredParts(Parts):
     @classmethod
     def restore(cls, described: dict[str, Any], weights: dict[str, Any], graph: Graph, fallback: Fallback) -> Self:
         """Build the parts that rank from their descriptions, on this graph and with these weights."""
+        parts = cls.set_up(described, weights, graph, fallback)
+        parts.load(weights)
+        return parts
+
+    @classmethod
+    def set_up(cls, described: dict[str, Any], weights: dict[str, Any], graph: Graph, fallback: Fallback) -> Self:
+        """Build the parts that rank on this graph, and leave it to `load` to give them their weights."""
         parts, built = cls.__new__(cls), registry.rebuild({name: described[name] for name in _RANKING}, to_serve=True)
         built["signals"] = nn.ModuleList(built["signals"])
-        vars(parts).update(built, fallback=fallback, _described=described, _weights=weights)
-        modules = parts.modules()
-        for plugin in plugins_in(modules):
+        vars(parts).update(built, fallback=fallback, _described=described, _weights=dict(weights))
+        for plugin in parts.plugins():
             plugin.setup(graph)
         parts.connect()
-        parts._load(modules)
         return parts
+
+    def load(self, weights: dict[str, Any]) -> None:
+        """Give the parts these weights, and put them in evaluation mode."""
+        self._weights.update(weights)
+        self._load(self.modules())
 
     @cached_property
     def loss(self) -> Any:

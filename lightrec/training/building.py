@@ -101,6 +101,8 @@ def build(
         require(not options.out, "--resume carries on in the run's own folder, so it takes no --out.")
         saved = options.resume / folder.CONFIG
         require(saved.is_file(), f"{options.resume} has no {folder.CONFIG}. Give a folder that `lightrec fit` made.")
+        is_update = (options.resume / folder.BASE).exists()
+        require(not is_update, f"{options.resume} is an update, whose events a resume would lose. Fit a new run.")
         read_yaml(saved, str(saved))  # for its limits
         folder.read_config(options.resume)
         configs = [str(saved), *configs]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.features.vectorizer import Column
@@ -39,6 +40,18 @@ class Features:
             ours.shape == theirs.shape
             and torch.equal(ours.columns, theirs.columns)
             and torch.allclose(ours.values, theirs.values, atol=1e-4)
+        )
+
+    def with_logged(self, ids: Ids) -> Features:
+        """Return the features once the log has these further ids, each with the row that the table gave it, if any."""
+        left = (ids.rows(self.extra) < 0).nonzero()[:, 0]
+        return replace(
+            self,
+            of_log=self.of_log.above(self.of_extra.take_rows(self.extra.rows(ids))),
+            extra=Ids(self.extra.at(left)),
+            of_extra=self.of_extra.take_rows(left),
+            is_rare=F.pad(self.is_rare, (0, len(ids))),
+            filtered=Ids(self.filtered.at((ids.rows(self.filtered) < 0).nonzero()[:, 0])),
         )
 
     def to_state(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from lightrec.data.events import Part
+from lightrec.data.ids import Ids
 from lightrec.data.io.conditions import columns_in, meets
 from lightrec.data.io.open import Table
 from lightrec.data.io.roles import CLOCK, ID_ROLES, OTHER, PAIR
@@ -22,7 +23,7 @@ from lightrec.data.io.types import (
     typed,
 )
 from lightrec.data.types import step_of
-from lightrec.errors import LightrecError, counted, require, warn
+from lightrec.errors import LightrecError, counted, warn
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +31,24 @@ SESSION = "session:"
 Frames = dict[Part, pl.DataFrame]
 
 
-def complete_rows(table: Table, where: str | None, time_format: str | None) -> Table:
-    """Keep the rows that meet the condition, and have an item and either a user or a session."""
+class NoRows(LightrecError):
+    """No row of a table is an event."""
+
+
+def complete_rows(
+    table: Table, where: str | None, time_format: str | None, known: dict[str, Ids] | None = None
+) -> Table:
+    """Keep the rows that meet the condition, and have an item and either a user or a session.
+
+    Args:
+        known: The users and items of the log that the table continues. A few rows cannot tell what is usual.
+    """
     table = _with_clock(_tidied(table))
     for role in (role for role in ID_ROLES if role in table.cells):
-        table = table.with_column(role, tidy_ids(table.cells[role]))
+        table = table.with_column(role, tidy_ids(table.cells[role], (known or {}).get(role)))
     if where is not None:
         with suppress(LightrecError):  # the rows that are left out may settle how the dates are spelt
-            table = with_times(table, time_format)
+            table = table if known else with_times(table, time_format)
         table = _rows_where(table, where, time_format)
     rows = table.cells
     if "session" in rows:  # the prefix keeps an invoice's number apart from a customer's
@@ -46,7 +57,8 @@ def complete_rows(table: Table, where: str | None, time_format: str | None) -> T
     if len(left_out := (rows["user"].is_null() | rows["item"].is_null()).arg_true()):
         count, first = counted(len(left_out), "row"), _row_name(rows, left_out[0])
         warn(f"{table.source}: {count} without a user or an item left out, first {first}.")
-    require(len(left_out) < len(rows), f"{table.source} holds no interactions: no row has a user and an item.")
+    if len(left_out) == len(rows):
+        raise NoRows(f"{table.source} holds no interactions: no row has a user and an item.")
     return replace(table, cells=rows.drop_nulls(PAIR))
 
 
@@ -58,13 +70,9 @@ def with_times(table: Table, time_format: str | None, allows_blanks: bool = Fals
     """
     if "time" not in table.cells:
         return table
-    _refuse_rounded_times(table.cells["time"], table)
-    cells = without_no_times(table.cells["time"])
-    if allows_blanks and not cells.count():
+    if allows_blanks and not without_no_times(table.cells["time"]).count():
         return table.without("time")
-    filled = cells.fill_null(strategy="backward").fill_null(strategy="forward")
-    times = typed(_filled(filled, table), "time", time_format, table.fault)
-    times = times.set(cells.is_null(), None)
+    times = given_times(table, time_format)
     times = times.set(are_stray(times).fill_null(False), None)
     if len(untimed := times.is_null().arg_true()):
         cell, count = table.cells["time"][untimed[0]], counted(len(untimed), "row")
@@ -74,10 +82,18 @@ def with_times(table: Table, time_format: str | None, allows_blanks: bool = Fals
             raise table.fault(untimed[0], f"{problem} Fill it in, or remove the row.")
         log.info("%s", table.fault(untimed[0], f"{problem} Such rows count as the oldest."))
         times = times.fill_null(strategy="min")
-    if not cells.dtype.is_temporal() and (times // 10**6).is_between(*SPREADSHEET_DAYS).all():
+    if not table.cells["time"].dtype.is_temporal() and (times // 10**6).is_between(*SPREADSHEET_DAYS).all():
         advice = "If they are a spreadsheet's day numbers, and days matter, add --data.time_format spreadsheet."
         log.info("%s: the times give only an order. %s", table.source, advice)
     return table.with_column("time", times.cast(pl.Datetime("us")))
+
+
+def given_times(table: Table, time_format: str | None) -> pl.Series:
+    """Return a table's times in microseconds, with null for a cell that holds none."""
+    _refuse_rounded_times(table.cells["time"], table)
+    cells = without_no_times(table.cells["time"])
+    filled = cells.fill_null(strategy="backward").fill_null(strategy="forward")
+    return typed(_filled(filled, table), "time", time_format, table.fault).set(cells.is_null(), None)
 
 
 def needs_no_weight(type_: str) -> bool:
@@ -135,7 +151,8 @@ def _rows_where(table: Table, where: str, time_format: str | None) -> Table:
     rows = table.cells
     columns = rows.select(pl.col("line").alias(OTHER), *(rows[OTHER + name].alias(name) for name in columns_in(where)))
     is_kept = meets(where, columns, lambda row: _row_name(rows, row), f"{table.source}: data.where", time_format)
-    require(is_kept.any(), f"{table.source}: no row meets the condition {where}.")
+    if not is_kept.any():
+        raise NoRows(f"{table.source}: no row meets the condition {where}.")
     kept = rows.filter(is_kept).drop(pl.selectors.starts_with(OTHER))
     log.info("%s: %s left out by the condition %s.", table.source, counted(len(rows) - len(kept), "row"), where)
     if undecided := is_kept.null_count():

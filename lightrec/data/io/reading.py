@@ -24,8 +24,8 @@ from lightrec.data.io.events import (
 from lightrec.data.io.open import Frame, Source, Table, name_of, open_tables, reading, require_room_for_rows
 from lightrec.data.io.orders import with_orders
 from lightrec.data.io.roles import PAIR, SIGNS, Columns, MissingColumn, guess_times, guess_type, is_header, place_of
-from lightrec.data.io.signs import bad_ratings, with_signs
-from lightrec.data.io.types import as_text
+from lightrec.data.io.signs import bad_ratings, with_signs, without_partial_returns
+from lightrec.data.io.types import as_text, date_format
 from lightrec.data.named import sets
 from lightrec.data.named.demo import demo_log
 from lightrec.errors import counted, require
@@ -108,6 +108,7 @@ class Reading:
     def _events(self, source: Any, layout: dict[str, Any], check: Callable[[Any, int], None] | None) -> pl.DataFrame:
         """Read one source's events. The first source that is read fills in the layout."""
         table = self.table(open_tables(source, self.encoding), name_of(source))
+        layout.setdefault("date_format", date_format(table.cells["time"]) if "time" in table.cells else None)
         table = complete_rows(table, self.where, self.time_format)
         table = with_times(table, self.time_format, not self.needs_times)
         for role in SIGNS:  # a column that a condition reads, or whose weights are netted or cut, has been decided on
@@ -174,7 +175,10 @@ def _joined_types(by_type: dict[Any, pl.DataFrame]) -> pl.DataFrame:
         f"Only the {' and '.join(timed)} events have times, so the types cannot be cut at one moment. Give all a time "
         "column, or none.",
     )
-    typed = (of.with_columns(type=pl.lit(str(name).strip().lower(), pl.Categorical)) for name, of in by_type.items())
+    typed = (
+        without_partial_returns(of).with_columns(type=pl.lit(str(name).strip().lower(), pl.Categorical))
+        for name, of in by_type.items()
+    )
     return pl.concat(typed, how="diagonal_relaxed")
 
 

@@ -34,12 +34,15 @@ def bad_ratings(table: Table) -> list[float] | None:
 
 
 def with_signs(table: Table, bad: list[float] | None) -> Table:
-    """Replace the columns that may speak against a row by `sign`, which is the negative type that it has, or null."""
-    signs = []
+    """Replace the columns that may speak against a row by `sign`, which is the negative type that it has, or null.
+
+    In a table without types, `amount` stays as numbers, by which `without_partial_returns` judges.
+    """
+    signs, amounts = [], []
     if "type" in table.cells:  # which says more than a flag beside it
         table = replace(table, cells=table.cells.drop("outcome", strict=False))
     elif "amount" in table.cells:
-        table = _without_partial_returns(table)
+        amounts = [_numbers(table.cells["amount"]).alias("amount")]
     for role in (role for role in SIGNS if role in table.cells):
         name = table.names[role]
         is_negative, type_, told = _judged(role, table.cells[role], name, bad)
@@ -55,22 +58,25 @@ def with_signs(table: Table, bad: list[float] | None) -> Table:
             )
             signs.append(pl.when(is_negative).then(pl.lit(type_, pl.Categorical)))
         table = replace(table, cells=table.cells.drop(role))
-    return replace(table, cells=table.cells.with_columns(sign=pl.coalesce(signs))) if signs else table
+    cells = table.cells.with_columns(amounts)
+    return replace(table, cells=cells.with_columns(sign=pl.coalesce(signs)) if signs else cells)
 
 
-def _without_partial_returns(table: Table) -> Table:
-    """Leave out the returns after which the user still has some of the item."""
-    amount = pl.lit(_numbers(table.cells["amount"]))
-    rows = table.cells.with_columns(amount=amount)
-    if not (rows["amount"] < 0).any():
-        return table
+def are_partial_returns(events: pl.DataFrame) -> pl.Series:
+    """Mark the returns after which the user still has some of the item, by the column `amount`."""
     net = pl.sum("amount").over(PAIR)
-    if "time" in rows:
+    if "time" in events:
         net = pl.col("amount").cum_sum().over(PAIR, order_by=["time", -pl.col("amount")])
-    is_partial = rows.select((pl.col("amount") < 0) & (net > 0)).to_series().fill_null(False)
-    if count := int(is_partial.sum()):
-        log.info("%s: %s of part of a purchase left out.", table.source, counted(count, "return"))
-    return replace(table, cells=table.cells.filter(~is_partial))
+    return events.select((pl.col("amount") < 0) & (net > 0)).to_series().fill_null(False)
+
+
+def without_partial_returns(events: pl.DataFrame) -> pl.DataFrame:
+    """Leave out the returns of part of a purchase, and the column `amount`."""
+    if "amount" in events and (events["amount"] < 0).any():
+        if count := int((is_partial := are_partial_returns(events)).sum()):
+            log.info("%s of part of a purchase left out.", counted(count, "return"))
+        events = events.filter(~is_partial)
+    return events.drop("amount", strict=False)
 
 
 def _judged(role: str, cells: pl.Series, name: str, bad: list[float] | None) -> tuple[pl.Series, str, str]:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from lightrec.data.ids import are_whole_numbers, bare
+from lightrec.data.ids import Ids, are_whole_numbers, bare
 from lightrec.data.io.types import NEARLY_ALL, as_text, share_matching, without_placeholders
 
 _DAY = 86_400 * 10**6
@@ -30,9 +30,10 @@ def missing_ids(ids: pl.Series) -> pl.Series:
     return ids.filter(is_error)
 
 
-def tidy_ids(column: pl.Series) -> pl.Series:
+def tidy_ids(column: pl.Series, known: Ids | None = None) -> pl.Series:
     """Return a column of ids with null for those that are missing, and among whole numbers, without any `.0`."""
     ids = column.unique().drop_nulls().cast(pl.String)
+    ids = ids if known is None else pl.concat([ids, known.spell(known)]).unique()
     kept = ids.filter(~ids.is_in(missing_ids(ids).implode()))
     tidy = bare(kept) if are_whole_numbers(kept) else kept
     if tidy.equals(ids):

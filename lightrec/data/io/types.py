@@ -25,6 +25,7 @@ _BLANK_MARKS = " '\u00a0\u202f\u2019"  # between thousands, in French and Swiss 
 _SPREADSHEET_EPOCH = 25_569  # the day number of 1970-01-01
 _TIMES_PER_PIECE = 2**19
 _COMPACT = r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d([T _-]?[012]\d(:?[0-5]\d(:?[0-6]\d(\.\d+|\d{3})?)?)?Z?|\.0)?$"
+_DAY_OR_MONTH_FIRST = r"^[0-3]?\d[/-][0-3]?\d[/-]\d\d+"
 _ROUNDED = r"^\s*\d([.,]\d+)?[eE]\+\d\d\s*$"
 _CLOCKS = (" %H:%M", " %H:%M:%S%.f", " %H:%M%#z", " %H:%M:%S%.f%#z", " %I:%M %p", " %I:%M:%S %p")
 _PLACEHOLDER = (
@@ -115,6 +116,20 @@ def parse_times(column: pl.Series, format: str | None, fault: Fault) -> pl.Serie
     if text.head(1).str.contains(r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$").all():
         return _complete(_epoch_microseconds(text, fault), text, "a number, as the first time is", fault)
     return _calendar_microseconds(text, fault)
+
+
+def may_swap_days_and_months(column: pl.Series) -> bool:
+    """Return whether a column holds dates such as 01/02/2024."""
+    return column.dtype == pl.String and share_matching(column.head(100), _DAY_OR_MONTH_FIRST) > 0
+
+
+def date_format(column: pl.Series) -> str | None:
+    """Return which of `DATES` a column of dates such as 01/02/2024 has, if its cells tell the days from the months."""
+    if not may_swap_days_and_months(column):
+        return None
+    days = column.str.extract(_DAY_OR_MONTH_FIRST, 0).drop_nulls().unique()
+    fitting = [date for date in DATES if not _microseconds(days, date).has_nulls()]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _ids(column: pl.Series, fault: Fault) -> pl.Series:

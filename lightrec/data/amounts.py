@@ -1,0 +1,26 @@
+"""A log's quantities, which tell a return of part of a purchase from one of all of it."""
+
+import polars as pl
+import torch
+
+from lightrec.data.events import Events
+from lightrec.data.ids import Ids
+from lightrec.data.io.events import Frames
+from lightrec.data.io.roles import PAIR
+from lightrec.data.io.signs import without_partial_returns
+
+
+def amounts_split_off(given: Frames) -> pl.DataFrame | None:
+    """Take the quantities and the partial returns out of each part, and return the log's rows that have a quantity."""
+    columns = [*PAIR, "amount", *(["time"] if "time" in given["train"] else [])]
+    logged = [rows.select(columns) for part, rows in given.items() if part != "test" and {*columns} <= {*rows.columns}]
+    given.update({part: without_partial_returns(rows) for part, rows in given.items()})
+    return pl.concat(logged).drop_nulls() if logged else None
+
+
+def numbered_amounts(rows: pl.DataFrame, users: Ids, items: Ids) -> Events:
+    """Return the rows of known users and items as events, whose weights are the quantities."""
+    pairs = torch.stack([ids.rows(rows[role].cast(pl.String)) for role, ids in zip(PAIR, (users, items), strict=True)])
+    is_known = (pairs >= 0).all(0)
+    columns = (rows[name].to_torch()[is_known] if name in rows else None for name in ("time", "amount"))
+    return Events.of(len(users), pairs[0, is_known], pairs[1, is_known], torch.zeros(int(is_known.sum())), *columns)

@@ -1,0 +1,211 @@
+"""Adding later rows to a data set, so that it becomes that of a fit on both."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from lightrec.data.dataset import Dataset
+from lightrec.data.events import Events
+from lightrec.data.filters import Filters
+from lightrec.data.histories import Histories
+from lightrec.data.ids import Ids
+from lightrec.data.io.exports import with_copies
+from lightrec.data.io.open import Table
+from lightrec.data.io.orders import with_orders
+from lightrec.data.io.roles import PAIR
+from lightrec.data.io.signs import are_partial_returns
+from lightrec.data.io.strays import are_stray
+from lightrec.data.types import EventTypes, step_of
+from lightrec.errors import counted, warn
+from lightrec.ops.membership import EntrySet
+
+# An event's `kind` is one of these. Its `type` is null if it is a negative one of a type that the log never had.
+_TARGET, _AUXILIARY, _REJECTION, _WITHDRAWAL, _SHOWN = range(5)
+_EVENTS = pl.Schema(
+    dict.fromkeys(PAIR, pl.String) | {"time": pl.Int64, "weight": pl.Float64, "type": pl.UInt8, "kind": pl.UInt8}
+)
+_IS_TARGET, _IS_NEW = pl.col("kind") == _TARGET, pl.col("is_new")
+
+
+class Merged(NamedTuple):
+    """A data set of which all is training events, and the `user`, `item` and `time` of each event that it gained."""
+
+    dataset: Dataset
+    added: pl.DataFrame
+
+
+def merged(dataset: Dataset, rows: pl.DataFrame, filters: Filters) -> Merged:
+    """Add the rows of `read_export` that the log lacks. Known ids keep their rows, and a given test file is dropped."""
+    stores = [dataset.events.select(*dataset.parts_of_log, "filtered")]
+    stores += [dataset.others.histories] if dataset.others else []
+    old = pl.concat([_frame(of, dataset) for of in stores]).with_columns(is_new=False)
+    rows = _without_partial_returns(_timed(rows, old["time"]), dataset)
+    new = _besides(_typed(rows, dataset), old, [*PAIR, "time", "weight", "type"]).with_columns(is_new=True)
+    events = _without_undone(pl.concat([old, new]))
+    if (min_weight := dataset.layout.get("min_weight")) is None and (new["weight"] < 0).any():
+        min_weight = 0.0
+    ids = _admitted(events.filter(_IS_NEW), dataset, replace(filters, min_weight=min_weight))
+    users, items = dataset.users.followed_by(ids["user"]), dataset.items.followed_by(ids["item"])
+    typed = events.filter(~_IS_TARGET, pl.col("type").is_not_null())
+    grown = replace(
+        dataset,
+        users=users,
+        items=items,
+        events=_numbered(events.filter(_IS_TARGET), users, items, stores[0]),
+        others=dataset.others and _numbered(typed, users, items, dataset.others.histories),
+        features={role: of.with_logged(ids[role]) for role, of in dataset.features.items()},
+        layout=dataset.layout | {"min_weight": min_weight},
+        test_is_given=False,
+        amounts=None,
+    )
+    return Merged(_with_hidden(grown.whole(), events), events.filter(_IS_NEW).select(*PAIR, "time"))
+
+
+def _frame(histories: Histories, dataset: Dataset) -> pl.DataFrame:
+    """Return events under the names of `_EVENTS`, with null for what they lack."""
+    ids = {"user": dataset.users.at(histories.users), "item": dataset.items.at(histories.items)}
+    columns = {"time": histories.times, "weight": histories.weights, "type": histories.types}
+    events = pl.DataFrame(ids).with_columns(
+        **{name: None if of is None else of.numpy() for name, of in columns.items()}
+    )
+    kinds = {place: _kind(name, dataset.types) for place, name in enumerate(dataset.types)}
+    kind = pl.col("type").cast(pl.UInt8).replace_strict(kinds, default=_TARGET, return_dtype=pl.UInt8)
+    return events.with_columns(kind=kind).cast(_EVENTS)
+
+
+def _timed(rows: pl.DataFrame, logged: pl.Series) -> pl.DataFrame:
+    """Give the rows of an order one time, and those without a real time the oldest, as a fit does."""
+    if not logged.count() or rows.is_empty():
+        return rows.with_columns(time=pl.lit(None, pl.Int64))
+    is_stray = are_stray(pl.concat([rows["time"], logged]))[: len(rows)].fill_null(True)
+    if count := int(is_stray.sum()):
+        warn(f"The oldest time is given to {counted(count, 'row')} whose own is empty, or far from all the others.")
+    rows = rows.with_columns(time=pl.when(is_stray).then(logged.min()).otherwise("time").cast(pl.Datetime("us")))
+    return with_orders(Table("", rows, {})).cells.cast({"time": pl.Int64})
+
+
+def _without_partial_returns(rows: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
+    """Leave out the returns after which the user still has some, counting what was bought before the fit."""
+    keys, rows = [*PAIR, "time", "amount"], rows.with_row_index()
+    old = rows.select(keys).clear()
+    if dataset.amounts is not None:
+        old = _frame(dataset.amounts.histories, dataset).rename({"weight": "amount"}).select(keys)
+    old = with_copies(old.join(rows, PAIR, "semi"), *keys)
+    both = with_copies(rows, *keys).join(old, [*keys, "copy"], "full", nulls_equal=True, coalesce=True)
+    is_partial = are_partial_returns(both if both["time"].count() else both.drop("time"))
+    return rows.filter(~pl.col("index").is_in(both["index"].filter(is_partial).drop_nulls().implode()))
+
+
+def _typed(rows: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
+    """Turn rows into `_EVENTS` by the run's types, and leave out those of an ignored or unknown type."""
+    types, has_column = dataset.types, dataset.layout.get("type_column", False) is not False
+    places, unknown = [], []
+    for name, sign in rows.select("type", "sign").unique(maintain_order=True).rows():
+        own = _alike(name or "(empty)", types) if name or has_column else next(iter(types.targets), "")
+        own = _alike(sign, types) if sign and _kind(own, types) == _TARGET else own
+        if (kind := _kind(own, types)) is not None:
+            places.append((name, sign, types.index(own) if own in types else None, kind))
+        elif own not in types and step_of(own) != "shown":
+            unknown.append(own)
+    if unknown:
+        warn(f"Events are left out until a full fit, since the run knows no such type: {', '.join(unknown)[:200]}.")
+    schema = {"type": pl.String, "sign": pl.String, "place": pl.UInt8, "kind": pl.UInt8}
+    rows = rows.join(
+        pl.DataFrame(places, schema, orient="row"), ["type", "sign"], nulls_equal=True, maintain_order="left"
+    )
+    return rows.with_columns(type="place", weight=pl.when(_IS_TARGET).then("weight")).select(_EVENTS.names())
+
+
+def _alike(name: str, types: EventTypes) -> str:
+    """Return a type's name if the run has it, or else that of the run's type of the same step, as `buy` is for `sale`."""
+    return name if name in types else next((of for of in types if step_of(of) == (step_of(name) or "")), name)
+
+
+def _kind(name: str, types: EventTypes) -> int | None:
+    """Return the kind of a type's events, or None if they are to be left out."""
+    step, role = step_of(name), types.roles.get(name)
+    if role == "negative" or (role is None and step in ("withdrawn", "rejected")):
+        return {"withdrawn": _WITHDRAWAL, "shown": _SHOWN}.get(step or "", _REJECTION)
+    return _TARGET if role == "target" or not name else _AUXILIARY if role == "auxiliary" else None
+
+
+def _besides(new: pl.DataFrame, old: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """Return the new events that are not old ones. Each old event accounts for one that is like it."""
+    old = with_copies(old.join(new, PAIR, "semi"), *keys, "kind")
+    on = [*keys, "kind", "copy"]
+    return with_copies(new, *keys, "kind").join(old, on, "anti", nulls_equal=True, maintain_order="left").drop("copy")
+
+
+def _without_undone(events: pl.DataFrame) -> pl.DataFrame:
+    """Drop each target event that a rejection follows, or without times, each of a rejected item.
+
+    Between two old events, the fit has decided. What it dropped looks new in an export, and is dropped again here.
+    """
+    events, is_rejection = events.with_row_index(), pl.col("kind") == _REJECTION
+    pairs = events.join(events.filter(_IS_NEW), PAIR, "semi").filter(_IS_TARGET | is_rejection)
+    is_undone = (is_rejection & _IS_NEW).any().over(PAIR) | (is_rejection.any().over(PAIR) & _IS_NEW)
+    if events["time"].count():
+        pairs = pairs.sort("time", "kind", "index")
+        is_undone = is_rejection.shift(-1).over(PAIR) & (_IS_NEW | _IS_NEW.shift(-1).over(PAIR))
+    return events.filter(~pl.col("index").is_in(pairs.filter(_IS_TARGET & is_undone)["index"].implode())).drop("index")
+
+
+def _admitted(new: pl.DataFrame, dataset: Dataset, filters: Filters) -> dict[str, Ids]:
+    """Return the new users and items that pass the filters. Those that the log has stay in any case."""
+    known = {"user": dataset.users, "item": dataset.items}
+    least = {"user": filters.min_user_edges, "item": filters.min_item_edges}
+    edges = new.filter(_IS_TARGET).group_by(PAIR).agg(pl.sum("weight"))
+    edges = filters.by_weight(edges)
+    enough = [pl.col(role).is_in(known[role].to_list()) | (pl.len().over(role) >= least[role]) for role in PAIR]
+    while len(kept := edges.filter(enough)) < len(edges):
+        edges = kept
+    logged = {role: pl.concat([edges[role], new.filter(~_IS_TARGET & (least[role] <= 1))[role]]) for role in PAIR}
+    return {role: Ids.of(ids.filter((known[role].rows(ids) < 0).numpy())) for role, ids in logged.items()}
+
+
+def _rows(events: pl.DataFrame, users: Ids, items: Ids) -> Tensor:
+    return torch.stack([users.rows(events["user"]), items.rows(events["item"])])
+
+
+def _numbered(events: pl.DataFrame, users: Ids, items: Ids, like: Histories) -> Events:
+    """Return the events of known users and items, with the columns of `like`, and with their `label` or for training."""
+    is_known = ((pairs := _rows(events, users, items)) >= 0).all(0)
+    had = {"time": like.times, "weight": like.weights, "type": like.types}
+    columns = (None if of is None else events[name].to_torch()[is_known] for name, of in had.items())
+    return Events.of(len(users), pairs[0, is_known], pairs[1, is_known], torch.zeros(int(is_known.sum())), *columns)
+
+
+def _with_hidden(dataset: Dataset, events: pl.DataFrame) -> Dataset:
+    """Hide what users may not be shown though the data set has no event to say so.
+
+    That is what the filters' dropped users have had, and what was turned down by a type of event that the log lacked.
+    """
+    kind, is_untyped = pl.col("kind"), pl.col("type").is_null() & ~_IS_TARGET
+    latest = events.join(events.filter(is_untyped), PAIR, "semi").sort("time", "kind")
+
+    def is_last(kind_of_last: int, *kinds: int) -> pl.DataFrame:
+        last = latest.filter(kind.is_in([*kinds, kind_of_last])).unique(PAIR, keep="last", maintain_order=True)
+        return last.filter(is_untyped, kind == kind_of_last).select(PAIR)
+
+    rejected = is_last(_REJECTION, _TARGET)
+    hidden = [rejected, is_last(_WITHDRAWAL, _TARGET, _AUXILIARY)]
+    had = events.filter(_IS_NEW, kind.is_in([_TARGET, _REJECTION])).select(PAIR)
+    hidden.append(had.filter((dataset.users.rows(had["user"]) < 0).numpy()))
+    if dataset.dropped is not None:
+        names, own = dataset.dropped
+        hidden.append(pl.DataFrame({"user": names.at(own.users), "item": dataset.items.at(own.items)}))
+    pairs = pl.concat(hidden).unique(maintain_order=True)
+    users, items = _rows(pairs, dataset.users, dataset.items)
+    is_rejected = EntrySet(_known(_rows(rejected, dataset.users, dataset.items))).contains(*dataset.events.pairs())
+    events_ = dataset.events.relabelled(is_rejected, "filtered").with_filtered(_known(torch.stack([users, items])))
+    is_dropped = (users < 0) & (items >= 0)
+    names = Ids.of(owners := pairs["user"].filter(is_dropped.numpy()))
+    dropped = (names, Histories.of_events(len(names), names.rows(owners), items[is_dropped])) if len(names) else None
+    return replace(dataset, events=events_, dropped=dropped)
+
+
+def _known(pairs: Tensor) -> Tensor:
+    return pairs[:, (pairs >= 0).all(0)]

@@ -1,0 +1,131 @@
+"""`lightrec update`: a run and later events make a new run, which keeps all that the fit chose."""
+
+import json
+import logging
+import shutil
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import torch
+
+from lightrec.data.dataset import Dataset
+from lightrec.data.filters import Filters
+from lightrec.data.io.exports import read_export, without_overlap
+from lightrec.data.io.open import reading
+from lightrec.data.merging import Merged, merged
+from lightrec.errors import counted, require, warn
+from lightrec.models.closed_form import ClosedForm
+from lightrec.ranking import Query
+from lightrec.ranking.fallback import Fallback
+from lightrec.ranking.lists import top_items
+from lightrec.serving.run import Run, load
+from lightrec.storage import checkpoint, folder
+from lightrec.storage.checkpoint import BEST, KEY, REFIT
+from lightrec.storage.folder import ADDED, BASE, CONFIG, METRICS, REPORT, RESULTS
+from lightrec.storage.permissions import as_private_as
+from lightrec.storage.stored_parts import StoredParts
+from lightrec.support.files import is_free, replacing, write_text
+from lightrec.support.messages import notes_shown
+from lightrec.training.growing import grown_weights
+
+log = logging.getLogger(__name__)
+
+# A full fit is due once the events have grown by this share, or the items that the fit never saw have this share.
+_MOST_GROWTH, _MOST_NEW_ITEMS = 0.25, 0.1
+
+
+def update(run: str | Path | Run, events: Any, out: str | Path | None = None) -> Run:
+    """Do all that `lightrec update` does, and open the new run.
+
+    Args:
+        run: A run's folder, which is left as it is. It may be an update itself.
+        events: A path, a polars or pandas frame, or a dict of those by type of event, laid out as the run's log was.
+        out: The new run's folder. The default is a new one in `runs/`.
+    """
+    with notes_shown():
+        return load(write_update(run.path if isinstance(run, Run) else Path(run), events, out))
+
+
+def write_update(run: Path, events: Any, out: str | Path | None) -> Path:
+    """Write the updated run, which appears only once it is whole, and return its folder."""
+    folder.require_finished(run)
+    require(checkpoint.file_of(run) != run, f"{run} is one checkpoint. Give its run's folder.")
+    out, run = folder.new_path("update") if out is None else Path(out), run.resolve()  # a link may move meanwhile
+    require(is_free(out), f"{out} already exists, and is never overwritten. Choose another --out.")
+    require(run not in out.resolve().parents, f"{out} is inside the run, which is never changed. Choose another --out.")
+    results, data = folder.read_results(run), folder.read_config(run)["data"]
+    # Every update starts from the fit itself, so that many small ones add up to one large one.
+    base = checkpoint.read(run / BASE if "update" in results else checkpoint.serving_file(run), mapped=False)
+    dataset = checkpoint.dataset_of(base)
+    _require_events_as_logged(dataset, run)
+    rows = read_export(events, dataset.layout, {"user": dataset.users, "item": dataset.items})
+    if "update" in results:
+        with reading(run / ADDED):
+            rows = without_overlap(pl.read_parquet((run / ADDED).read_bytes()), rows)
+    grown = merged(dataset, rows, Filters(None, data.get("min_user_edges", 1), data.get("min_item_edges", 1)))
+    base, refit = _checkpoints(base, dataset, grown.dataset)
+    summary = _summary(dataset, grown)
+    with replacing(out) as partial:
+        partial.mkdir()
+        with as_private_as([run, events], partial):
+            for name in (name for name in (CONFIG, METRICS, REPORT, BEST) if (run / name).exists()):
+                with replacing(partial / name) as file:
+                    shutil.copyfile(run / name, file)
+            for name, contents in {BASE: base, REFIT: refit}.items():
+                with replacing(partial / name) as file:
+                    checkpoint.write(contents, file)
+            with replacing(partial / ADDED) as file:
+                rows.write_parquet(file)
+            entries = {"refit": {"train": grown.dataset.graph.num_edges, "test": {}}, "update": summary}
+            write_text(partial / RESULTS, json.dumps(results | entries, indent=2) + "\n")
+    _tell(summary, results.get("update", {}).get("events", 0))
+    return out
+
+
+def _require_events_as_logged(dataset: Dataset, run: Path) -> None:
+    """Refuse a run in which new events could not be told from old ones."""
+    require(dataset.protocol > 1, f"{run} follows protocol 1, which stored edges and no events. Fit a new run.")
+    require(
+        dataset.events.histories.times is None or dataset.layout.get("time_column") not in (None, False),
+        f"The log of {run} had orders and no dates, so later events have no place among them. Fit a new run.",
+    )
+
+
+def _checkpoints(base: dict[str, Any], old: Dataset, new: Dataset) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the fit's checkpoint without what is solved again or only trains, and that of the updated model."""
+    entry, weights = base[KEY], base["state_dict"]
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        parts = StoredParts.set_up(entry["parts"], weights, new.graph, Fallback(**entry["fallback"]))
+        solved = (name for name, model in parts.modules().named_modules() if isinstance(model, ClosedForm))
+        weights = weights | {f"{name}._extra_state": None for name in solved}
+        parts.load(weights | grown_weights(weights, parts.modules(), old.graph, new.graph))
+        parts.solve()
+        everyone = Query.of_dataset(new, None)  # a model that cannot rank must fail here, and not in the server
+        top_items(parts.ranker(), everyone[everyone.histories.lengths.argmax()[None]], 1)
+    base = base | {"state_dict": weights, "optimizer_states": [], "callbacks": {}}
+    changes = {"state_dict": weights | parts.modules().state_dict(), KEY: entry | {"dataset": new.to_state()}}
+    return base, base | changes
+
+
+def _summary(fitted: Dataset, grown: Merged) -> dict[str, Any]:
+    """Count what has come since the fit, and judge whether that is too much."""
+    dataset, count = grown.dataset, len(grown.added)
+    before = len((fitted.activity_before(None) or fitted.logged_histories).items)
+    growth, items = count / before, len(dataset.items) - len(fitted.items)
+    return {
+        "events": count,
+        "users": len(dataset.users) - len(fitted.users),
+        "items": items,
+        "growth": round(growth, 4),
+        "fit_is_due": growth > _MOST_GROWTH or items > _MOST_NEW_ITEMS * len(fitted.items),
+    }
+
+
+def _tell(summary: dict[str, Any], earlier: int) -> None:
+    events, users, items = (counted(summary[f"{noun}s"], f"new {noun}") for noun in ("event", "user", "item"))
+    since = f"{events} ({summary['growth']:.1%} more), {users} and {items}"
+    log.info("Added %s. Since the fit: %s.", counted(max(summary["events"] - earlier, 0), "event"), since)
+    if summary["fit_is_due"]:
+        warn(f"A full fit is due, since an update neither trains nor chooses again. Since the last: {since}.")
