@@ -10,6 +10,7 @@ from torch import Tensor
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import Events
 from lightrec.data.filters import Filters
+from lightrec.data.funnel import UNTYPED
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.exports import with_copies
@@ -19,7 +20,7 @@ from lightrec.data.io.roles import PAIR
 from lightrec.data.io.signs import are_partial_returns
 from lightrec.data.io.strays import are_stray
 from lightrec.data.types import EventTypes, step_of
-from lightrec.errors import counted, warn
+from lightrec.errors import counted, require, warn
 from lightrec.ops.membership import EntrySet
 
 # An event's `kind` is one of these. Its `type` is null if it is a negative one of a type that the log never had.
@@ -101,17 +102,23 @@ def _without_partial_returns(rows: pl.DataFrame, dataset: Dataset) -> pl.DataFra
 
 def _typed(rows: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
     """Turn rows into `_EVENTS` by the run's types, and leave out those of an ignored or unknown type."""
-    types, has_column = dataset.types, dataset.layout.get("type_column", False) is not False
-    places, unknown = [], []
+    types, places, unknown = dataset.types, [], set()
+    is_untyped = not types or UNTYPED in types
     for name, sign in rows.select("type", "sign").unique(maintain_order=True).rows():
-        own = _alike(name or "(empty)", types) if name or has_column else next(iter(types.targets), "")
+        require(
+            name or is_untyped or dataset.layout["type_column"] is not None,
+            "The run's log had a file for each type. Give new events likewise, as in '{view: a.csv, purchase: b.csv}', "
+            "or with a column event_type.",
+        )
+        is_plain = is_untyped and step_of(name or "") in ("purchase", None)
+        own = UNTYPED if is_plain else _alike(name or "(empty)", types)
         own = _alike(sign, types) if sign and _kind(own, types) == _TARGET else own
         if (kind := _kind(own, types)) is not None:
             places.append((name, sign, types.index(own) if own in types else None, kind))
-        elif own not in types and step_of(own) != "shown":
-            unknown.append(own)
+        elif own not in types:
+            unknown.add(own)
     if unknown:
-        warn(f"Events are left out until a full fit, since the run knows no such type: {', '.join(unknown)[:200]}.")
+        warn(f"Left out, since the run knows no such type of event: {', '.join(sorted(unknown))[:200]}.")
     schema = {"type": pl.String, "sign": pl.String, "place": pl.UInt8, "kind": pl.UInt8}
     rows = rows.join(
         pl.DataFrame(places, schema, orient="row"), ["type", "sign"], nulls_equal=True, maintain_order="left"
@@ -120,7 +127,7 @@ def _typed(rows: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
 
 
 def _alike(name: str, types: EventTypes) -> str:
-    """Return a type's name if the run has it, or else that of the run's type of the same step, as `buy` is for `sale`."""
+    """Return a type's name if the run has it, or else that of the run's type of the same step of the funnel."""
     return name if name in types else next((of for of in types if step_of(of) == (step_of(name) or "")), name)
 
 
@@ -129,7 +136,7 @@ def _kind(name: str, types: EventTypes) -> int | None:
     step, role = step_of(name), types.roles.get(name)
     if role == "negative" or (role is None and step in ("withdrawn", "rejected")):
         return {"withdrawn": _WITHDRAWAL, "shown": _SHOWN}.get(step or "", _REJECTION)
-    return _TARGET if role == "target" or not name else _AUXILIARY if role == "auxiliary" else None
+    return _TARGET if role == "target" or name == UNTYPED else _AUXILIARY if role == "auxiliary" else None
 
 
 def _besides(new: pl.DataFrame, old: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
@@ -171,7 +178,7 @@ def _rows(events: pl.DataFrame, users: Ids, items: Ids) -> Tensor:
 
 
 def _numbered(events: pl.DataFrame, users: Ids, items: Ids, like: Histories) -> Events:
-    """Return the events of known users and items, with the columns of `like`, and with their `label` or for training."""
+    """Return the events of known users and items, with the columns of `like`, all labelled for training."""
     is_known = ((pairs := _rows(events, users, items)) >= 0).all(0)
     had = {"time": like.times, "weight": like.weights, "type": like.types}
     columns = (None if of is None else events[name].to_torch()[is_known] for name, of in had.items())

@@ -76,9 +76,9 @@ def _rows(source: Any, type_: Any, layout: dict[str, Any], known: dict[str, Ids]
 
 def _sources(source: Any, encoding: str | None) -> list[Source]:
     """Open a source, but for what stands for a time without events: an empty folder, file, JSON array or frame."""
-    if isinstance(source, str | Path) and (path := Path(source).expanduser()).is_dir():
-        if not any(file.is_file() and file.stat().st_size for file in path.rglob("[!.]*")):
-            return []
+    is_folder = isinstance(source, str | Path) and (path := Path(source).expanduser()).is_dir()
+    if is_folder and not any(file.is_file() and file.stat().st_size for file in path.rglob("[!.]*")):
+        return []
     sources = open_tables(source, encoding, is_rule=True)
     return [of for of in sources if (of.content.strip() != "[]" if isinstance(of.content, str) else of.content.header)]
 

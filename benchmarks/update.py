@@ -1,0 +1,63 @@
+"""`lightrec update` with the shop's latest days, beside the stale run and a fresh fit, scored on the month after.
+
+LIGHTREC_DATA=... python benchmarks/update.py [--days 7 28] [--configs default mf]
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+from next_month import CUT, earlier_files, pairs, recall
+from runs import formatted, print_table
+
+
+def timed(arguments: list[str], out: Path) -> dict[str, float]:
+    """Run a command in a process of its own, unless that has been done, and return its wall and CPU seconds."""
+    if not (record := out.with_suffix(".json")).exists():
+        shutil.rmtree(out, ignore_errors=True)
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, "-m", "lightrec", *arguments, f"--out={out}"], stdout=sys.stderr)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"The command for {out} failed.")
+        record.write_text(json.dumps({"wall": time.perf_counter() - start, "cpu": usage.ru_utime + usage.ru_stime}))
+    return json.loads(record.read_text())
+
+
+def cut_off(log: Path, days: int) -> tuple[Path, Path]:
+    """Copy the log's files into two folders, one before its last days and one of those, and return them."""
+    start = str(date.fromisoformat(CUT) - timedelta(days))
+    before, latest = (log.with_name(f"{name}-{days}") for name in ("before", "latest"))
+    for file in log.iterdir():
+        (folder := before if file.name < start else latest).mkdir(exist_ok=True)
+        shutil.copy(file, folder)
+    return before, latest
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, default=Path("runs/update"))
+    parser.add_argument("--days", type=int, nargs="+", default=[7])
+    parser.add_argument("--configs", nargs="+", default=["default"])
+    options = parser.parse_args()
+    log = earlier_files(options.folder / "log")
+    wanted, rows = pairs(">=").join(pairs("<"), on="user", how="semi"), []
+    for config in options.configs:
+        fresh = options.folder / f"{config}-fresh"
+        fit = timed(["fit", str(log), f"--config={config}"], fresh)
+        for days in options.days:
+            before, latest = cut_off(log, days)
+            stale, updated = (options.folder / f"{config}-{name}-{days}" for name in ("stale", "updated"))
+            timed(["fit", str(before), f"--config={config}"], stale)
+            update = timed(["update", str(stale), str(latest)], updated)
+            growth = json.loads((updated / "results.json").read_text())["update"]["growth"]
+            recalls = [formatted(recall(run, wanted)) for run in (stale, updated, fresh)]
+            seconds = [f"{update[of]:.0f} of {fit[of]:.0f} s ({update[of] / fit[of]:.0%})" for of in ("wall", "cpu")]
+            rows.append([f"`{config}`", f"{days} (+{growth:.0%})", *recalls, *seconds])
+    print_table(["Model", "Days (events)", "Stale", "Updated", "Fresh fit", "Update of fit: wall", "CPU"], rows)
