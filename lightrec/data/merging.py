@@ -1,5 +1,6 @@
 """Adding later rows to a data set, so that it becomes that of a fit on both."""
 
+import logging
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ from lightrec.data.io.strays import are_stray
 from lightrec.data.types import EventTypes, step_of
 from lightrec.errors import counted, require, warn
 from lightrec.ops.membership import EntrySet
+
+log = logging.getLogger(__name__)
 
 # An event's `kind` is one of these. Its `type` is null if it is a negative one of a type that the log never had.
 _TARGET, _AUXILIARY, _REJECTION, _WITHDRAWAL, _SHOWN = range(5)
@@ -83,7 +86,7 @@ def _timed(rows: pl.DataFrame, logged: pl.Series) -> pl.DataFrame:
         return rows.with_columns(time=pl.lit(None, pl.Int64))
     is_stray = are_stray(pl.concat([rows["time"], logged]))[: len(rows)].fill_null(True)
     if count := int(is_stray.sum()):
-        warn(f"The oldest time is given to {counted(count, 'row')} whose own is empty, or far from all the others.")
+        log.info("Since the fit, %s had no real time. Such rows count as the oldest.", counted(count, "row"))
     rows = rows.with_columns(time=pl.when(is_stray).then(logged.min()).otherwise("time").cast(pl.Datetime("us")))
     return with_orders(Table("", rows, {})).cells.cast({"time": pl.Int64})
 
@@ -185,34 +188,28 @@ def _numbered(events: pl.DataFrame, users: Ids, items: Ids, like: Histories) -> 
     return Events.of(len(users), pairs[0, is_known], pairs[1, is_known], torch.zeros(int(is_known.sum())), *columns)
 
 
-def _with_hidden(dataset: Dataset, events: pl.DataFrame) -> Dataset:
-    """Hide what users may not be shown though the data set has no event to say so.
-
-    That is what the filters' dropped users have had, and what was turned down by a type of event that the log lacked.
-    """
+def _turned_down(events: pl.DataFrame, repeats: bool) -> pl.DataFrame:
+    """Return the pairs that a negative event of a type that the log lacked has taken back, as of the latest event."""
     kind, is_untyped = pl.col("kind"), pl.col("type").is_null() & ~_IS_TARGET
-    latest = events.join(events.filter(is_untyped), PAIR, "semi").sort("time", "kind")
+    events = events.join(events.filter(is_untyped), PAIR, "semi").sort("time", "kind")
+    is_had = _IS_TARGET.any().over(PAIR) & (not repeats)  # and so hidden already
+    rejected = events.filter(kind.is_in([_TARGET, _REJECTION])).unique(PAIR, keep="last", maintain_order=True)
+    withdrawn = events.filter(kind != _SHOWN, ~is_had).unique(PAIR, keep="last", maintain_order=True)
+    return pl.concat([rejected, withdrawn]).filter(is_untyped).select(PAIR)
 
-    def is_last(kind_of_last: int, *kinds: int) -> pl.DataFrame:
-        last = latest.filter(kind.is_in([*kinds, kind_of_last])).unique(PAIR, keep="last", maintain_order=True)
-        return last.filter(is_untyped, kind == kind_of_last).select(PAIR)
 
-    rejected = is_last(_REJECTION, _TARGET)
-    hidden = [rejected, is_last(_WITHDRAWAL, _TARGET, _AUXILIARY)]
-    had = events.filter(_IS_NEW, kind.is_in([_TARGET, _REJECTION])).select(PAIR)
-    hidden.append(had.filter((dataset.users.rows(had["user"]) < 0).numpy()))
+def _with_hidden(dataset: Dataset, events: pl.DataFrame) -> Dataset:
+    """Hide what was turned down and what the filters' dropped users have had, where no stored event would say so."""
+    had = events.filter(_IS_NEW, pl.col("kind").is_in([_TARGET, _REJECTION])).select(PAIR)
+    hidden = [_turned_down(events, dataset.repeats), had.filter((dataset.users.rows(had["user"]) < 0).numpy())]
     if dataset.dropped is not None:
         names, own = dataset.dropped
         hidden.append(pl.DataFrame({"user": names.at(own.users), "item": dataset.items.at(own.items)}))
-    pairs = pl.concat(hidden).unique(maintain_order=True)
-    users, items = _rows(pairs, dataset.users, dataset.items)
-    is_rejected = EntrySet(_known(_rows(rejected, dataset.users, dataset.items))).contains(*dataset.events.pairs())
-    events_ = dataset.events.relabelled(is_rejected, "filtered").with_filtered(_known(torch.stack([users, items])))
-    is_dropped = (users < 0) & (items >= 0)
+    pairs = pl.concat(hidden)
+    users, items = rows = _rows(pairs, dataset.users, dataset.items)
+    is_known, is_dropped = (rows >= 0).all(0), (users < 0) & (items >= 0)
+    turned_down = EntrySet(rows[:, is_known & (torch.arange(len(pairs)) < len(hidden[0]))])
+    stored = dataset.events.relabelled(turned_down.contains(*dataset.events.pairs()), "filtered")
     names = Ids.of(owners := pairs["user"].filter(is_dropped.numpy()))
     dropped = (names, Histories.of_events(len(names), names.rows(owners), items[is_dropped])) if len(names) else None
-    return replace(dataset, events=events_, dropped=dropped)
-
-
-def _known(pairs: Tensor) -> Tensor:
-    return pairs[:, (pairs >= 0).all(0)]
+    return replace(dataset, events=stored.with_filtered(rows[:, is_known]), dropped=dropped)

@@ -3,8 +3,11 @@
 import json
 import logging
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 import torch
@@ -12,13 +15,16 @@ import torch
 from lightrec.data.dataset import Dataset
 from lightrec.data.filters import Filters
 from lightrec.data.io.exports import read_export, without_overlap
+from lightrec.data.io.folders import files_of
+from lightrec.data.io.lookups import ID, Role, one_row_each, read_lookup
 from lightrec.data.io.open import reading
 from lightrec.data.merging import Merged, merged
-from lightrec.errors import counted, require, warn
+from lightrec.errors import LightrecError, counted, require, warn
 from lightrec.models.closed_form import ClosedForm
 from lightrec.ranking import Query
 from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.lists import top_items
+from lightrec.serving.features import described
 from lightrec.serving.run import Run, load
 from lightrec.storage import checkpoint, folder
 from lightrec.storage.checkpoint import BEST, KEY, REFIT
@@ -55,32 +61,63 @@ def write_update(run: Path, events: Any, out: str | Path | None) -> Path:
     require(is_free(out), f"{out} already exists, and is never overwritten. Choose another --out.")
     require(run not in out.resolve().parents, f"{out} is inside the run, which is never changed. Choose another --out.")
     results, data = folder.read_results(run), folder.read_config(run)["data"]
+    earlier = results.get("update")
     # Every update starts from the fit itself, so that many small ones add up to one large one.
-    base = checkpoint.read(run / BASE if "update" in results else checkpoint.serving_file(run), mapped=False)
+    base = checkpoint.read(run / BASE if earlier else checkpoint.serving_file(run), mapped=False)
     dataset = checkpoint.dataset_of(base)
     _require_events_as_logged(dataset, run)
     rows = read_export(events, dataset.layout, {"user": dataset.users, "item": dataset.items})
-    if "update" in results:
+    if earlier:
         with reading(run / ADDED):
             rows = without_overlap(pl.read_parquet((run / ADDED).read_bytes()), rows)
-    grown = merged(dataset, rows, Filters(None, data.get("min_user_edges", 1), data.get("min_item_edges", 1)))
+    tables = {role: path for role in get_args(Role) if role in dataset.features and (path := data.get(f"{role}s_path"))}
+    filters = Filters(None, data.get("min_user_edges", 1), data.get("min_item_edges", 1))
+    grown = merged(_with_tables(dataset, tables), rows, filters)
     base, refit = _checkpoints(base, dataset, grown.dataset)
     summary = _summary(dataset, grown)
+    results |= {"refit": {"train": grown.dataset.graph.num_edges, "test": {}}, "update": summary}
+    with _new_folder(out, [run, events, *tables.values()]) as partial:
+        for name in (name for name in (CONFIG, METRICS, REPORT, BEST) if (run / name).exists()):
+            with replacing(partial / name) as file:
+                shutil.copyfile(run / name, file)
+        for name, contents in {BASE: base, REFIT: refit}.items():
+            with replacing(partial / name) as file:
+                checkpoint.write(contents, file)
+        with replacing(partial / ADDED) as file:
+            rows.write_parquet(file)
+        write_text(partial / RESULTS, json.dumps(results, indent=2) + "\n")
+    _tell(summary, earlier["events"] if earlier else 0)
+    return out
+
+
+@contextmanager
+def _new_folder(out: Path, inputs: list[Any]) -> Iterator[Path]:
+    """Yield a hidden folder that is as private as the inputs, and that becomes `out` once it has been filled."""
     with replacing(out) as partial:
         partial.mkdir()
-        with as_private_as([run, events], partial):
-            for name in (name for name in (CONFIG, METRICS, REPORT, BEST) if (run / name).exists()):
-                with replacing(partial / name) as file:
-                    shutil.copyfile(run / name, file)
-            for name, contents in {BASE: base, REFIT: refit}.items():
-                with replacing(partial / name) as file:
-                    checkpoint.write(contents, file)
-            with replacing(partial / ADDED) as file:
-                rows.write_parquet(file)
-            entries = {"refit": {"train": grown.dataset.graph.num_edges, "test": {}}, "update": summary}
-            write_text(partial / RESULTS, json.dumps(results | entries, indent=2) + "\n")
-    _tell(summary, results.get("update", {}).get("events", 0))
-    return out
+        if out.exists():
+            shutil.copymode(out, partial)
+        with as_private_as(inputs, partial):
+            yield partial
+        if out.exists():  # or the run would take on that empty folder's mode
+            out.resolve().rmdir()
+
+
+def _with_tables(dataset: Dataset, tables: dict[Role, str]) -> Dataset:
+    """Read the fit's tables again, for the features of the users and items that its log lacked."""
+    features = dict(dataset.features)
+    for role, path in tables.items():
+        try:
+            files_of(Path(path))[0].stat()
+        except (OSError, LightrecError):
+            log.info("%s is gone, so new %ss have only the features that the fit read.", path, role)
+            continue
+        known = dataset.items if role == "item" else dataset.users
+        table = one_row_each(read_lookup(path, role, known, dataset.layout))
+        is_new = (known.rows(table[ID]) < 0) & (features[role].filtered.rows(table[ID]) < 0)
+        extra, of_extra = described(dataset, role, table.filter(is_new.numpy()), warn)
+        features[role] = replace(features[role], extra=extra, of_extra=of_extra)
+    return replace(dataset, features=features)
 
 
 def _require_events_as_logged(dataset: Dataset, run: Path) -> None:

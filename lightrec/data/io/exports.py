@@ -95,11 +95,11 @@ def _table(sources: list[Source], name: str, type_: Any, layout: dict[str, Any])
         sought = {role: None for role in SIGNS if role in had} | dict.fromkeys(("type", "outcome", "order"), False)
         choices = [of | sought for of in choices]
         choices += [of | {"weight": None} for of in choices if needs_no_weight(str(type_))]
-    problems = []
+    problems: list[str] = []
+    settings: dict[str, Any] = {key: layout.get(key) for key in ("time_format", "encoding", "separator", "where")}
     for columns in choices:
-        settings = (layout.get(key) for key in ("time_format", "encoding", "separator", "where"))
         try:
-            table = Reading(layout["format"], Columns(**columns), *settings).table(sources, name)
+            table = Reading(layout["format"], Columns(**columns), **settings).table(sources, name)
         except MissingColumn as error:
             problems.append(error.problem)
             continue
