@@ -6,6 +6,7 @@ from .encoders.base import TableEncoder as TableEncoder
 from .encoders.sequential.base import SequenceEncoder as SequenceEncoder
 from .errors import LightrecError as LightrecError
 from .errors import LightrecWarning as LightrecWarning
+from .experiments.backtest import backtest as backtest
 from .feature_encoders import FeatureEncoder as FeatureEncoder
 from .losses import CosineLoss as CosineLoss
 from .losses import Loss as Loss

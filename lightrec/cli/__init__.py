@@ -21,6 +21,7 @@ _COMMANDS = {
     "serve": "answer requests for lists over HTTP",
     "export": "write a run's vectors, or else its lists, for another system",
     "compare": "test whether runs on one split really differ",
+    "backtest": "replay the last periods, and report what the lists would have foreseen",
     "table": "fit models by data sets by seeds, and write a paper's table",
     "tune": "search for the best settings, on validation edges",
     "report": "write a run's report.html again, with titles if you like",
