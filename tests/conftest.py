@@ -11,6 +11,7 @@ import requests
 import torch
 from hypothesis import HealthCheck, settings
 
+from databases import Sqlite, postgres_started
 from lightrec.cli import main
 
 # The same few examples in every run, and no clock. Each example may reuse the test's scratch folder.
@@ -87,6 +88,29 @@ class CommandLine:
 @pytest.fixture
 def lightrec(capsys):
     return CommandLine(capsys)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres_started() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """An empty PostgreSQL database, with its `url`, password and all, and `run(sql, *values)`."""
+    return postgres_server.new_database()
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    """The same for SQLite."""
+    return Sqlite(tmp_path / "shop.db")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

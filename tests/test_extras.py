@@ -9,6 +9,7 @@ import pytest
 from helpers import ROOT
 
 HIDDEN = ["optuna", "tabulate", "wandb_workspaces", "pooch", "xlsxwriter", "fastapi", "sentence_transformers"]
+HIDDEN += ["psycopg", "sqlalchemy"]
 WITHOUT_EXTRAS = f"""
 import sys
 sys.modules.update(dict.fromkeys({HIDDEN}))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from lightrec.cli.stopping import Stopped, stoppable
 from lightrec.errors import LightrecError
 from lightrec.support.extras import require_extra
-from lightrec.support.messages import error, plain_messages
+from lightrec.support.messages import error, passwords_hidden, plain_messages
 
 _COMMANDS = {
     "fit": "train a model on an interaction log, and save the run",
@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        with stoppable(), plain_messages():
+        with stoppable(), passwords_hidden(arguments), plain_messages():
             command = _parser().parse_args(arguments[:1] or ["--help"]).command
             if command in _EXTRAS:
                 require_extra(_EXTRAS[command], f"`lightrec {command}`")

@@ -13,22 +13,22 @@ from lightrec.serving.output import Frames, write
 from lightrec.serving.request import HELP, OPTIONS
 from lightrec.serving.run import load
 from lightrec.storage.folder import files_read_by
+from lightrec.support.urls import is_url, sqlite_file
 
 
 def write_lists(command: str, description: str, ask: Callable[..., Frames | pl.DataFrame], flags: list[str]) -> None:
     """Parse a command's flags, call the method `ask` of the run with them, and write its lists."""
     given = vars(_parser(command, description).parse_args(flags))
-    run, output, exact_ids = given.pop("run"), given.pop("output"), given.pop("exact_ids")
-    if output is not None:
+    run, output, table, exact_ids = map(given.pop, ("run", "output", "table", "exact_ids"))
+    if file := output and (sqlite_file(output) if is_url(output) else Path(output).expanduser()):
         values = [one for value in given.values() for one in (value if isinstance(value, list) else [value])]
         for path in (*(path for path in values if isinstance(path, Path)), *files_read_by(Path(run))):
             require(
-                not would_read(path.expanduser(), output.expanduser()),
+                not would_read(path.expanduser(), file),
                 f"{output} is an input too, of this command or of the run: it is read as {path}. "
                 "Choose another --output.",
             )
-    lists = ask(load(run), **given)
-    write([lists] if isinstance(lists, pl.DataFrame) else lists, output, exact_ids)
+    write(ask(load(run), **given), output, exact_ids, table)
 
 
 class _Once(argparse.Action):
@@ -47,7 +47,8 @@ def _parser(command: str, description: str) -> argparse.ArgumentParser:
         group = parser.add_mutually_exclusive_group(required=option.is_required) if len(option.flags) > 1 else parser
         for flag, settings in option.flags.items():
             group.add_argument(flag, dest=name, help=HELP.get(name, "").replace("%", "%%"), **settings)
-    formats = "Write to this .csv, .parquet, .jsonl or .xlsx file. The default is CSV to standard output."
-    parser.add_argument("--output", type=Path, metavar="FILE", help=formats)
+    formats = "Write to this .csv, .parquet, .jsonl or .xlsx file, or database. The default is CSV to standard output."
+    parser.add_argument("--output", metavar="FILE_OR_URL", help=formats)
+    parser.add_argument("--table", metavar="NAME", help="With a database's URL, the table whose rows to replace.")
     parser.add_argument("--exact-ids", action="store_true", help="In CSV, keep even what a spreadsheet would run.")
     return parser

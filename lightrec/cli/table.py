@@ -22,6 +22,7 @@ from lightrec.serving.comparison import named_metrics, split_difference
 from lightrec.serving.output import without_formulas
 from lightrec.storage import checkpoint, folder
 from lightrec.support.files import is_free, locked, write_text
+from lightrec.support.urls import is_url, without_password
 from lightrec.training.building import build
 from lightrec.training.config.arguments import NO_REFIT
 from lightrec.training.stages import run_fit
@@ -79,8 +80,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _labelled(entries: list[str]) -> dict[str, str]:
-    pairs = [(entry, entry) if Path(entry).exists() or "=" not in entry else entry.split("=", 1) for entry in entries]
-    labelled = {pair[0]: pair[1] for pair in pairs}
+    pairs = [(of, of) if is_url(of) or Path(of).exists() or "=" not in of else of.split("=", 1) for of in entries]
+    labelled = {without_password(pair[0]): pair[1] for pair in pairs}
     require(len(labelled) == len(entries), f"Each of {', '.join(entries)} needs a label of its own.")
     return labelled
 

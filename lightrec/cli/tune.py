@@ -19,6 +19,7 @@ from lightrec.storage import folder
 from lightrec.storage.migrations import EARLIER_DEFAULTS, migrated_arguments
 from lightrec.storage.secrets import without_secrets
 from lightrec.support.files import locked
+from lightrec.support.urls import without_password
 from lightrec.training.building import FitCLI, build
 from lightrec.training.config.arguments import Settings
 from lightrec.training.config.yaml_files import read_yaml
@@ -51,7 +52,8 @@ def main(arguments: list[str]) -> None:
     else:
         require(options.space, "Name the keys to search in a file, and give it as --space FILE.")
         typed = {key: of for key, of in Settings([], fit_arguments).by_key().items() if key.startswith("trainer")}
-        require(without_secrets(typed) == typed, "A search stores its arguments, so put secrets in the environment.")
+        is_public = without_secrets(typed) == typed and without_password(fit_arguments) == fit_arguments
+        require(is_public, "A search stores its arguments, so put secrets in the environment.")
         space = read_yaml(options.space, str(options.space))
         space.pop("format_version", None)
         require(Space.parse(space).keys, f"{options.space} names no key to search.")

@@ -18,6 +18,7 @@ from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.filters import Filters
 from lightrec.data.funnel import Funnel
 from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
+from lightrec.data.io.database import with_query
 from lightrec.data.io.reading import Format, Reading
 from lightrec.data.io.roles import SIGNS, Columns
 from lightrec.data.named.sets import SETS
@@ -35,6 +36,7 @@ class InteractionData(LightningDataModule):
         self,
         path: dict[str, str] | str | Path | None = None,
         *,
+        query: str | None = None,
         name: str | None = None,
         validation_path: str | Path | None = None,
         test_path: str | Path | None = None,
@@ -80,7 +82,8 @@ class InteractionData(LightningDataModule):
         """
         Args:
             path: The log: a file, a folder or a glob, or those by type, as in {view: clicks.csv, purchase: orders.csv}.
-                With test_path or validation_path, a given training part.
+                Or a database's URL. With test_path or validation_path, a given training part.
+            query: With a URL, the SELECT that gives the log.
             name: Instead of a path: demo, gowalla, yelp2018, amazon-book, amazon-beauty, movielens-small, lastfm,
                 online-retail, citeulike-t or taobao.
             validation_path: Given validation edges.
@@ -137,7 +140,8 @@ class InteractionData(LightningDataModule):
         require(half_life is None or half_life > 0, "data.half_life must be above 0.")
         self.name, self.validation_users, self.half_life = name, validation_users, half_life
         self.repeats = repeats if repeats != "auto" else None if name is None else False
-        self.sources: dict[Part, Any] = {"train": path, "validation": validation_path, "test": test_path}
+        paths = {"train": path, "validation": validation_path, "test": test_path}
+        self.sources: dict[Part, Any] = with_query(paths, query)
         signs = dict.fromkeys(SIGNS, False if all_positive else None)
         columns = Columns(
             user_column, item_column, time_column, weight_column, session_column, type_column, order_column, **signs

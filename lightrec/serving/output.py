@@ -14,6 +14,7 @@ from lightrec.errors import require, warn
 from lightrec.support.extras import require_extra
 from lightrec.support.files import is_stream, replacing
 from lightrec.support.text import printable
+from lightrec.support.urls import is_url
 
 Frames = Iterable[pl.DataFrame]
 
@@ -22,8 +23,25 @@ _FORMULA, _NUMBER = r"^\s*[=@+-]|^[\t\r]", r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?
 _ROWS_IN_A_SHEET = 2**20 - 1
 
 
-def write(frames: Frames, path: Path | None, exact_ids: bool = False) -> None:
-    """Write frames to a file of the format that its suffix names, or else as CSV to standard output."""
+def write(
+    frames: Frames | pl.DataFrame, output: str | Path | None, exact_ids: bool = False, table: str | None = None
+) -> None:
+    """Write lists in place of a file or a database's table, so that a reader finds the old ones or the new.
+
+    Args:
+        frames: What `Run.recommend`, `Run.stream` or `Run.similar` returns.
+        output: A file whose suffix names its format, a database's URL, or None for CSV on standard output.
+        exact_ids: Whether to keep, in CSV, even the text that a spreadsheet would run as a formula.
+        table: With a URL, the table's name.
+    """
+    frames = [frames] if isinstance(frames, pl.DataFrame) else frames
+    require(is_url(output) == bool(table), "--table goes with a database's URL as --output. Give both, or neither.")
+    if table:
+        require_extra("database", "A database")
+        from lightrec.serving.database import replace_rows
+
+        return replace_rows(frames, str(output), table)
+    path = None if output is None else Path(output)
     suffix = ".csv" if path is None else path.suffix.lower()
     require(suffix in _WRITERS, f"The output {path} must end in one of {', '.join(_WRITERS)}.")
     if suffix == ".csv" and not exact_ids:

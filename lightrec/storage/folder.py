@@ -15,6 +15,7 @@ import yaml
 from lightrec.errors import LightrecError, require
 from lightrec.storage.checkpoint import REFIT, file_of
 from lightrec.support.files import is_free, locked, write_text
+from lightrec.support.urls import is_url
 
 CONFIG, METRICS, RESULTS, REPORT = "config.yaml", "metrics.csv", "results.json", "report.html"
 REFITTING = "refitting"  # the run folder of a refit that is under way
@@ -98,7 +99,8 @@ def files_read_by(run: Path) -> list[Path]:
     with suppress(OSError, LightrecError):
         data = read_config(folder)["data"]
         named = [path for key, path in data.items() if path and (key.endswith("path") or key == "test_items")]
-        own += [Path(file) for path in named for file in (path.values() if isinstance(path, dict) else [path])]
+        paths = [file for path in named for file in (path.values() if isinstance(path, dict) else [path])]
+        own += [Path(path) for path in paths if not is_url(path)]  # a database may well take the lists too
     return own
 
 

@@ -17,7 +17,8 @@ def as_private_as(sources: Iterable[Any], folder: Path) -> Iterator[None]:
     """Close a folder, and all that is written meanwhile, to whoever cannot read it or one of these sources.
 
     Args:
-        sources: Paths, globs, frames or dicts of those. A frame is its owner's alone, and None is passed over.
+        sources: Paths, globs, frames, databases or dicts of those. A frame or a database is its owner's alone, and
+            None is passed over.
     """
     mask = 0
     for source in chain.from_iterable(of.values() if isinstance(of, dict) else [of] for of in sources):

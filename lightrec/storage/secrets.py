@@ -9,9 +9,9 @@ _BOUND_OR_VALUE = re.compile(r"((?:<|(?<!<)>)=?\s*-?[\d.]+)|'(?:[^']|'')*'|\b\d[
 
 
 def without_ids(config: dict[str, Any]) -> dict[str, Any]:
-    """Return a flat config whose condition has lost its values, which may be users' ids. Numeric bounds stay."""
-    where = config.get("data.where")
-    return config | {"data.where": where and _BOUND_OR_VALUE.sub(lambda found: found[1] or "?", where)}
+    """Return a flat config whose SQL has lost its values, which may be users' ids. Numeric bounds stay."""
+    texts = {key: text for key in ("data.where", "data.query", "data.value") if (text := config.get(key))}
+    return config | {key: _BOUND_OR_VALUE.sub(lambda found: found[1] or "?", text) for key, text in texts.items()}
 
 
 def without_secrets(settings: Any) -> Any:

@@ -6,6 +6,7 @@ from lightrec.errors import require
 
 _MODULES = {
     "dashboard": ("wandb_workspaces",),
+    "database": ("psycopg", "sqlalchemy"),
     "download": ("pooch", "requests"),
     "excel": ("xlsxwriter",),
     "experiments": ("optuna", "tabulate"),

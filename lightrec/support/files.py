@@ -12,12 +12,14 @@ import psutil
 from filelock import FileLock, Timeout
 
 from lightrec.errors import LightrecError, require
+from lightrec.support.urls import is_url
 
 _LOCK = ".lock"
 
 
 def is_free(folder: Path, but_for: str = "") -> bool:
     """Whether it can be taken without losing anything, but for what a killed process left behind."""
+    _refuse_url(folder)
     if not folder.is_dir():
         return not folder.exists()
     return all(path.name in (_LOCK, but_for) or path.match(".*.partial") for path in folder.iterdir())
@@ -46,6 +48,7 @@ def locked(folder: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path for a file or a folder, which takes the place of `path` only once it is complete."""
+    _refuse_url(path)
     target = Path(os.path.realpath(path))  # so that a symbolic link stays one
     require(not is_stream(target), f"{path} is a pipe or a device, where a file is to be written.")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -80,6 +83,10 @@ def duplicate(source: Path, path: Path) -> None:
             partial.hardlink_to(source)
         except OSError:
             shutil.copyfile(source, partial)
+
+
+def _refuse_url(path: Path) -> None:
+    require(not is_url(path), "A file or a folder is to be written here, so this output cannot be a URL.")
 
 
 def _remove(path: Path) -> None:

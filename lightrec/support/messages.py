@@ -5,11 +5,12 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from typing import Any
 
 from lightrec.errors import LightrecWarning
 from lightrec.support.text import printable
+from lightrec.support.urls import without_password
 
 # What Lightning says about things that lightrec does on purpose, or that users cannot change.
 _NOISE = (
@@ -25,7 +26,7 @@ _CHATTY = ("fabric.utilities.seed", "fabric.utilities.distributed", "pytorch.uti
 
 
 def error(message: str) -> None:
-    print(f"Error: {printable(message)}", file=sys.stderr)
+    print(f"Error: {printable(without_password(message))}", file=sys.stderr)
 
 
 @contextmanager
@@ -58,6 +59,24 @@ def plain_messages(notes: bool = True) -> Iterator[None]:
         warnings.showwarning = _show_warning
         warnings.simplefilter("always", LightrecWarning)
         yield
+
+
+@contextmanager
+def passwords_hidden(arguments: list[str]) -> Iterator[None]:
+    """Keep the passwords in these arguments off standard error, where a parser repeats what it does not know."""
+    with redirect_stderr(sys.stderr if without_password(arguments) == arguments else _Censored(sys.stderr)):
+        yield
+
+
+class _Censored:
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        return self._stream.write(without_password(text))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 class _Printable(logging.Formatter):

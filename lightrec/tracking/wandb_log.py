@@ -1,6 +1,7 @@
 """Logging a fit to Weights & Biases. The client is imported only if a project is named."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -168,6 +169,8 @@ class WandbLog(Callback):
 
         settings, folder, config = self.settings, self.folder, flat_config(self.config)
         config = without_ids(config) if settings.private else config
+        # W&B would record the command line, with any password or id in it. The config has the rest.
+        command, sys.argv = sys.argv, sys.argv[:1]
         try:
             self._run = wandb.init(
                 project=settings.project,
@@ -185,6 +188,8 @@ class WandbLog(Callback):
             )
         except wandb.Error as error:
             raise LightrecError(f"W&B could not start: {error} To log offline, add --wandb.offline true.") from error
+        finally:
+            sys.argv = command
         self._id = self._run.id
         self._run.define_metric("*", step_metric="epoch")
         return self._run

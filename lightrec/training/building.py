@@ -29,13 +29,14 @@ from lightrec.plugin import registry
 from lightrec.signals.usual import USUAL_SIGNALS
 from lightrec.storage import checkpoint, folder
 from lightrec.storage.secrets import without_secrets
+from lightrec.support.urls import is_url, sqlite_file, urls_in, without_password
 from lightrec.tracking.wandb_log import Wandb, WandbLog
 from lightrec.training.clock import Clock
 from lightrec.training.config import optimizers
 from lightrec.training.config.arguments import Settings, as_text, with_log_named
 from lightrec.training.config.parse_errors import explain
 from lightrec.training.config.presets import presets
-from lightrec.training.config.trust import for_resume, untrusted_keys
+from lightrec.training.config.trust import databases, for_resume, untrusted_keys
 from lightrec.training.config.yaml_files import read_yaml
 from lightrec.training.fitting import Fit
 from lightrec.training.optimizer_monitor import OptimizerMonitor
@@ -107,7 +108,13 @@ def build(
     settings = Settings.read(configs, flags)
     if options.resume:
         settings = for_resume(settings, saved)
-    elif is_saved and (keys := " and ".join(untrusted_keys(settings))):
+        is_read = not (options.resume / checkpoint.LAST).is_file()
+        require(
+            not (is_read and databases(settings) and not databases(Settings(settings.configs[1:], flags))),
+            f"{options.resume} stopped before it stored its log, and a resume connects to no database on a run's "
+            "word. Give the URL again: lightrec fit URL --resume RUN",
+        )
+    elif is_saved and (keys := " and ".join([*untrusted_keys(settings), *databases(settings)])):
         raise LightrecError(f"This search sets {keys}. If you trust it, give its arguments of `fit` again.")
     return FitCLI(settings, options.out, options.resume, only_prints, profile, add_frames)
 
@@ -120,6 +127,9 @@ def _add_folder_arguments(parser: argparse.ArgumentParser) -> None:
 def _absolute(path: Any) -> Any:
     if isinstance(path, dict):
         return {name: _absolute(of_type) for name, of_type in path.items()}
+    if is_url(path) and not isinstance(path, Path):
+        return f"sqlite:///{file.absolute()}" if (file := sqlite_file(path)) else path
+    require(not is_url(path), "Only data.path, validation_path and test_path take a URL.")
     return type(path)(Path(path).expanduser().absolute())
 
 
@@ -217,7 +227,7 @@ class FitCLI(LightningCLI):
         try:
             config = self.parser.parse_args([*_DEFAULT_PARTS, *arguments])
         except argparse.ArgumentError as error:
-            raise LightrecError(explain(error, self.parser)) from error
+            raise LightrecError(without_password(explain(error, self.parser))) from None
         optimizers.settle(config, self.parser, list(arguments))
         if config.refit is None:
             config.refit = config.data.name is None and (
@@ -236,9 +246,11 @@ class FitCLI(LightningCLI):
         return data
 
     def _keeps_stored_split(self) -> bool:
-        """Say whether a resume does without the log, because there is no file or the rules that split it are gone."""
+        """Say whether a resume does without the log, which is no file or was split by rules that are gone."""
         if not self.resume or not (last := self.resume / checkpoint.LAST).is_file():
             return False
+        if any(urls_in(self.config[key]) for key in PATH_KEYS):  # a database has new rows by now
+            return True
         if self.config.data.path is None and self.config.data.name is None:
             return not self._add_frames
         return checkpoint.read(last)[checkpoint.KEY]["dataset"]["protocol"] < PROTOCOL
@@ -274,6 +286,8 @@ class FitCLI(LightningCLI):
 
     def _saved_config(self) -> str:
         config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
+        for key in (key.removeprefix("data.") for key in (*PATH_KEYS, *_TABLE_KEYS)):
+            config["data"][key] = without_password(config["data"][key])
         # Only what differs from Lightning's defaults, so that the run outlives the arguments that Lightning drops.
         usual = {name: argument.default for name, argument in inspect.signature(Trainer).parameters.items()}
         trainer = config["trainer"].items()

@@ -9,6 +9,7 @@ import torch
 from lightrec import LightrecError, LightrecWarning
 from lightrec.data import Ids
 from lightrec.data.features.kinds import holds_tags, recognised
+from lightrec.data.io.conditions import meets
 from lightrec.data.io.lookups import ID
 from lightrec.data.io.reading import Reading
 from lightrec.data.io.roles import Columns
@@ -79,3 +80,16 @@ def test_a_fit_and_a_rule_agree_that_a_bar_separates_tags():
     assert recognised(genres) == "tags" and holds_tags(genres)
     titles = pl.Series("title", ["Mug | blue", *(f"A fine thing number {number}" for number in range(40))])
     assert recognised(titles) == "text"
+
+
+@pytest.mark.parametrize("name", ["user", "User", "order", "group", "end", "from", "values", "interval", "all", "trim"])
+def test_a_column_may_be_named_as_a_keyword(name):
+    table = pl.DataFrame({name: ["user", "b", None], "n": [1, 2, 3]})
+    for where, expected in {
+        "{} != 'user'": [1],
+        "n > 0 AND {} NOT IN ('b') OR {} IS NULL": [0, 2],
+        "NOT 'b' = {} AND n NOT BETWEEN -2 AND 0": [0],
+        "CASE WHEN upper({}) LIKE 'U%' THEN NULL ELSE {} END IS NOT NULL": [1],
+        "\"{}\" = 'b' AND TRUE": [1],
+    }.items():
+        assert meets(where.replace("{}", name), table, str, "--where").arg_true().to_list() == expected

@@ -219,3 +219,14 @@ def test_a_run_that_its_sweep_stops_is_no_failure(lightrec, log, monkeypatch):
     assert lightrec.attempt(f"{fit} alone").status == 143 and summaries("alone")[0]["exit_code"] == 1
     monkeypatch.setenv("WANDB_SWEEP_ID", "abc")
     assert lightrec.attempt(f"{fit} swept").status == 0 and summaries("swept")[0]["state"] == "finished"
+
+
+def test_neither_a_database_s_password_nor_the_command_line_is_logged(lightrec, log, postgres, monkeypatch):
+    query = "SELECT n / 4 AS user, n % 7 AS item FROM generate_series(0, 80) AS n WHERE n::text <> 'anna'"
+    arguments = ["--config", "popular", "--config", "wandb", postgres.url, "--data.query", query]
+    monkeypatch.setattr(sys, "argv", ["lightrec", "fit", *arguments])
+    recorded, init = [], wandb.init
+    monkeypatch.setattr(wandb, "init", lambda **keys: recorded.append(wandb.Settings()._args) or init(**keys))
+    lightrec.fit(shlex.join(arguments))
+    logged = b"".join(file.read_bytes() for file in Path("run/wandb").rglob("*") if file.is_file())
+    assert recorded == [[]] and b"generate_series" in logged and b"s3cret" not in logged and b"anna" not in logged

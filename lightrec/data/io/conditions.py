@@ -12,13 +12,17 @@ from lightrec.errors import LightrecError, counted, require, warn
 _COMPARED_TEXT = r"""\b{}["`]?\s*(?:[<>=!]+|(?:NOT\s+)?BETWEEN)\s*'([^']*)'(?:\s+AND\s+'([^']*)')?"""
 _TESTED_FOR_NULL = r"""\b{}["`]?\s+IS\b"""
 _ISO_TIME = r"\d{4}(-\d\d(-\d\d( \d\d:\d\d(:\d\d)?)?)?)?"
+_TOKEN = r"""'[^']*'|"[^"]*"|`[^`]*`|\s+|\w+|."""
+_OPERATOR = r"[-+*/%<>=!|,]|AND|OR|NOT|BETWEEN|I?LIKE|WHEN|THEN|ELSE"
+_BEFORE_OPERAND, _AFTER_OPERAND = rf"(?i){_OPERATOR}|\(|CASE|FROM", rf"(?i){_OPERATOR}|[):~]|IS|IN|AS|END"
+_NO_COLUMN = rf"(?i){_OPERATOR}|CASE|NULL|TRUE|FALSE|UNKNOWN|CURRENT_(DATE|TIME\w*)|LOCALTIME\w*"
 _OUTCOME = "\x00outcome"
 
 
 def columns_in(where: str | None, setting: str = "data.where") -> tuple[str, ...]:
     """Return the names of the columns that a condition reads."""
     try:
-        return () if where is None else tuple(dict.fromkeys(pl.sql_expr(where).meta.root_names()))
+        return () if where is None else tuple(dict.fromkeys(_parsed(where).meta.root_names()))
     except pl.exceptions.PolarsError as error:
         raise LightrecError(f'{setting} is no SQL condition, such as "Quantity > 0": {error}') from error
 
@@ -37,7 +41,7 @@ def meets(
     problem, columns = "", [table[name] for name in columns_in(where)]
     for read in itertools.product(*(_readings(column, where, time_format) for column in columns)):
         try:
-            outcome = table.with_columns(read).with_columns(pl.sql_expr(where).alias(_OUTCOME))[_OUTCOME]
+            outcome = table.with_columns(read).with_columns(_parsed(where).alias(_OUTCOME))[_OUTCOME]
         except pl.exceptions.PolarsError as error:
             problem = problem or str(error).splitlines()[0]
             continue
@@ -50,6 +54,17 @@ def meets(
         f"{setting} cannot be applied: {problem}. "
         "Put text in 'single quotes', and check that a column of numbers holds nothing else."
     )
+
+
+def _parsed(sql: str) -> pl.Expr:
+    """Parse SQL in which a word that stands where only a column can is one, even if it is a keyword such as `user`."""
+    tokens = ["(", *re.findall(_TOKEN, sql), ")"]
+    places = [place for place, token in enumerate(tokens) if not token.isspace()]
+    for before, place, after in zip(places, places[1:], places[2:], strict=False):
+        is_operand = re.fullmatch(_BEFORE_OPERAND, tokens[before]) and re.fullmatch(_AFTER_OPERAND, tokens[after])
+        if is_operand and tokens[place].isidentifier() and not re.fullmatch(_NO_COLUMN, tokens[place]):
+            tokens[place] = f'"{tokens[place]}"'
+    return pl.sql_expr("".join(tokens[1:-1]))
 
 
 def _readings(column: pl.Series, where: str, time_format: str | None) -> list[pl.Series]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lightrec.errors import LightrecError, require
+from lightrec.support.urls import is_url
 
 _NOT_DATA = (
     r"(\.|~\$).*|(?i:(readme|licen[cs]e)(\.(md|txt|rst|html|pdf))?|thumbs\.db|desktop\.ini)|__MACOSX"
@@ -15,6 +16,11 @@ _NOT_DATA = (
 
 def files_of(path: Path) -> list[Path]:
     """Return the files of a folder or a glob, or else the path itself. Numbers in names sort by their value."""
+    require(
+        not is_url(path),
+        "Only a log can be read from a URL: that of a PostgreSQL or SQLite database, with SQL such as "
+        '--data.query "SELECT * FROM sales".',
+    )
     if not (search := _search(path)):
         return [path]
     root, pattern = search

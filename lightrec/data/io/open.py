@@ -1,4 +1,4 @@
-"""Opening a file or a frame, and reading its columns within the free memory. A file's contents tell its format."""
+"""Opening a file, a frame or a query, and reading its columns within the free memory. Contents tell a file's format."""
 
 import codecs
 import csv
@@ -18,6 +18,7 @@ import fastexcel
 import polars as pl
 import puremagic
 
+from lightrec.data.io.database import Select
 from lightrec.data.io.dialect import SAMPLE_ROWS, Grid
 from lightrec.data.io.folders import files_of, passed_over
 from lightrec.data.io.roles import ID_ROLES, PAIR, plain
@@ -29,6 +30,7 @@ from lightrec.support.limits import free_memory, require_memory
 log = logging.getLogger(__name__)
 
 _PARQUET = b"PAR1\x15"  # its first bytes, which puremagic does not know
+_SQLITE = b"SQLite format 3\0"
 _ARCHIVES = {".zip", ".7z", ".rar", ".bz2", ".xz", ".zst"}
 _MEMORY_PER_BYTE = 6  # while it is decoded: one emoji makes every character take four
 _BYTES_PER_READ = 2**24
@@ -139,13 +141,17 @@ class Source:
 
 
 def open_tables(given: Any, encoding: str | None, is_rule: bool = False) -> Iterator[Source]:
-    """Open a polars or pandas frame, or each file and sheet of a path, folder or glob in turn.
+    """Open a polars or pandas frame or a database's `Select`, or each file and sheet of a path, folder or glob in turn.
 
     Args:
         is_rule: Whether it says what may be listed. It may then be empty, but no sheet of it may be left out.
     """
     if isinstance(given, pl.DataFrame | pl.LazyFrame):
         yield Source(name_of(given), Frame(given.lazy()))
+    elif isinstance(given, Select):
+        rows = given.rows()
+        require(is_rule or len(rows), f"{given}: the query gives no rows.")
+        yield Source(name_of(given), Frame(rows.lazy()))
     elif isinstance(given, str | Path):
         path, is_empty = Path(given).expanduser(), True
         if others := passed_over(path):
@@ -164,8 +170,8 @@ def open_tables(given: Any, encoding: str | None, is_rule: bool = False) -> Iter
 
 
 def name_of(given: Any) -> str:
-    """Return what to call a path or a frame in messages."""
-    return str(given) if isinstance(given, str | Path) else "The data frame"
+    """Return what to call a path, a database or a frame in messages."""
+    return str(given) if isinstance(given, str | Path | Select) else "The data frame"
 
 
 def require_room_for_rows(rows: int, columns: int, name: str) -> None:
@@ -217,6 +223,7 @@ def _open_file(path: Path, encoding: str | None, is_rule: bool) -> list[Source]:
             raw = _within_memory(gzip.open(io.BytesIO(raw)), name)  # type: ignore[arg-type]  # noqa: SIM115
         if raw.startswith(_PARQUET):
             return [Source(name, Frame(pl.scan_parquet(raw)))]
+        require(not raw.startswith(_SQLITE), f"{name} is a database. Give it as sqlite:///{name}, with --data.query.")
         kinds = _kinds(raw)
         if ".xls" in kinds or (".zip" in kinds and _is_workbook(raw, name)):
             return _sheets(raw, name, is_rule)

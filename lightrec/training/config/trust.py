@@ -6,7 +6,8 @@ import shlex
 from pathlib import Path
 
 from lightrec.errors import require
-from lightrec.training.config.arguments import Config, Settings
+from lightrec.support.urls import sqlite_file, urls_in
+from lightrec.training.config.arguments import Config, Settings, with_log_named
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,14 @@ def untrusted_keys(settings: Settings) -> list[str]:
             )
         }
     )
+
+
+def databases(settings: Settings) -> list[str]:
+    """Return the keys that name a server, which would be sent the user's own password."""
+    by_key = Settings(settings.configs, with_log_named(settings.flags)).by_key()
+    return [
+        key for key, value in by_key.items() if key.startswith("data") and not all(map(sqlite_file, urls_in(value)))
+    ]
 
 
 def for_resume(settings: Settings, file: Path) -> Settings:

@@ -1,5 +1,6 @@
 """Settings from a YAML file, within limits."""
 
+import io
 from importlib.resources.abc import Traversable
 from typing import Any
 
@@ -16,8 +17,9 @@ def read_yaml(file: Traversable, name: str) -> dict[str, Any]:
     with file.open("rb") as stream:
         raw = stream.read(_MOST_BYTES + 1)
     require(len(raw) <= _MOST_BYTES, f"{name} is larger than the 1 MB that settings may take. Is it the right file?")
-    try:
-        config = yaml.load(decoded(raw, name), _StrictLoader) or {}
+    text = decoded(raw, name)
+    try:  # an error quotes the line of a text, which may hold a password, but not that of a stream
+        config = yaml.load(io.StringIO(text) if "://" in text else text, _StrictLoader) or {}
     except yaml.YAMLError as error:
         raise LightrecError(f"{name} is not valid YAML: {' '.join(str(error).split())[:300]}") from error
     require(isinstance(config, dict), f"{name} must hold settings such as `data:` and `model:`.")
@@ -30,7 +32,7 @@ def read_yaml(file: Traversable, name: str) -> dict[str, Any]:
 class _StrictLoader(yaml.SafeLoader):
     """Refuses a repeated key, where YAML would drop the first without a word, and what would take for ever to walk."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str | io.StringIO) -> None:
         super().__init__(text)
         self._depth = 0
         self._sizes: dict[yaml.Node, int] = {}
