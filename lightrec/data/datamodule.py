@@ -18,7 +18,9 @@ from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.filters import Filters
 from lightrec.data.funnel import Funnel
 from lightrec.data.hetero import EdgeType, hetero_frames, to_hetero_data
+from lightrec.data.io.conditions import columns_in
 from lightrec.data.io.database import with_query
+from lightrec.data.io.events import Frames
 from lightrec.data.io.reading import Format, Reading
 from lightrec.data.io.roles import SIGNS, Columns
 from lightrec.data.named.sets import SETS
@@ -56,6 +58,7 @@ class InteractionData(LightningDataModule):
         all_positive: bool = False,
         time_format: str | None = None,
         where: str | None = None,
+        value: str | None = None,
         repeats: bool | Literal["auto"] = "auto",
         half_life: float | None = None,
         split: Split | None = "auto",
@@ -105,6 +108,7 @@ class InteractionData(LightningDataModule):
             all_positive: Whether to pass over a row's low rating, negative amount, "no" or cancelled status.
             time_format: A strftime pattern, for times that are unusual or ambiguous, or spreadsheet for day numbers.
             where: An SQL condition on the log's columns, such as "Quantity > 0". Other rows are left out.
+            value: An SQL expression for an event's worth in money, such as "Quantity * UnitPrice", for a backtest.
             repeats: Whether having an item again counts as a hit, so that lists may hold a user's own items.
                 By default it does if users measurably come back to the same items.
             half_life: In so many days, an edge's weight in the graph halves. By default all edges weigh the same.
@@ -138,7 +142,8 @@ class InteractionData(LightningDataModule):
         require(batch_size is None or batch_size > 0, "data.batch_size must be 1 or more.")
         require(validation_users is None or validation_users > 0, "data.validation_users must be 1 or more.")
         require(half_life is None or half_life > 0, "data.half_life must be above 0.")
-        self.name, self.validation_users, self.half_life = name, validation_users, half_life
+        columns_in(value, "data.value")  # for its refusal
+        self.name, self.validation_users, self.half_life, self.value = name, validation_users, half_life, value
         self.repeats = repeats if repeats != "auto" else None if name is None else False
         paths = {"train": path, "validation": validation_path, "test": test_path}
         self.sources: dict[Part, Any] = with_query(paths, query)
@@ -188,17 +193,21 @@ class InteractionData(LightningDataModule):
     @cached_property
     def dataset(self) -> Dataset:
         """The log, read, filtered and split on first use."""
-        require(
-            self.name is not None or self.sources["train"] is not None,
-            "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
-        )
-        tables = list(self._given_tables())
-        given, layout = self.reading.read(self.sources) if self.name is None else self.reading.read_named(self.name)
+        tables, (given, layout) = list(self.given_tables()), self.read_by(self.reading)
         if self.name is None:
             log.info("Change the columns with --data.user_column, item_column, time_column or order_column.")
         return prepare(given, layout, self.filters, self.splitting, self.repeats, self.half_life, tables, self.funnel)
 
-    def _given_tables(self) -> Iterator[FeatureTable]:
+    def read_by(self, reading: Reading) -> tuple[Frames, dict[str, Any]]:
+        """Return the events of each part that was given, and the log's layout."""
+        require(
+            self.name is not None or self.sources["train"] is not None,
+            "No data was named. Add --data.path YOUR_FILE, or try --config demo.",
+        )
+        return reading.read(self.sources) if self.name is None else reading.read_named(self.name)
+
+    def given_tables(self) -> Iterator[FeatureTable]:
+        """Yield the tables of items and of users that are to be learnt from."""
         for role, table in self.tables.items():
             if table.source is None and role == "item" and self.name in SETS and table.names != []:
                 table = replace(table, source=SETS[self.name].item_table())

@@ -15,7 +15,7 @@ from lightrec.plugin.factories import class_of, keywords_of
 from lightrec.plugin.settings import settings_of
 from lightrec.serving.run import Run, load
 from lightrec.support.messages import notes_shown
-from lightrec.training.building import PATH_KEYS, build
+from lightrec.training.building import PATH_KEYS, AddFrames, build
 from lightrec.training.config.arguments import as_text
 from lightrec.training.stages import run_fit
 
@@ -34,6 +34,17 @@ def fit(
             `**{"model.encoder.main.dim": 32}`. The keys of `data` need no section: `split="random"`. A plugin may be
             a name, a class or an instance.
     """
+    arguments, add_frames = arguments_of(log, config, out=out, **keys)
+    with notes_shown():
+        cli = build(arguments, add_frames=add_frames)
+        run_fit(cli)
+    return load(cli.trainer.strategy.broadcast(cli.fit.folder))  # other processes wait here for the first
+
+
+def arguments_of(
+    log: Any, config: str | Path | Sequence[str | Path], out: str | Path | None = None, **keys: Any
+) -> tuple[list[str], AddFrames | None]:
+    """Spell the arguments of `fit` as the command's, and return them with what gives the data any frames."""
     require(not isinstance(config, dict), "config names presets or files. Give a dict of settings as keys: **config.")
     of_data = settings_of(InteractionData)
     keys = {
@@ -59,10 +70,7 @@ def fit(
         data.sources |= {PATH_KEYS[key]: frame for key, frame in frames.items()}
         data.tables |= {role: replace(data.tables[role], source=table) for role, table in tables.items()}
 
-    with notes_shown():
-        cli = build(arguments, add_frames=add_frames if frames or tables else None)
-        run_fit(cli)
-    return load(cli.trainer.strategy.broadcast(cli.fit.folder))  # other processes wait here for the first
+    return arguments, add_frames if frames or tables else None
 
 
 def _flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,4 +1,4 @@
-"""The one condition language, of `data.where` and `--where`: SQL on a table's own columns."""
+"""The one condition language, of `data.where`, `--where` and `data.value`: SQL on a table's own columns."""
 
 import itertools
 import re
@@ -20,11 +20,14 @@ _OUTCOME = "\x00outcome"
 
 
 def columns_in(where: str | None, setting: str = "data.where") -> tuple[str, ...]:
-    """Return the names of the columns that a condition reads."""
+    """Return the names of the columns that a condition or an expression reads."""
+    example = (
+        'expression, such as "Quantity * Price"' if setting == "data.value" else 'condition, such as "Quantity > 0"'
+    )
     try:
         return () if where is None else tuple(dict.fromkeys(_parsed(where).meta.root_names()))
     except pl.exceptions.PolarsError as error:
-        raise LightrecError(f'{setting} is no SQL condition, such as "Quantity > 0": {error}') from error
+        raise LightrecError(f"{setting} is no SQL {example}: {error}") from error
 
 
 def meets(
@@ -38,14 +41,37 @@ def meets(
         table: The columns that the condition reads, each under the name that it uses. Others do no harm.
         row_name: Points a message at a row, as in "on line 3".
     """
+    outcome = _evaluated(where, table, row_name, setting, time_format)
+    require(outcome.dtype == pl.Boolean, f"{setting} must be true or false for each row, as {where} > 0 is.")
+    return outcome
+
+
+def amounts(
+    value: str, table: pl.DataFrame, row_name: Callable[[int], str], setting: str, time_format: str | None = None
+) -> pl.Series:
+    """Return each row's finite value of an SQL expression, or else null. The other arguments are those of `meets`."""
+    outcome = _evaluated(value, table, row_name, setting, time_format, in_floats=True)
+    require(outcome.dtype.is_numeric(), f"{setting} must be a number for each row, as Quantity * UnitPrice is.")
+    return (numbers := outcome.cast(pl.Float64)).set(~numbers.is_finite().fill_null(True), None)
+
+
+def _evaluated(
+    where: str,
+    table: pl.DataFrame,
+    row_name: Callable[[int], str],
+    setting: str,
+    time_format: str | None,
+    in_floats: bool = False,
+) -> pl.Series:
     problem, columns = "", [table[name] for name in columns_in(where)]
+    floats = [pl.selectors.numeric().cast(pl.Float64)] * in_floats  # or cents / 100 would be rounded down
     for read in itertools.product(*(_readings(column, where, time_format) for column in columns)):
         try:
-            outcome = table.with_columns(read).with_columns(_parsed(where).alias(_OUTCOME))[_OUTCOME]
+            rows = table.with_columns(read).with_columns(floats)
+            outcome = rows.with_columns(_parsed(where).alias(_OUTCOME))[_OUTCOME]
         except pl.exceptions.PolarsError as error:
             problem = problem or str(error).splitlines()[0]
             continue
-        require(outcome.dtype == pl.Boolean, f"{setting} must be true or false for each row, as {where} > 0 is.")
         for text, values in zip(columns, read, strict=True):
             if values.dtype.is_numeric() and values.null_count() > text.null_count():
                 _check_odd_cells(without_placeholders(text), values, row_name, setting, where)

@@ -94,7 +94,7 @@ def _engine(url: str, writes: bool) -> Engine:
         address = make_url(with_password_escaped(url)).set(drivername="postgresql+psycopg")
     except ValueError:  # whose text may show a password that was taken for the port
         raise LightrecError(f"The database's URL has a port that is no number. {_FORMS}") from None
-    timeout = address.query.get("connect_timeout") or os.environ.get("PGCONNECT_TIMEOUT", _SECONDS_TO_CONNECT)
+    timeout = address.query.get("connect_timeout") or os.environ.get("PGCONNECT_TIMEOUT") or _SECONDS_TO_CONNECT
     return create_engine(
         address,
         poolclass=NullPool,

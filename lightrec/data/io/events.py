@@ -44,7 +44,7 @@ def complete_rows(table: Table, where: str | None, time_format: str | None) -> T
         guests = (SESSION + pl.col("session")).cast(pl.Categorical)
         rows = rows.with_columns(pl.col("user").fill_null(guests)).drop("session")
     if len(left_out := (rows["user"].is_null() | rows["item"].is_null()).arg_true()):
-        count, first = counted(len(left_out), "row"), _row_name(rows, left_out[0])
+        count, first = counted(len(left_out), "row"), row_name(rows, left_out[0])
         warn(f"{table.source}: {count} without a user or an item left out, first {first}.")
     require(len(left_out) < len(rows), f"{table.source} holds no interactions: no row has a user and an item.")
     return replace(table, cells=rows.drop_nulls(PAIR))
@@ -72,12 +72,13 @@ def with_times(table: Table, time_format: str | None, allows_blanks: bool = Fals
         problem = f"the time {told} ({count} without a real time)."
         if not allows_blanks and times.count() < max(int(NEARLY_ALL * len(times)), 2):
             raise table.fault(untimed[0], f"{problem} Fill it in, or remove the row.")
-        log.info("%s", table.fault(untimed[0], f"{problem} Such rows count as the oldest."))
-        times = times.fill_null(strategy="min")
+        fate = "are left out" if table.drops_untimed else "count as the oldest"
+        log.info("%s", table.fault(untimed[0], f"{problem} Such rows {fate}."))
+        times = times if table.drops_untimed else times.fill_null(strategy="min")
     if not cells.dtype.is_temporal() and (times // 10**6).is_between(*SPREADSHEET_DAYS).all():
         advice = "If they are a spreadsheet's day numbers, and days matter, add --data.time_format spreadsheet."
         log.info("%s: the times give only an order. %s", table.source, advice)
-    return table.with_column("time", times.cast(pl.Datetime("us")))
+    return replace(table, cells=table.cells.with_columns(time=times.cast(pl.Datetime("us"))).drop_nulls("time"))
 
 
 def needs_no_weight(type_: str) -> bool:
@@ -106,7 +107,7 @@ def events_of(table: Table) -> tuple[pl.DataFrame, int]:
         rows = rows.with_columns(as_text(rows["type"]).str.to_lowercase().cast(pl.Categorical))
     named = [role for role in ("user", "item", "session", "order", "type", "weight", "time") if role in table.names]
     account = "".join(f", {role}s from {table.names[role]!r}" for role in named)
-    if "time" in table.names:
+    if "time" in table.names and len(rows):
         account += (f" and {table.names[CLOCK]!r}" if CLOCK in table.names else "") + _span(rows["time"])
     if repeats := len(rows) - count_pairs(rows):
         account += f"; {counted(repeats, 'repeat')} merged" * ("type" not in rows)
@@ -134,7 +135,7 @@ def count_pairs(events: pl.DataFrame) -> int:
 def _rows_where(table: Table, where: str, time_format: str | None) -> Table:
     rows = table.cells
     columns = rows.select(pl.col("line").alias(OTHER), *(rows[OTHER + name].alias(name) for name in columns_in(where)))
-    is_kept = meets(where, columns, lambda row: _row_name(rows, row), f"{table.source}: data.where", time_format)
+    is_kept = meets(where, columns, lambda row: row_name(rows, row), f"{table.source}: data.where", time_format)
     require(is_kept.any(), f"{table.source}: no row meets the condition {where}.")
     kept = rows.filter(is_kept).drop(pl.selectors.starts_with(OTHER))
     log.info("%s: %s left out by the condition %s.", table.source, counted(len(rows) - len(kept), "row"), where)
@@ -144,7 +145,7 @@ def _rows_where(table: Table, where: str, time_format: str | None) -> Table:
     return replace(table, cells=kept)
 
 
-def _row_name(rows: pl.DataFrame, row: int) -> str:
+def row_name(rows: pl.DataFrame, row: int) -> str:
     return f"on line {rows['line'][row]}" + (f" of {rows['file'][row]}" if "file" in rows else "")
 
 

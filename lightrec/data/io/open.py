@@ -48,12 +48,14 @@ class Table:
         cells: Each column under its role, and each row's `line` and perhaps `file`. Users and items are categories.
         names: What the table itself calls those columns.
         time_is_a_guess: Whether the time column has an unusual name, and nobody asked for it.
+        drops_untimed: Whether a row without a real time is left out, in place of counting as the oldest.
     """
 
     source: str
     cells: pl.DataFrame
     names: dict[str, str]
     time_is_a_guess: bool = False
+    drops_untimed: bool = False
 
     def fault(self, row: int, problem: str) -> LightrecError:
         """Return an error that names the file and the line of this row."""
@@ -140,6 +142,24 @@ class Source:
         return Table(self.name, pl.concat(pieces), names)
 
 
+@dataclass(frozen=True)
+class Snapshot:
+    """A source that has been opened once, and gives the same rows whenever it is read, as a pipe or a query may not."""
+
+    name: str
+    tables: list[Source]
+
+    @classmethod
+    def of(cls, given: Any, encoding: str | None) -> Any:
+        """Open a source, or each in a dict by type of event."""
+        if isinstance(given, dict):
+            return {name: cls.of(source, encoding) for name, source in given.items()}
+        return None if given is None else cls(name_of(given), list(open_tables(given, encoding)))
+
+    def __str__(self) -> str:
+        return self.name
+
+
 def open_tables(given: Any, encoding: str | None, is_rule: bool = False) -> Iterator[Source]:
     """Open a polars or pandas frame or a database's `Select`, or each file and sheet of a path, folder or glob in turn.
 
@@ -148,6 +168,8 @@ def open_tables(given: Any, encoding: str | None, is_rule: bool = False) -> Iter
     """
     if isinstance(given, pl.DataFrame | pl.LazyFrame):
         yield Source(name_of(given), Frame(given.lazy()))
+    elif isinstance(given, Snapshot):
+        yield from given.tables
     elif isinstance(given, Select):
         rows = given.rows()
         require(is_rule or len(rows), f"{given}: the query gives no rows.")
@@ -171,7 +193,7 @@ def open_tables(given: Any, encoding: str | None, is_rule: bool = False) -> Iter
 
 def name_of(given: Any) -> str:
     """Return what to call a path, a database or a frame in messages."""
-    return str(given) if isinstance(given, str | Path | Select) else "The data frame"
+    return str(given) if isinstance(given, str | Path | Select | Snapshot) else "The data frame"
 
 
 def require_room_for_rows(rows: int, columns: int, name: str) -> None:

@@ -23,6 +23,7 @@ from lightrec.data.io.events import (
 )
 from lightrec.data.io.open import Frame, Source, Table, name_of, open_tables, reading, require_room_for_rows
 from lightrec.data.io.orders import with_orders
+from lightrec.data.io.replay import Replay
 from lightrec.data.io.roles import PAIR, SIGNS, Columns, MissingColumn, guess_times, guess_type, is_header, place_of
 from lightrec.data.io.signs import bad_ratings, with_signs
 from lightrec.data.io.types import as_text
@@ -47,15 +48,14 @@ class Reading:
     where: str | None = None
     needs_times: bool = True  # for every row
     cuts_weights: bool = False  # at a least weight that the user gave
+    replay: Replay | None = None
 
     def read(
         self, sources: dict[Part, Any], check_edges: Callable[[Any, int], None] | None = None
     ) -> tuple[Frames, dict[str, Any]]:
         """Return the events of each source, and the log's layout. A source is a path, a frame, or those by type."""
         parts: Frames = {}
-        layout = {
-            name: value for name, value in vars(self).items() if name not in ("columns", "needs_times", "cuts_weights")
-        }
+        layout = {name: getattr(self, name) for name in ("format", "time_format", "encoding", "separator", "where")}
         for part, source in sources.items():
             if isinstance(source, Mapping):
                 require(source, "data.path names no file.")
@@ -88,7 +88,7 @@ class Reading:
 
         sources = {part: located(file) for part, file in known.files.items()}
         as_published = replace(self, format=known.format, columns=Columns(**known.columns | asked))
-        return as_published.read(sources, check_edges if self.where is None and not asked else None)
+        return as_published.read(sources, check_edges if not (self.where or self.replay or asked) else None)
 
     def _of_type(self, name: str, source: Any, layout: dict[str, Any], check: Any) -> pl.DataFrame:
         """Read a source whose events all have this type. One of views may lack the weights."""
@@ -108,8 +108,9 @@ class Reading:
     def _events(self, source: Any, layout: dict[str, Any], check: Callable[[Any, int], None] | None) -> pl.DataFrame:
         """Read one source's events. The first source that is read fills in the layout."""
         table = self.table(open_tables(source, self.encoding), name_of(source))
-        table = complete_rows(table, self.where, self.time_format)
+        table = complete_rows(replace(table, drops_untimed=bool(self.replay)), self.where, self.time_format)
         table = with_times(table, self.time_format, not self.needs_times)
+        table = self.replay.applied(table, self.time_format) if self.replay else table
         for role in SIGNS:  # a column that a condition reads, or whose weights are netted or cut, has been decided on
             is_weight = table.names.get(role) == table.names.get("weight") and (role != "rating" or self.cuts_weights)
             if is_weight or place_of(columns_in(self.where), [table.names.get(role, "")]) is not None:
@@ -160,6 +161,7 @@ class Reading:
             places |= guess_type(places, rows.sample())
         if seeks_times:
             places |= guess_times(places, rows.sample(), columns.time is not None, self.time_format, name)
+        places |= self.replay.places(rows.header) if self.replay else {}
         table = replace(source.read(rows, places), time_is_a_guess=time_is_a_guess)
         if isinstance(rows, Grid) and not rows.has_header:
             _show_doubtful_start(table, rows.first)

@@ -152,7 +152,7 @@ class Columns:
             elif (asked is not None and asked is not False) or role in PAIR:
                 remedy = f"Name the column with --data.{role}_column, or give 0-based positions if there is no header."
                 if role not in ROLES:
-                    remedy = "In data.where, put text in 'single quotes' and names in \"double\" ones."
+                    remedy = "In SQL, put text in 'single quotes' and names in \"double\" ones."
                 what = f"{role} column" if asked is None else f"column {asked!r}"
                 raise MissingColumn(source, what, first_row, remedy)
         require(

@@ -70,7 +70,15 @@ def _without_partial_returns(table: Table) -> Table:
     is_partial = rows.select((pl.col("amount") < 0) & (net > 0)).to_series().fill_null(False)
     if count := int(is_partial.sum()):
         log.info("%s: %s of part of a purchase left out.", table.source, counted(count, "return"))
+        table = table.with_column("value", _net_values(rows, is_partial)) if "value" in rows else table
     return replace(table, cells=table.cells.filter(~is_partial))
+
+
+def _net_values(rows: pl.DataFrame, is_partial: pl.Series) -> pl.Series:
+    """Return each row's value, less that of the partial returns that follow it before the user's next purchase."""
+    purchase = (pl.col("amount") > 0).cum_sum().over(PAIR, order_by=["time", -pl.col("amount")])
+    rows = rows.with_columns(purchase=purchase, refund=pl.when(is_partial).then(pl.col("value").abs()))
+    return rows.select(pl.col("value") - pl.sum("refund").over(*PAIR, "purchase")).to_series()
 
 
 def _judged(role: str, cells: pl.Series, name: str, bad: list[float] | None) -> tuple[pl.Series, str, str]:
