@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from lightrec.cli.stopping import Stopped, stoppable
 from lightrec.errors import LightrecError
 from lightrec.support.extras import require_extra
-from lightrec.support.messages import error, plain_messages
+from lightrec.support.messages import error, passwords_hidden, plain_messages
 
 _COMMANDS = {
     "fit": "train a model on an interaction log, and save the run",
@@ -22,6 +22,7 @@ _COMMANDS = {
     "serve": "answer requests for lists over HTTP",
     "export": "write a run's vectors, or else its lists, for another system",
     "compare": "test whether runs on one split really differ",
+    "backtest": "replay the last periods, and report what the lists would have foreseen",
     "table": "fit models by data sets by seeds, and write a paper's table",
     "tune": "search for the best settings, on validation edges",
     "report": "write a run's report.html again, with titles if you like",
@@ -35,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        with stoppable(), plain_messages():
+        with stoppable(), passwords_hidden(arguments), plain_messages():
             command = _parser().parse_args(arguments[:1] or ["--help"]).command
             if command in _EXTRAS:
                 require_extra(_EXTRAS[command], f"`lightrec {command}`")

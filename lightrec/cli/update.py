@@ -17,11 +17,12 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "events",
         metavar="NEW_EVENTS",
-        help="a file, folder or glob like the run's log, or those by type, as in '{view: a.csv, purchase: b.csv}'",
+        help="a file, folder, glob or database's URL, or those by type, as in '{view: a.csv, purchase: b.csv}'",
     )
     parser.add_argument("--out", type=Path, metavar="NEW_RUN", help="the new run's folder (default: one in runs/)")
+    parser.add_argument("--query", metavar="SQL", help="with a URL, the SELECT that gives them (default: the run's)")
     options = parser.parse_args(arguments)
-    out = write_update(options.run, _by_type(options.events), options.out)
+    out = write_update(options.run, _by_type(options.events), options.out, options.query)
     print(f"Saved in {out}. Next: lightrec recommend {shlex.quote(str(out))}")
 
 

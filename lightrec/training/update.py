@@ -14,6 +14,7 @@ import torch
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.filters import Filters
+from lightrec.data.io.database import with_query
 from lightrec.data.io.exports import read_export, without_overlap
 from lightrec.data.io.folders import files_of
 from lightrec.data.io.lookups import ID, Role, one_row_each, read_lookup
@@ -33,6 +34,7 @@ from lightrec.storage.permissions import as_private_as
 from lightrec.storage.stored_parts import StoredParts
 from lightrec.support.files import is_free, replacing, write_text
 from lightrec.support.messages import notes_shown
+from lightrec.support.urls import urls_in
 from lightrec.training.growing import grown_weights
 
 log = logging.getLogger(__name__)
@@ -41,19 +43,21 @@ log = logging.getLogger(__name__)
 _MOST_GROWTH, _MOST_NEW_ITEMS = 0.25, 0.1
 
 
-def update(run: str | Path | Run, events: Any, out: str | Path | None = None) -> Run:
+def update(run: str | Path | Run, events: Any, out: str | Path | None = None, query: str | None = None) -> Run:
     """Do all that `lightrec update` does, and open the new run.
 
     Args:
         run: A run's folder, which is left as it is. It may be an update itself.
-        events: A path, a polars or pandas frame, or a dict of those by type of event, laid out as the run's log was.
+        events: A path, a database's URL, a polars or pandas frame, or a dict of those by type of event. Its columns
+            are those of the run's log.
         out: The new run's folder. The default is a new one in `runs/`.
+        query: With a URL, the SELECT that gives the events. The default is the run's own `data.query`.
     """
     with notes_shown():
-        return load(write_update(run.path if isinstance(run, Run) else Path(run), events, out))
+        return load(write_update(run.path if isinstance(run, Run) else Path(run), events, out, query))
 
 
-def write_update(run: Path, events: Any, out: str | Path | None) -> Path:
+def write_update(run: Path, events: Any, out: str | Path | None, query: str | None) -> Path:
     """Write the updated run, which appears only once it is whole, and return its folder."""
     folder.require_finished(run)
     require(checkpoint.file_of(run) != run, f"{run} is one checkpoint. Give its run's folder.")
@@ -62,6 +66,10 @@ def write_update(run: Path, events: Any, out: str | Path | None) -> Path:
     require(run not in out.resolve().parents, f"{out} is inside the run, which is never changed. Choose another --out.")
     results, data = folder.read_results(run), folder.read_config(run)["data"]
     earlier = results.get("update")
+    if urls_in(events):
+        query = query or data.get("query")
+        require(query, 'The run\'s log came from no database, so add its SQL, as in --query "SELECT * FROM sales".')
+    events = with_query(events, query)
     # Every update starts from the fit itself, so that many small ones add up to one large one.
     base = checkpoint.read(run / BASE if earlier else checkpoint.serving_file(run), mapped=False)
     dataset = checkpoint.dataset_of(base)

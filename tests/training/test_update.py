@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
@@ -67,7 +69,7 @@ def test_a_solved_model_becomes_that_of_a_fresh_fit(lightrec, new):
         "--config mf --model.encoder.dim 8 --model.lr 0.1",
         "--config lightgcn --model.encoder.dim 8 --model.lr 0.1",
         "--config sasrec --model.encoder.dim 8 --model.lr 0.03 --model.encoder.dropout 0 --model.encoder.layers 1",
-        "--config mf --model.encoder.dim 8 --model.lr 0.1 --model.feature_encoder FeatureSum --data.items_path items.csv",
+        "--config mf --model.lr 0.1 --model.feature_encoder FeatureSum --data.items_path items.csv",
     ],
     ids=["mf", "lightgcn", "sasrec", "features"],
 )
@@ -161,7 +163,7 @@ def test_the_server_swaps_to_it(lightrec, new):
 @pytest.mark.parametrize("fault", [Stopped(15), OSError(28, "No space left on device")])
 def test_a_stop_or_a_full_disk_leaves_nothing(lightrec, new, monkeypatch, fault):
     lightrec.fit("log.csv --config popular")
-    before = contents("run"), set(os.listdir())
+    before = contents("run"), set(Path().iterdir())
 
     def fail(*_):
         assert not Path("updated").exists()  # as a kill would leave it
@@ -169,7 +171,7 @@ def test_a_stop_or_a_full_disk_leaves_nothing(lightrec, new, monkeypatch, fault)
 
     monkeypatch.setattr("lightrec.training.update.write_text", fail)
     assert lightrec.attempt(f"update run {new} --out updated").status in (1, 143)
-    assert (contents("run"), set(os.listdir())) == before
+    assert (contents("run"), set(Path().iterdir())) == before
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
@@ -180,6 +182,16 @@ def test_it_is_no_more_readable_than_the_run_or_the_events(lightrec, new, privat
     Path("updated").mkdir(0o755)
     lightrec(f"update run {new} --out updated")
     assert {path.stat().st_mode & 0o777 for path in (Path("updated"), *Path("updated").iterdir())} == {0o700, 0o600}
+
+
+def test_new_events_come_from_a_database_by_the_runs_query_or_another(lightrec, log):
+    with closing(sqlite3.connect("shop.db", isolation_level=None)) as shop:
+        shop.execute("CREATE TABLE sales (user, item, time)")
+        shop.executemany("INSERT INTO sales VALUES (?, ?, ?)", pl.read_csv(log).head(24).rows())
+        lightrec.fit("sqlite:///shop.db --data.query 'SELECT * FROM sales' --config popular")
+        shop.execute("INSERT INTO sales VALUES ('fresh', 'i1', ?)", [LATER])
+    assert "Added 1 event." in lightrec("update run sqlite:///shop.db --out updated").err
+    assert "Added 0 events." in lightrec("update updated sqlite:///shop.db --query 'SELECT * FROM sales WHERE 0'").err
 
 
 def test_refusals(lightrec, new):
@@ -195,6 +207,8 @@ def test_refusals(lightrec, new):
         f"nowhere {new}": "nowhere does not exist",
         "run nothing.csv": "nothing.csv does not exist",
         f"updated {new}": "added.parquet cannot be read",
+        "run sqlite:///shop.db": "add its SQL",
+        f"run {new} --query 'SELECT 1'": "needs a database's URL",
         "orders orders.csv": "had orders and no dates",
     }.items():
         assert cause in lightrec.refusal(f"update {arguments}")

@@ -75,8 +75,16 @@ def without_partial_returns(events: pl.DataFrame) -> pl.DataFrame:
     if "amount" in events and (events["amount"] < 0).any():
         if count := int((is_partial := are_partial_returns(events)).sum()):
             log.info("%s of part of a purchase left out.", counted(count, "return"))
+            events = events.with_columns(value=_net_values(events, is_partial)) if "value" in events else events
         events = events.filter(~is_partial)
     return events.drop("amount", strict=False)
+
+
+def _net_values(rows: pl.DataFrame, is_partial: pl.Series) -> pl.Series:
+    """Return each row's value, less that of the partial returns that follow it before the user's next purchase."""
+    purchase = (pl.col("amount") > 0).cum_sum().over(PAIR, order_by=["time", -pl.col("amount")])
+    rows = rows.with_columns(purchase=purchase, refund=pl.when(is_partial).then(pl.col("value").abs()))
+    return rows.select(pl.col("value") - pl.sum("refund").over(*PAIR, "purchase")).to_series()
 
 
 def _judged(role: str, cells: pl.Series, name: str, bad: list[float] | None) -> tuple[pl.Series, str, str]:
