@@ -82,7 +82,7 @@ def test_the_page_reads_on_a_phone(replayed):
         page = browser.new_page(viewport={"width": 360, "height": 800})
         page.goto((replayed[1] / "report.html").as_uri())
         text = page.inner_text("body")
-        assert HOSTILE in text and not page.locator("img").count() and "money foreseen, not money caused" in text
+        assert HOSTILE in text and not page.locator("img").count() and "foreseen, not caused" in text
         assert f"Money in the hits: {overall(replayed[0], 'money')['model']:,.0f} of" in text
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 

@@ -158,7 +158,11 @@ def test_no_password_reaches_the_run_and_the_environment_gives_it_back(lightrec,
     assert "s3cret" not in said.out + said.err and b"s3cret" not in contents("run")
     assert yaml.safe_load(Path("run/config.yaml").read_text())["data"]["path"] == postgres.url_of("shop")
     assert "u17" not in Path("run/report.html").read_text()
+    postgres.run("INSERT INTO sales VALUES ('u1', 'i0', 1800000000)")
     lightrec("fit --resume run --report false")  # from the stored split
+    for command in ("test run", "compare run run"):
+        said = lightrec(f"{command} --data.test_path '{postgres.url}' --data.query '{QUERY}'")
+        assert "Left out 240 of 241" in said.err.replace(" events", "") and "s3cret" not in said.out + said.err
     assert "PGPASSWORD" in lightrec.refusal("fit --config run/config.yaml")
     monkeypatch.setenv("PGPASSWORD", PASSWORD)
     assert lightrec.fit("--config run/config.yaml", out="again")["data"]["users"] == 29
@@ -183,6 +187,7 @@ def test_a_fault_gives_one_line_without_the_password(lightrec, log, postgres):
         f"fit {fit_of(guest)}": "permission denied for table sales",
         f"fit '{url}'": "--data.query",
         f"fit log.csv --data.batch_size '{url}'": "expected",
+        "fit 'host=db password=s3cret'": "host=db",
         "fit --config broken.yaml": "not valid YAML",
         f"tune {fit_of(url)} --space space.yaml": "put secrets in the environment",
         f"recommend run --output '{guest}' --table lists": "permission denied",

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from lightrec.data.events import HELD_OUT
+from lightrec.data.io.database import with_query
 from lightrec.metrics.paired import LEVEL
 from lightrec.serving.comparison import compare, named_metrics
 from lightrec.serving.output import without_formulas
@@ -32,12 +33,14 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "--data.test_path", dest="later", metavar="FILE", help="later events, on which any runs compare"
     )
+    parser.add_argument("--data.query", dest="query", metavar="SQL", help="with a database's URL, what gives them")
     parser.add_argument(
         "--fail-if-worse", action="store_true", help=f"exit with {WORSE} if a run is clearly worse than the first"
     )
     options = parser.parse_intermixed_args(arguments)
     named = {"metrics": options.metric} if options.metric else {}
-    table = compare(options.runs, part=options.part, test_path=options.later, **named)
+    later = with_query(options.later, options.query)
+    table = compare(options.runs, part=options.part, test_path=later, **named)
     metrics = named_metrics(table["metric"].to_list(), options.runs)
     shown = (
         table.with_columns(pl.Series("run", map(markdown_text, table["run"])))
@@ -49,7 +52,7 @@ def main(arguments: list[str]) -> None:
         sys.stdout.buffer.write(without_formulas(table).write_csv().encode())
     else:
         _print(rows, options.format)
-        edges = options.later or f"the {options.part} edges"
+        edges = later or f"the {options.part} edges"
         print(f"Paired t-tests over {table['users'][0]:,} users, on {edges}.", file=sys.stderr)
     if options.fail_if_worse and any(row[-1] == "worse" for row in rows):
         sys.exit(WORSE)

@@ -1,6 +1,7 @@
 """`lightrec test`."""
 
 from lightrec.cli.evaluation import parser_for, score_run
+from lightrec.data.io.database import with_query
 from lightrec.errors import counted
 from lightrec.metrics.evaluation import USER_MEANS
 from lightrec.report.results import baselines
@@ -15,14 +16,15 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "--data.test_path", dest="later", metavar="FILE", help="score the model that serves on these later events"
     )
+    parser.add_argument("--data.query", dest="query", metavar="SQL", help="with a database's URL, what gives them")
     options = parser.parse_args(arguments)
-    if options.later:
-        _score_later_events(options.run, options.later)
+    if later := with_query(options.later, options.query):
+        _score_later_events(options.run, later)
     else:
         score_run(options.run, "test")
 
 
-def _score_later_events(run: str, source: str) -> None:
+def _score_later_events(run: str, source: object) -> None:
     later = LaterEvents(source, [run])
     (saved,) = later.saved
     metrics = [(label, k) for label in USER_MEANS for k in saved.settings["k"]]

@@ -16,7 +16,7 @@ from lightrec.support.files import write_text
 MODEL = "model"
 LABELS = {"hits": "Hits", "reached": "Customers reached", "money": "Money in the hits"}
 NOT_CAUSED = (
-    "These purchases were foreseen, not caused: customers made them without seeing the lists. "
+    "Hits, and any money in them, are foreseen, not caused: customers made these purchases without seeing the lists. "
     "Only an experiment with a control group can tell what showing the lists would add."
 )
 

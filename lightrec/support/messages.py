@@ -26,7 +26,7 @@ _CHATTY = ("fabric.utilities.seed", "fabric.utilities.distributed", "pytorch.uti
 
 
 def error(message: str) -> None:
-    print(f"Error: {printable(without_password(message))}", file=sys.stderr)
+    print(f"Error: {printable(message)}", file=sys.stderr)
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def without_password(given: Any) -> Any:
         return {key: without_password(value) for key, value in given.items()}
     if isinstance(given, list):
         return list(map(without_password, given))
-    if not isinstance(given, str) or not re.search(_SCHEME, given):
+    if not isinstance(given, str) or not re.search(rf"{_SCHEME}|\b(host|dbname)=", given):  # or libpq's own form
         return given
     text, options = _OPTION.subn("", _LOGIN.sub(r"\1@", given))
     return text.rstrip("?&") if options else text
