@@ -35,10 +35,10 @@ _IS_TARGET, _IS_NEW = pl.col("kind") == _TARGET, pl.col("is_new")
 
 
 class Merged(NamedTuple):
-    """A data set of which all is training events, and the `user`, `item` and `time` of each event that it gained."""
+    """A data set of which all is training events, and the number of events that it gained."""
 
     dataset: Dataset
-    added: pl.DataFrame
+    added: int
 
 
 def merged(dataset: Dataset, rows: pl.DataFrame, filters: Filters) -> Merged:
@@ -65,7 +65,8 @@ def merged(dataset: Dataset, rows: pl.DataFrame, filters: Filters) -> Merged:
         test_is_given=False,
         amounts=None,
     )
-    return Merged(_with_hidden(grown.whole(), events), events.filter(_IS_NEW).select(*PAIR, "time"))
+    added = events.filter(_IS_NEW).select(PAIR)
+    return Merged(_with_hidden(grown.whole(), events), int((_rows(added, users, items) >= 0).all(0).sum()))
 
 
 def _frame(histories: Histories, dataset: Dataset) -> pl.DataFrame:

@@ -29,7 +29,7 @@ from lightrec.serving.features import described
 from lightrec.serving.run import Run, load
 from lightrec.storage import checkpoint, folder
 from lightrec.storage.checkpoint import BEST, KEY, REFIT
-from lightrec.storage.folder import ADDED, BASE, CONFIG, METRICS, REPORT, RESULTS
+from lightrec.storage.folder import ADDED, BASE, CONFIG, MEMBERS, METRICS, REPORT, RESULTS
 from lightrec.storage.permissions import as_private_as
 from lightrec.storage.stored_parts import StoredParts
 from lightrec.support.files import is_free, replacing, write_text
@@ -39,7 +39,8 @@ from lightrec.training.growing import grown_weights
 
 log = logging.getLogger(__name__)
 
-# A full fit is due once the events have grown by this share, or the items that the fit never saw have this share.
+_OF_THE_FIT = (CONFIG, METRICS, REPORT, BEST, f"{MEMBERS}/*/{METRICS}")
+# A full fit is due once the events, or the items, have grown by more than this share.
 _MOST_GROWTH, _MOST_NEW_ITEMS = 0.25, 0.1
 
 
@@ -85,9 +86,9 @@ def write_update(run: Path, events: Any, out: str | Path | None, query: str | No
     summary = _summary(dataset, grown)
     results |= {"refit": {"train": grown.dataset.graph.num_edges, "test": {}}, "update": summary}
     with _new_folder(out, [run, events, *tables.values()]) as partial:
-        for name in (name for name in (CONFIG, METRICS, REPORT, BEST) if (run / name).exists()):
-            with replacing(partial / name) as file:
-                shutil.copyfile(run / name, file)
+        for own in (file for pattern in _OF_THE_FIT for file in run.glob(pattern)):
+            with replacing(partial / own.relative_to(run)) as file:
+                shutil.copyfile(own, file)
         for name, contents in {BASE: base, REFIT: refit}.items():
             with replacing(partial / name) as file:
                 checkpoint.write(contents, file)
@@ -156,7 +157,7 @@ def _checkpoints(base: dict[str, Any], old: Dataset, new: Dataset) -> tuple[dict
 
 def _summary(fitted: Dataset, grown: Merged) -> dict[str, Any]:
     """Count what has come since the fit, and judge whether that is too much."""
-    dataset, count = grown.dataset, len(grown.added)
+    dataset, count = grown
     before = len((fitted.activity_before(None) or fitted.logged_histories).items)
     growth, items = count / before, len(dataset.items) - len(fitted.items)
     return {

@@ -78,7 +78,7 @@ def test_a_late_event_takes_its_place_and_a_row_counts_as_often_as_one_file_has_
     table([("a", "z", NOW + 1), ("a", "z", NOW + 1), ("a", "x", NOW)]).write_csv("new/1.csv")
     table([("a", "z", NOW + 1), ("a", "x", NOW), ("a", "x", NOW)]).write_parquet("new/2.parquet")
     dataset, added = updated(log, "new", "new/1.csv")
-    assert dataset.items.at(dataset.graph.histories.items).to_list() == list("xxzzy") and len(added) == 3
+    assert dataset.items.at(dataset.graph.histories.items).to_list() == list("xxzzy") and added == 3
 
 
 def test_a_return_is_judged_by_what_was_bought_before_the_fit():
@@ -125,7 +125,7 @@ def test_new_users_and_items_wait_until_they_pass_the_filters():
     assert (list(early.users), list(early.dropped[0]), len(early.items)) == (["a", "b"], ["c", "d"], 4)
     late = updated(log, first, second, table([("d", "z", NOW + 3), ("c", "n", NOW + 3)]), **settings).dataset
     assert (list(late.users), list(late.items)[-1], late.dropped) == (list("abcd"), "n", None)
-    assert ("d", "w") in facts(late)[1]
+    assert ("d", "w") in facts(late)[1] and updated(log, log, **settings).added == 0
 
 
 def test_ids_are_spelt_as_the_run_has_them():
@@ -167,7 +167,7 @@ def test_a_log_with_a_file_for_each_type_takes_those_or_a_column():
     with pytest.raises(LightrecError, match="a file for each type"):
         updated(log, views)
     with pytest.warns(match="no such type of event: ping"):
-        assert updated(log, {"ping": views}).added.is_empty()
+        assert updated(log, {"ping": views}).added == 0
 
 
 @pytest.mark.parametrize("text", ["user,item,time,quantity\n", "", "[]", "user,item,time,quantity\n,x,5,1\n", None])
@@ -176,7 +176,7 @@ def test_a_quiet_hour_adds_nothing(text):
     if text is not None:
         Path("new/1").write_text(text)
     with warnings.catch_warnings(action="ignore"):
-        assert updated(table([("a", "x", NOW, 1)]), "new", pl.DataFrame(), table([])).added.is_empty()
+        assert updated(table([("a", "x", NOW, 1)]), "new", pl.DataFrame(), table([])).added == 0
 
 
 @pytest.mark.parametrize("column", SALES)
@@ -199,5 +199,5 @@ def test_other_layouts(old, new, settings):
     Path("new").write_text(new or f"{old}a,z,2024-01-03,08:00\nc,y,2024-01-03,09:30\n")
     settings |= {"item_column": 1} if "user_column" in settings else {}
     dataset, added = updated("old", "new", **settings)
-    assert sorted(added.select("user", "item").rows()) == [("a", "z"), ("c", "y")]
+    assert added == 2 and {("a", "z"), ("c", "y")} < set(listed(dataset, dataset.graph.histories))
     assert (dataset.graph.histories.times is None) == ("format" in settings)
