@@ -69,7 +69,9 @@ def _folded_in(table: Tensor, side: str, old: Graph, new: Graph) -> Tensor:
         predict = LinearMap.fitted(before[is_trained], rows[own][is_trained])
         residuals = (rows[own] - predict(before)) * is_trained[:, None]
         folded = predict(after) + F.pad(residuals, (0, 0, 0, len(after) - len(before)))
-        is_kept = is_trained if own == "items" else is_trained & (before == after[: len(before)]).all(1)
+        is_kept = (before == after[: len(before)]).all(1)
+        if own == "items":  # one that no trained user has had must not look like an average one
+            folded, is_kept = folded * (after[:, -1:] > 0), is_kept | is_trained
         folded[: len(before)][is_kept] = rows[own][is_kept]
         grown.append(folded)
     return torch.cat(grown)
