@@ -30,9 +30,8 @@ def grown_weights(weights: dict[str, Any], modules: nn.Module, old: Graph, new: 
         is_table = len(sides) == 1 and table.shape[1:] == wanted.shape[1:] and table.is_floating_point()
         # A layer's width may equal a count by chance.
         if is_table and (table.shape != wanted.shape or isinstance(owner, Plugin | nn.Embedding)):
-            grown[name] = (
-                _folded_in(table.reshape(len(table), -1).float(), sides[0], old, new).view_as(wanted).to(table)
-            )
+            rows = _folded_in(table.reshape(len(table), -1).float(), sides[0], old, new)
+            grown[name] = rows.view_as(wanted).to(table)
         require(
             name in grown or table.shape == wanted.shape,
             f"{type(owner).__name__} cannot take new users or items without training: {name} would grow from "
@@ -53,18 +52,14 @@ def _folded_in(table: Tensor, side: str, old: Graph, new: Graph) -> Tensor:
     """
     edges = {"users": old.weighted_matrix(), "items": old.weighted_matrix().transposed()}
     later = {"users": new.weighted_matrix(), "items": new.weighted_matrix().transposed()}
-    rows = (
-        dict(zip(edges, table.split([old.num_users, old.num_items]), strict=True)) if side == "nodes" else {side: table}
-    )
+    rows = {"users": table[: old.num_users], "items": table[old.num_users :]} if side == "nodes" else {side: table}
     grown = []
     for own, other in (("users", "items"), ("items", "users")):
         if own not in rows:
             continue
         is_trained, is_known = edges[own].row_lengths() > 0, edges[other].row_lengths() > 0
-        # A side that has no rows takes the means of the other's.
-        neighbours = (
-            rows[other] if other in rows else _summaries(edges[other], rows[own], is_trained)[:, : table.shape[1]]
-        )
+        if (neighbours := rows.get(other)) is None:  # a side that has no rows takes the means of the other's
+            neighbours = _summaries(edges[other], rows[own], is_trained)[:, : table.shape[1]]
         before, after = (_summaries(of[own], neighbours, is_known) for of in (edges, later))
         predict = LinearMap.fitted(before[is_trained], rows[own][is_trained])
         residuals = (rows[own] - predict(before)) * is_trained[:, None]
@@ -78,7 +73,7 @@ def _folded_in(table: Tensor, side: str, old: Graph, new: Graph) -> Tensor:
 
 
 def _summaries(edges: SparseMatrix, rows: Tensor, is_known: Tensor) -> Tensor:
-    """Return the mean of each node's known neighbours' rows (n, d), their sum over the count's root, and its log."""
+    """Return each node's known neighbours' mean row, their sum over the count's root, and its log: (n, 2d + 1)."""
     counted = torch.cat([rows, torch.ones(len(rows), 1)], dim=1) * is_known[:, None]
     sums = edges.multiply(F.pad(counted, (0, 0, 0, edges.shape[1] - len(rows))))
     sums, counts = sums[:, :-1], sums[:, -1:]

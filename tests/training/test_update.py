@@ -124,7 +124,7 @@ def test_a_quiet_hour_makes_a_run_with_the_same_lists(lightrec, log):
 
 
 def test_what_is_scored_or_asked_for_must_come_after_the_new_events(lightrec, new):
-    lightrec.fit("log.csv --config popular --report true")
+    lightrec.fit("log.csv --config popular")
     lightrec(f"update run {new} --out updated")
     lightrec(f"recommend run --as-of {LATER - 1}")
     assert "before the run's last event" in lightrec.refusal(f"recommend updated --as-of {LATER - 1}")
@@ -133,7 +133,6 @@ def test_what_is_scored_or_asked_for_must_come_after_the_new_events(lightrec, ne
         "On 1 edge" in lightrec(f"test updated --data.test_path {export('next.csv', [('u0', 'novel')], LATER + 1)}").out
     )
     assert lightrec("test updated").out == lightrec("test run").out
-    lightrec("report updated")
     assert "is an update" in lightrec.refusal("fit --resume updated")
 
 

@@ -89,8 +89,7 @@ def _table(sources: list[Source], name: str, type_: Any, layout: dict[str, Any])
     had = [role for role in ("time", "type", "order", *SIGNS) if layout.get(f"{role}_column", False) is not False]
     had = [role for role in had if layout[f"{role}_column"] is not None or role == "type"]
     asked |= dict.fromkeys(("time", "type", "order", *SIGNS), False) | {role: layout[f"{role}_column"] for role in had}
-    # A table without a header has names only for the messages, and an order's number is seldom needed.
-    choices = [asked, asked | {role: None for role in ("time", "order") if role in had}]
+    choices = [asked, asked | {"time": None}] if "time" in had else [asked]  # without a header, it has no real name
     if type_ is not None:  # each type's file has columns of its own
         sought = {role: None for role in SIGNS if role in had} | dict.fromkeys(("type", "outcome", "order"), False)
         choices = [of | sought for of in choices]
