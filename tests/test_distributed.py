@@ -81,7 +81,7 @@ def test_two_nodes_keep_one_model_and_draw_their_own_negatives(log, monkeypatch)
     torchrun = f"torch.distributed.run --nnodes 2 --master-addr 127.0.0.1 --local-addr 127.0.0.1 --master-port {port}"
     fit = (
         "lightrec fit --config sgl --model.sampler spy.Spy --data.path log.csv --data.batch_size 90 --out run "
-        "--trainer.num_nodes 2 --trainer.strategy ddp --trainer.max_epochs 2 --report false"
+        "--trainer.num_nodes 2 --trainer.strategy ddp --trainer.max_epochs 2 --report false --refit false"
     )
     commands = [[sys.executable, *f"-m {torchrun} --node-rank {rank} -m {fit}".split()] for rank in range(2)]
     nodes = [subprocess.Popen(command, env=os.environ | LOOPBACK) for command in commands]

@@ -31,6 +31,10 @@ def funnel(users=400):
                 rows += [(user, item, "add_to_cart", time + 60), (user, item, "purchase", time + 25 * DAY)]
         impulse, time = rng.randrange(100, 300), rng.randrange(100 * DAY)
         rows += [(user, impulse, "view", time - 60), (user, impulse, "purchase", time)]
+    for user in range(users, 2 * users):  # these come once, to look, and buy within days, also what they never saw
+        time, taste = rng.randrange(100 * DAY), rng.sample(range(user % 5 * 20, user % 5 * 20 + 20), 3)
+        rows += [(user, item, "view", time) for item in taste[:2]]
+        rows += [(user, item, "purchase", time + rng.randrange(5 * DAY, 10 * DAY)) for item in taste]
     events = pl.DataFrame(rows, schema=["user", "item", "event", "time"], orient="row")
     events = events.filter(pl.col("time") < 100 * DAY)
     return events.with_columns(user="u" + pl.col("user").cast(pl.String), time=pl.col("time") + 1_700_000_000)
@@ -57,7 +61,7 @@ def history(*events, user="new"):
 def test_the_default_finds_the_planted_purchases_and_not_the_impulses(run):
     results = json.loads((run / "results.json").read_text())
     assert results["touched"]["test"]["recall@10"] > 0.95
-    assert results["untouched"]["test"]["recall@10"] < 0.1  # each of which was viewed a minute before
+    assert results["untouched"]["test"]["recall@10"] < 0.4  # most are impulses, which were viewed a minute before
     assert results["test"]["recall@10"] > 3 * results["baselines"]["popular"]["test"]["recall@10"]
     assert results["strongest_baseline"]["name"] == "recently-viewed"
     assert results["types"]["add_to_cart"]["role"] == "auxiliary"
@@ -106,7 +110,7 @@ def test_as_of_cannot_go_back_before_the_views(run):
 
 def test_a_visitors_views_give_a_personal_list_over_http(run):
     client = TestClient(create_app(Watcher(run, None), None))
-    views = [{"item": 81, "type": "view"}, {"item": "85", "type": "add_to_cart"}]
+    views = [{"item": 81, "type": "view"}, {"item": "85", "type": "PV"}]
     listed = [int(of["item"]) for of in client.post("/recommend", json={"history": views, "k": 5}).json()["items"]]
     assert {81, 85} <= set(listed) <= set(range(80, 100))
     assert client.post("/recommend", json={"history": [{"item": 81, "type": "zoom"}]}).status_code == 422

@@ -133,7 +133,7 @@ def test_lists_are_a_full_sort_and_metrics_ignore_batching(data, seed):
     ranker, graph = model.parts.ranker(), dataset.graph
     users = graph.user_degrees.nonzero()[:, 0]
     scores = ranker.scores(users, graph.matrix.take_rows(users)).masked_fill(
-        graph.matrix.dense()[users] > 0, -torch.inf
+        (graph.matrix.dense()[users] > 0) & (not graph.repeats), -torch.inf
     )
     best, items = scores.sort(descending=True, stable=True)
     lists = top_items(ranker, Query.of_graph(graph)[users], 5)

@@ -37,7 +37,7 @@ def test_the_tutorial(lightrec):
     assert set(next_month.filter(item="20725")["title"]) == {"LUNCH BAG RED RETROSPOT"}
     sales = pl.read_csv("online-retail/*", infer_schema=False)
     has_lunch_bags = pl.col("user").is_in(
-        sales.filter(pl.col("Description").str.contains("LUNCH"))["CustomerID"].implode()
+        sales.filter(pl.col("Description").str.contains("LUNCH"))["CustomerID"].str.strip_suffix(".0").implode()
     )
     lists = pl.read_csv("with-new.csv", infer_schema=False)
     places = lists.group_by("user").agg(

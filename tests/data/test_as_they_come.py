@@ -124,9 +124,10 @@ def test_day_numbers_keep_their_order_and_say_how_to_be_dates():
         read(content, split="date", test_days=7)
 
 
-def test_times_in_doubt_are_named():
-    with pytest.warns(LightrecWarning, match="without times, though they may be in 'quand' or 'shipped_at'"):
-        assert read("user,item,quand,shipped_at\na,x,2024-03-01,2024-03-02\n").graph.histories.times is None
+def test_times_in_doubt_are_named_and_a_shipping_date_is_no_rival():
+    assert read("user,item,quand,shipped_at\na,x,2024-03-01,2024-03-02\n").graph.histories.end == 1709251200 * 10**6
+    with pytest.raises(LightrecError, match="the times may be in 'quand' or 'wann'"):
+        read("user,item,quand,wann\na,x,2024-03-01,2024-03-02\n")
 
 
 def test_a_duration_is_neither_a_time_nor_a_clock():

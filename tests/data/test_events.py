@@ -79,7 +79,7 @@ def test_no_held_out_event_bears_on_training(seed, split, filters):
 def test_the_whole_log_is_the_same_after_any_split_and_after_saving(split, filters):
     events = log(random_events(random.Random(0), range(50), 300))
     cut, whole = (
-        InteractionData.from_frames(events, weight_column="w", **settings, **filters).dataset
+        InteractionData.from_frames(events, weight_column="w", repeats=False, **settings, **filters).dataset
         for settings in (split, {"split": "none"})
     )
     saved = Dataset.from_state(cut.to_state())

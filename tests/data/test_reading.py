@@ -189,14 +189,18 @@ def test_a_fit_begins_with_an_account_of_what_it_read(lightrec):
     Path("log.csv").write_text(rows)
     assert lightrec("fit --config popular --data.path log.csv --report false").err.replace(
         f"{Path.cwd()}/", ""
-    ).splitlines()[:5] == [
+    ).splitlines()[:9] == [
         "Warning: log.csv: 1 row without a user or an item left out, first on line 4.",
         "log.csv: 4 rows, users from 'Customer', items from 'SKU', times from 'Date' (2024-03-01 to 2024-05-09); "
         "1 repeat merged.",
+        "Change the columns with --data.user_column, item_column, time_column or order_column.",
+        "Split: each user's latest events, since too few users come back in the log's last periods. "
+        "Change it with --data.split.",
+        "Repeats: off, since users rarely come back to an item. Change it with --data.repeats.",
         "Edges: 2 train, 1 test (latest).",
-        "50% of the held-out events repeat an item that their user already had. They count for nothing, and no list "
-        "will hold such an item. If having it again counts, add --data.repeats true.",
         "2 users, 3 items; 0 users and 1 item have no training edges.",
+        "Models: Popular. Change them with --config.",
+        "Refit: on the whole log, once that is scored. Change it with --refit.",
     ]
 
 

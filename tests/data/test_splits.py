@@ -72,7 +72,7 @@ def test_the_date_split():
     ("log", "settings", "message"),
     [
         (DATED, {"split": "date"}, "goes with --data.validation_from"),
-        (DATED, {"test_from": "2024-01-01"}, "goes with --data.validation_from"),
+        (DATED, {"split": "latest", "test_from": "2024-01-01"}, "goes with --data.validation_from"),
         (DATED, {"split": "date", "test_from": "2030-01-01"}, "leaves no test edges"),
         (DATED, {"split": "date", "test_from": "2020-01-01"}, "nothing is left to train on"),
         (DATED, {"split": "date", "test_from": "spring"}, "not a clear date"),
@@ -154,19 +154,19 @@ def test_a_later_repeat_stays_in_its_period_and_is_an_edge_only_with_repeats(rep
 
 
 @pytest.mark.parametrize("repeats", [False, True])
-def test_users_who_are_cut_among_equal_times_are_counted(caplog, repeats):
+def test_no_user_is_cut_among_equal_times(repeats):
     times = {"a": [1, 2, 3, 3], "b": [1, 2, 2, 3], "c": [1, 1, 2, 3]}
     rows = [(user, item, time) for user in times for item, time in zip("wxyz", times[user], strict=True)]
     log = pl.DataFrame(rows, ["user", "item", "time"], orient="row")
-    with caplog.at_level("INFO", "lightrec"):
-        assert InteractionData.from_frames(log, repeats=repeats).dataset.counts()["test"] == 3
-    assert "For 2 of 3 users, the split falls among equal times" in caplog.text
+    dataset = InteractionData.from_frames(log, repeats=repeats).dataset
+    assert set(named_edges(dataset, "test")) == {("a", "y"), ("a", "z"), ("b", "z"), ("c", "z")}
+    assert set(named_edges(dataset, "validation")) == {("a", "x"), ("b", "x"), ("b", "y"), ("c", "y")}
 
 
-def test_a_mistyped_date_that_empties_the_held_out_days_is_pointed_out():
-    dates = ["2024-01-01"] * 2000 + ["2042-01-01"]
+def test_held_out_days_that_are_nearly_empty_are_pointed_out():
+    dates = ["2024-01-01"] * 2000 + ["2024-01-20"]
     log = pl.DataFrame({"user": "a", "item": list(map(str, range(len(dates)))), "date": dates})
-    with pytest.warns(LightrecWarning, match="only 1 validation event. The log runs from 2024-01-01 to 2042-01-01"):
+    with pytest.warns(LightrecWarning, match="only 1 validation event. The log runs from 2024-01-01 to 2024-01-20"):
         assert InteractionData.from_frames(log, validation_days=7, test_days=0).dataset
     with pytest.raises(LightrecError, match=r"less than data\.test_days 4000 and data\.validation_days 4000"):
         assert InteractionData.from_frames(log, test_days=4000).dataset

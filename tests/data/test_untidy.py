@@ -99,17 +99,22 @@ def test_unquoted_exports_and_dumps_are_read_back(seed):
     assert events(text.getvalue())["item"].to_list() == wanted
 
 
+def test_a_doubt_gets_a_warning():
+    with pytest.warns(LightrecWarning, match="the times are 'date' alone"):
+        events("user,item,date,time\na,x,2024-03-01,0.5\n")
+
+
+@pytest.mark.filterwarnings("ignore::lightrec.errors.LightrecWarning")
 @pytest.mark.parametrize(
-    ("content", "warning"),
+    ("content", "columns"),
     [
-        ('user,item,reviewTime\na,x,"09 13, 2009"\n', "may be in 'reviewTime'"),
-        ("user,item,created\na,x,2024-03-01\na,y,2024-03-02\na,z,?\n", "may be in 'created'"),
-        ("user,item,date,time\na,x,2024-03-01,0.5\n", "the times are 'date' alone"),
+        ('user,item,reviewTime\na,x,"03 13, 2024"\n', {}),
+        ("user,item,created\na,x,2024-03-13\na,y,2024-03-02\na,z,?\n", {}),
+        ("1,2,2024-03-13\n3,4,2024-03-02\n", {"user": 0, "item": 1}),
     ],
 )
-def test_a_doubt_gets_a_warning(content, warning):
-    with pytest.warns(LightrecWarning, match=warning):
-        events(content)
+def test_the_only_date_column_is_the_time(content, columns):
+    assert events(content, **columns)["time"].max() == 1710288000 * 10**6
 
 
 @pytest.mark.parametrize(
@@ -189,11 +194,6 @@ def test_a_first_row_that_may_be_a_header_is_shown(caplog):
     with caplog.at_level(logging.INFO, "lightrec"):
         assert len(pairs("who,what\na,x\nb,x\n", user=0, item=1)) == 3
     assert "start on line 1, with the user 'who'" in caplog.text
-
-
-def test_times_by_position_are_pointed_out():
-    with pytest.warns(LightrecWarning, match="may be in '2'"):
-        events("1,2,2024-03-01\n3,4,2024-03-02\n", user=0, item=1)
 
 
 def test_a_row_that_equals_a_frames_column_numbers_is_an_event():

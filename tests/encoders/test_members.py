@@ -77,7 +77,7 @@ def test_both_are_weighed_and_serve_without_the_members_loss(lightrec, monkeypat
 
 
 def test_a_fit_that_is_killed_again_and_again_ends_as_an_unbroken_one(lightrec, monkeypatch):
-    straight = lightrec.fit("--config two.yaml", out="straight")
+    straight = lightrec.fit("--config two.yaml --refit true", out="straight")
     close_epoch, kills = Recorder.on_train_epoch_end, []
 
     def dying(recorder, *given):

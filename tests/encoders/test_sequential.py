@@ -140,7 +140,7 @@ def test_order_decides_for_known_users_and_new_ones(lightrec, ring, model):
 )
 def test_sasrec_trains_with_every_loss_and_sampler(entry):
     class Pairing(Suite):
-        plugin = entry.plugin
+        plugin, with_types = entry.plugin, entry.name == "Logged"
 
         def partners(self):
             return {**super().partners(), "encoder": SASRec(dim=8), "scorer": Cosine()}

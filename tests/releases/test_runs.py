@@ -70,7 +70,9 @@ def test_a_combiner_opens_as_the_reranker_with_its_signals():
 def test_its_config_repeats_it(lightrec, stored, monkeypatch):
     run = copied(stored)
     monkeypatch.setattr("lightrec.models.ease.usual_weight", lambda *_: None)  # EASE did not use weights then
-    again, before = lightrec.fit(f"--config {run}/config.yaml", out="again"), results(run)
+    monkeypatch.setattr("lightrec.data.io.strays.missing_ids", lambda ids: ids.clear())  # nor was a user NA dropped
+    lightrec(f"fit --config {run}/config.yaml --report false --out again")
+    again, before = results("again"), results(run)
     assert again["data"] == before["data"] and again.get("refit", {}).get("train") == before.get("refit", {}).get(
         "train"
     )
@@ -175,8 +177,8 @@ def test_it_resumes_from_its_stored_split_and_keeps_its_protocol(lightrec, store
 def test_its_config_makes_a_new_fit_without_the_leak_which_compare_refuses_to_mix_with_it(lightrec):
     run = copied("1/runs/weights")
     again = lightrec.fit(f"--config {run}/config.yaml --refit false", out="new")
-    assert again["protocol"] == 2 and again["data"]["train"] < results(run)["data"]["train"]
-    assert "follows protocol 1 and new protocol 2" in lightrec.refusal(f"compare {run} new")
+    assert again["protocol"] == 3 and again["data"]["train"] < results(run)["data"]["train"]
+    assert "follows protocol 1 and new protocol 3" in lightrec.refusal(f"compare {run} new")
 
 
 @pytest.mark.filterwarnings("ignore:Be aware that when using `ckpt_path`")

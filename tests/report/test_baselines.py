@@ -40,18 +40,14 @@ def test_the_formulas_by_hand():
 
 
 def test_losing_to_the_strongest_baseline_is_said_everywhere(lightrec, shop):
-    outcome = lightrec(f"fit --config popular {SHOP} --out run")
+    outcome = lightrec(f"fit --config popular {SHOP} --data.repeats false --out run")
     results = json.loads(Path("run/results.json").read_text())
     trending = results["baselines"]["trending"]
     assert list(results["baselines"]) == ["popular", "trending"] and results["strongest_baseline"]["name"] == "trending"
     assert results["strongest_baseline"]["lead"] == results["test"]["recall@20"] - trending["test"]["recall@20"] < 0
     assert "Popular loses to the baseline trending" in outcome.out and "times popularity's" not in outcome.out
     assert "Worse than recommending the recent best sellers" in Path("run/report.html").read_text(encoding="utf-8")
-    new = sum((user + item) % 30 > 10 for user in range(30) for item in range(user % 2, 25, 2))
-    assert (
-        f"{60 / (60 + new):.0%} of the held-out events repeat" in outcome.err and "--data.repeats true" in outcome.err
-    )
-    own = lightrec.fit(f"--config trending {SHOP}", out="trending")
+    own = lightrec.fit(f"--config trending {SHOP} --data.repeats false", out="trending")
     assert {part: own[part] for part in trending} == trending
 
 

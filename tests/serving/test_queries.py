@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from helpers import given_split, recommender
 from lightrec import Encoder, Query, Ranker, load
 from lightrec.encoders import MF
-from lightrec.errors import LightrecWarning
+from lightrec.errors import LightrecError
 from lightrec.ranking.lists import top_items
 from lightrec.testing import EncoderSuite
 
@@ -57,8 +57,8 @@ def test_a_ranker_of_order_and_time_serves_every_caller(lightrec, encoder):
     assert "Blend" in encoder or lists["score"].to_list() == [1, 6]
     assert run.recommend(history=news.drop("when"), k=1, include_seen=True)["item"].to_list() == ["2", "2"]
     assert run.similar(2.0, k=1)["similar"].to_list() == ["3"]
-    with pytest.warns(LightrecWarning, match="without its times.*'soon' is not a time"):
-        assert len(run.recommend(history=news.with_columns(when=pl.lit("soon")), k=1)) == 2
+    with pytest.raises(LightrecError, match="'soon' is not a time"):
+        run.recommend(history=news.with_columns(when=pl.lit("soon")), k=1)
 
 
 def test_one_query_may_mix_known_new_and_unknown_users():

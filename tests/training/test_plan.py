@@ -32,11 +32,11 @@ def printed(lightrec, flags=""):
 
 @pytest.fixture
 def ring():
-    """Most steps go to the next item on a ring. All times are tied, so the order of the rows decides."""
+    """Most steps go to the next item on a ring."""
     random = np.random.default_rng(0)
     steps = random.choice([1, 1, 1, 7], (300, 8)).cumsum(1) + random.integers(60, size=(300, 1))
-    rows = [f"u{user},i{item % 60},2024-03-01" for user, walk in enumerate(steps) for item in walk]
-    Path("log.csv").write_text("\n".join(["user,item,date", *rows]))
+    rows = [f"u{user},i{item % 60},{step}" for user, walk in enumerate(steps) for step, item in enumerate(walk)]
+    Path("log.csv").write_text("\n".join(["user,item,time", *rows]))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_it_is_pure_never_reads_the_clock_and_ignores_plain_settings(profile, ke
 
 
 def test_what_is_printed_is_fitted_and_stored(lightrec, ring):
-    flags = "--data.path log.csv --data.split leave_one_out --trainer.max_epochs 1 --report false"
+    flags = "--data.path log.csv --data.split leave_one_out --trainer.max_epochs 1 --report false --refit false"
     text = lightrec(f"fit {flags} --print_config").out
     assert not Path("runs").exists()
     results = lightrec.fit(flags)

@@ -97,7 +97,7 @@ def test_tomorrows_fit_starts_ahead_and_holds_out_nothing_that_today_trained_on(
 
 @pytest.mark.parametrize("columns", [["user", "item", "time"], ["user", "item"]])
 def test_with_repeats_only_the_very_events_that_were_trained_on_leave_the_held_out_parts(columns):
-    log = pl.DataFrame({"user": list("aaaabbbb"), "item": list("xxxxyyyy"), "time": [1, 2, 2, 3, 6, 7, 8, 9]})[columns]
+    log = pl.DataFrame({"user": list("aaaabbbb"), "item": list("xxxxyyyy"), "time": [1, 2, 3, 4, 6, 7, 8, 9]})[columns]
 
     def split(**shares):
         return InteractionData.from_frames(log, split="leave_one_out", repeats=True, **shares).dataset
