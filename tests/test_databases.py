@@ -158,7 +158,7 @@ def test_no_password_reaches_the_run_and_the_environment_gives_it_back(lightrec,
     assert "s3cret" not in said.out + said.err and b"s3cret" not in contents("run")
     assert yaml.safe_load(Path("run/config.yaml").read_text())["data"]["path"] == postgres.url_of("shop")
     assert "u17" not in Path("run/report.html").read_text()
-    postgres.run("INSERT INTO sales VALUES ('u1', 'i0', 1800000000)")
+    postgres.run("INSERT INTO sales VALUES ('u1', 'i0', 1700000009)")
     lightrec("fit --resume run --report false")  # from the stored split
     for command in ("test run", "compare run run"):
         said = lightrec(f"{command} --data.test_path '{postgres.url}' --data.query '{QUERY}'")
@@ -166,6 +166,9 @@ def test_no_password_reaches_the_run_and_the_environment_gives_it_back(lightrec,
     assert "PGPASSWORD" in lightrec.refusal("fit --config run/config.yaml")
     monkeypatch.setenv("PGPASSWORD", PASSWORD)
     assert lightrec.fit("--config run/config.yaml", out="again")["data"]["users"] == 29
+    Path("space.yaml").write_text("model.lr: [0.1]")
+    lightrec("tune --config run/config.yaml --space space.yaml --trials 1 --out search")
+    assert "sets data.path" in lightrec.refusal("tune --resume search")
     Path("again/last.ckpt").unlink()
     assert "Give the URL again" in lightrec.refusal("fit --resume again")
 

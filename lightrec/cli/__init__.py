@@ -34,8 +34,13 @@ _EXTRAS = {"table": "experiments", "tune": "experiments", "dashboard": "dashboar
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    with passwords_hidden(arguments):
+        return _run(arguments)
+
+
+def _run(arguments: list[str]) -> int:
     try:
-        with stoppable(), passwords_hidden(arguments), plain_messages():
+        with stoppable(), plain_messages():
             command = _parser().parse_args(arguments[:1] or ["--help"]).command
             if command in _EXTRAS:
                 require_extra(_EXTRAS[command], f"`lightrec {command}`")
