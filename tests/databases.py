@@ -12,7 +12,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import psycopg
 import pytest
 
 PASSWORD = "hunter@2/s3cret"  # unescaped in the URL, as people paste it
@@ -57,6 +56,8 @@ class Postgres(Database):
         return f"postgresql://{login}@/{self.name}?host={self.sockets}&port=5432"
 
     def connect(self):
+        import psycopg  # slow to import, and few tests need it
+
         login = {"user": "shop", "password": PASSWORD}
         return psycopg.connect(host=self.sockets, port=5432, dbname=self.name, autocommit=True, **login)
 
@@ -96,6 +97,8 @@ def postgres_started():
 
 
 def _once_ready(database, server):
+    import psycopg
+
     while server.poll() is None:
         try:
             database.run("SELECT 1")
