@@ -4,4 +4,4 @@ model:
     init_args:
       others+: [RecentlyViewed]
   reranker: MLP
-  signals: [ItemTrend, HistoryLength, RebuyRate, OwnRecord, Touches, Conversion]
+  signals: [ItemTrend, HistoryLength, RebuyRate, OwnRecord, Due, Touches, Conversion]

@@ -18,6 +18,8 @@ _COMMANDS = {
     "test": "score a saved run on its test edges, or on later events",
     "recommend": "write each user's top items from a saved run",
     "similar": "write the items most like a given one",
+    "rerank": "put a page's own candidates in a user's order",
+    "audience": "write the users who are likeliest to take an item",
     "serve": "answer requests for lists over HTTP",
     "export": "write a run's vectors, or else its lists, for another system",
     "compare": "test whether runs on one split really differ",

@@ -1,4 +1,4 @@
-"""What `recommend` and `similar` share. Their flags follow from the fields of `ListRequest`."""
+"""What the commands that write lists share. Their flags follow from the fields of `ListRequest`."""
 
 import argparse
 from collections.abc import Callable
@@ -27,7 +27,7 @@ def write_lists(command: str, description: str, ask: Callable[..., Frames | pl.D
                 f"{output} is an input too, of this command or of the run: it is read as {path}. "
                 "Choose another --output.",
             )
-    lists = ask(load(run), **given)
+    lists = ask(load(run), **{name: value for name, value in given.items() if value is not None})
     write([lists] if isinstance(lists, pl.DataFrame) else lists, output, exact_ids)
 
 

@@ -13,6 +13,8 @@ from lightrec.ops.topk import top_k
 
 Caps = Sequence[tuple[Tensor, int]]
 
+_ABOVE_ANY_SCORE = 1e30
+
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
@@ -23,12 +25,20 @@ class Constraints:
         allowed: True for the items that anyone may get, (items), or None for all.
         caps: Each is every item's groups, (items, n) and filled with -1, and the most of one that a list may hold.
         extra_items: How many items the ranker scores beyond the graph's.
+        only: The items that alone each user may get, or None.
+        most_repeats: The most items that a list may hold of those that its user has had, or None.
+        boosts: What each item's probability is multiplied by, to rank it, (items), or None.
+        pinned: The items that come first, in this order, where the other constraints allow them, or None.
     """
 
     hidden: Histories | None = None
     allowed: Tensor | None = None
     caps: Caps = ()
     extra_items: int = 0
+    only: Histories | None = None
+    most_repeats: int | None = None
+    boosts: Tensor | None = None
+    pinned: Tensor | None = None
 
     def replace(self, **changes: Any) -> "Constraints":
         """Return the constraints with these fields changed, in fewer calls than `dataclasses.replace` takes."""
@@ -40,9 +50,43 @@ class Constraints:
 
     def mask_(self, scores: Tensor) -> Tensor:
         """Set the scores (m, items) of hidden items and of those not allowed to minus infinity, in place."""
+        if self.only is not None:
+            pairs = self.only.users, self.only.items
+            kept = scores[pairs]
+            scores.fill_(-torch.inf).index_put_(pairs, kept)
         if self.hidden is not None:
             scores[self.hidden.users, self.hidden.items] = -torch.inf
         return scores if self.allowed is None else scores.masked_fill_(~self.allowed, -torch.inf)
+
+    @property
+    def only_hide(self) -> bool:
+        """Whether a list is simply the best of the items that are allowed and not hidden."""
+        return not self.caps and all(of is None for of in (self.only, self.most_repeats, self.boosts, self.pinned))
+
+    def keys(self, scores: Tensor) -> Tensor:
+        """Return what to sort by in place of these scores (m, items): boosted, and with the pinned items highest."""
+        if self.boosts is not None:
+            scores = scores * self.boosts.to(scores.device)
+        if self.pinned is not None:
+            pinned = self.pinned.to(scores.device)
+            heights = _ABOVE_ANY_SCORE * torch.arange(len(pinned), 0, -1, device=scores.device)
+            scores = scores.float().index_copy(1, pinned, heights.expand(len(scores), -1))
+        return scores
+
+
+def limit_repeats_(keys: Tensor, had: Histories, most: int) -> None:
+    """Hide all but the best so many of the items that each user has had, in these keys (m, items)."""
+    pairs = had.users, had.items
+    best, kept = top_k(torch.full_like(keys, -torch.inf).index_put_(pairs, keys[pairs]), most)
+    keys[pairs] = -torch.inf
+    rows, places = (best >= 0).nonzero().T
+    keys[rows, best[rows, places]] = kept[rows, places].to(keys)
+
+
+def sharing_a_group(groups: Tensor, items: Tensor) -> Tensor:
+    """Mark the items that share a group with any of `items` (n), given each one's groups (items, g) or -1: (items)."""
+    theirs = groups[items]
+    return torch.isin(groups, theirs[theirs >= 0]).any(1)
 
 
 def capped_top_k(scores: Tensor, k: int, caps: Caps) -> tuple[Tensor, Tensor]:

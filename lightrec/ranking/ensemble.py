@@ -1,6 +1,7 @@
 """An ensemble of rankers, whose scores are brought to one scale and summed."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -24,17 +25,11 @@ class EnsembleRanker(Ranker):
     def answer(self, query: Query) -> Tensor:
         return self._sum([ranker.answer(query) for ranker in self.rankers], seen_pairs(query))
 
-    def shortlist(self, query: Query, length: int, skipped: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the answer (m, items), its best unseen items (m, n) or -1, and each ranker's scores (m, n, p).
-
-        The items are all the graph's, and none is marked in `skipped` (items).
-        """
+    def with_members(self, query: Query) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """Return the answer (m, items), and a function from items (m, n) to each ranker's scores of them (m, n, p)."""
         parts, seen = [ranker.answer(query).float() for ranker in self.rankers], seen_pairs(query)
         scales = [Scale.of(scores, seen) for scores in parts]
-        total = self._weighted_sum([parts[0].clone(), *parts[1:]], scales)
-        of_graph = total[:, : query.graph.num_items]
-        items, _ = best_unseen(of_graph if skipped is None else of_graph.masked_fill(skipped, -torch.inf), seen, length)
-        return total, items, rescaled(parts, scales, items)
+        return self._weighted_sum([parts[0].clone(), *parts[1:]], scales), partial(rescaled, parts, scales)
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         return self._sum([ranker.scores(users, history) for ranker in self.rankers], history.entries())
@@ -87,9 +82,9 @@ def rescaled(parts: list[Tensor], scales: list[Scale], items: Tensor) -> Tensor:
 
 
 def seen_pairs(query: Query) -> Tensor:
-    """Return the users' places and the items that they have had, or none if items may be had again: (2, n)."""
-    histories = query.had
-    return torch.stack([histories.users, histories.items])[:, : 0 if query.graph.repeats else None]
+    """Return the users' places and the items that they have had, or if these may be had again, their baskets: (2, n)."""
+    seen = query.basket if query.graph.repeats else query.had
+    return query.users.new_empty(2, 0) if seen is None else torch.stack([seen.users, seen.items])
 
 
 def best_unseen(scores: Tensor, seen: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from lightrec.data.graph import Graph
 from lightrec.ops.topk import top_k
-from lightrec.ranking.constraints import Constraints, capped_top_k
+from lightrec.ranking.constraints import Constraints, capped_top_k, limit_repeats_, sharing_a_group
 from lightrec.ranking.query import Query, chunk_size, in_chunks
 from lightrec.ranking.rankers import Impersonal, Ranker
 
@@ -38,32 +38,79 @@ def top_items(ranker: Ranker, query: Query, k: int) -> Lists:
 
 
 @torch.no_grad()
-def similar_items(ranker: Ranker, graph: Graph, items: Tensor, k: int, within: Constraints) -> tuple[Tensor, Tensor]:
-    """Return the k items most like each of `items` (m) that the constraints allow, and their scores: both (m, k)."""
-    similarity = ranker.for_items(graph)
-    lists = [
-        capped_top_k(within.mask_(similarity(chunk)).scatter_(1, chunk[:, None], -torch.inf), k, within.caps)
-        for chunk in items.split(chunk_size(graph, within.extra_items))
-    ]
+def similar_items(
+    ranker: Ranker, graph: Graph, items: Tensor, k: int, within: Constraints, unlike: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Return the k items most like each of `items` (m) that the constraints allow, and their scores: both (m, k).
+
+    Args:
+        unlike: Every item's groups (items, g), of which a listed item may share none with the given one.
+    """
+    similarity, lists = ranker.for_items(graph), []
+    for chunk in items.split(chunk_size(graph, within.extra_items)):
+        scores = within.mask_(similarity(chunk)).scatter_(1, chunk[:, None], -torch.inf)
+        if unlike is not None:
+            scores.masked_fill_(torch.stack([sharing_a_group(unlike, item) for item in chunk[:, None]]), -torch.inf)
+        lists.append(capped_top_k(scores, k, within.caps))
     similar, scores = map(torch.cat, zip(*lists, strict=True))
     return similar, scores
 
 
+@torch.no_grad()
+def top_users(ranker: Ranker, query: Query, items: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Return the places of the k users likeliest to take each of `items` (n), or -1, and their scores: both (n, k)."""
+    places, best = items.new_empty(len(items), 0), items.new_empty(len(items), 0).float()
+    for rows in (query.histories.lengths > 0).nonzero()[:, 0].split(chunk_size(query.graph)):
+        if len(rows):
+            scores = (chunk := query[rows]).constraints.mask_(scores_of(ranker, chunk))[:, items].T
+            kept, best = top_k(torch.cat([best, scores], dim=1), k)
+            places = torch.cat([places, rows.expand(len(items), -1)], dim=1).gather(1, kept.clamp(min=0))
+    return places.where(best > -torch.inf, -1), best
+
+
+@torch.no_grad()
+def reordered(ranker: Ranker, query: Query, items: Tensor) -> Lists:
+    """Return all of `items` (n) for each user, best first, and with any that the constraints hide after the others."""
+    scores = scores_of(ranker, query)
+    keys, is_hidden = query.constraints.keys(scores), query.constraints.mask_(torch.zeros_like(scores)) < 0
+    order = items[keys[:, items].argsort(dim=1, descending=True, stable=True)]
+    order = order.gather(1, is_hidden.gather(1, order).argsort(dim=1, stable=True))
+    return Lists(order, scores.gather(1, order).float(), query.histories.lengths == 0)
+
+
+def scores_of(ranker: Ranker, query: Query) -> Tensor:
+    """Score all items for each user, by the fallback for one without a history: (m, items).
+
+    If the ranker has a calibration, the scores are probabilities.
+    """
+    is_fallback, calibration = query.histories.lengths == 0, ranker.calibration
+
+    def answer(known: Query) -> Tensor:
+        return ranker.answer(known) if calibration is None else ranker.answer(known).sigmoid_()
+
+    with torch.autocast(query.users.device.type, enabled=False):  # half precision would make false ties
+        if not is_fallback.any():
+            return answer(query)
+        scores = F.pad(ranker.fallback.scores(query), (0, query.constraints.extra_items))
+        scores = scores if calibration is None else calibration.of_cold_users(scores)
+        if len(known := (~is_fallback).nonzero()[:, 0]):
+            scores[known] = answer(query[known]).float()
+        return scores
+
+
 def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
     is_fallback, constraints = query.histories.lengths == 0, query.constraints
-    if isinstance(ranker, Impersonal) and not constraints.caps and query.attributes is None:
+    if isinstance(ranker, Impersonal) and constraints.only_hide and query.attributes is None:
         items, best = _top_of_one_order(ranker.scores_for_all(query), query, k)
         if len(cold := is_fallback.nonzero()[:, 0]):
             items[cold], best[cold] = _top_of_one_order(ranker.fallback.counts(query), query[cold], k)
         return Lists(items, best, is_fallback)
-    with torch.autocast(query.users.device.type, enabled=False):  # half precision would make false ties
-        if not is_fallback.any():
-            scores = ranker.answer(query)
-        else:
-            scores = F.pad(ranker.fallback.scores(query), (0, constraints.extra_items))
-            if len(known := (~is_fallback).nonzero()[:, 0]):
-                scores[known] = ranker.answer(query[known]).float()
-    return Lists(*capped_top_k(constraints.mask_(scores), k, constraints.caps), is_fallback)
+    scores = scores_of(ranker, query)
+    keys = constraints.mask_(constraints.keys(scores))
+    if constraints.most_repeats is not None:
+        limit_repeats_(keys, query.had, constraints.most_repeats)
+    items, best = capped_top_k(keys, k, constraints.caps)
+    return Lists(items, best if keys is scores else scores.gather(1, items.clamp(min=0)).float(), is_fallback)
 
 
 def _top_of_one_order(scores: Tensor, query: Query, k: int) -> tuple[Tensor, Tensor]:

@@ -31,6 +31,7 @@ class NewItemRanker(QueryRanker):
         """Both `is_new` (items) and the scores of `by_features` cover the graph's items and any further ones."""
         super().__init__(graph, self._scores)
         self.old, self.by_features, self.is_new, self.spacing = old, by_features, is_new, spacing
+        self.calibration = old.calibration
 
     def over(self, old: Ranker) -> "NewItemRanker":
         """Return a ranker that places the same new items among the lists of another ranker of the old ones."""

@@ -38,6 +38,7 @@ class Query:
         with_untrained: The histories with the items that have no training edges, where features can make use of them.
         attributes: The users' features, (m, features), if they help those without a history.
         activity: Each user's events of all types, if the log has types. `events` gives them for any log.
+        basket: The order that each user is filling now. Its items are in the histories too.
     """
 
     graph: Graph
@@ -50,6 +51,7 @@ class Query:
     with_untrained: Histories | None = None
     attributes: SparseMatrix | None = None
     activity: Histories | None = None
+    basket: Histories | None = None
 
     @classmethod
     def of_dataset(cls, dataset: Dataset, part: HeldOutPart | None, with_attributes: bool = False) -> Query:
@@ -106,10 +108,11 @@ class Query:
             self,
             users=users,
             histories=histories,
-            constraints=of.replace(hidden=hidden),
+            constraints=of.replace(hidden=hidden, only=None if of.only is None else of.only[places]),
             with_untrained=None if self.with_untrained is None else self.with_untrained[places],
             attributes=self.attributes and self.attributes.take_rows(places),
             activity=None if self.activity is None else self.activity[places],
+            basket=None if self.basket is None else self.basket[places],
         )
 
     def with_activity(self, activity: Histories) -> Query:
@@ -130,7 +133,8 @@ class Query:
             return events.filter(is_kept(events))
 
         untrained = None if self.with_untrained is None else kept(self.with_untrained)
-        query = replace(self, histories=kept(self.histories), with_untrained=untrained)
+        basket = None if self.basket is None else kept(self.basket)
+        query = replace(self, histories=kept(self.histories), with_untrained=untrained, basket=basket)
         return query if self.activity is None else query.with_activity(kept(self.activity))
 
     @property

@@ -14,6 +14,7 @@ from lightrec.embeddings import take
 from lightrec.ops import SparseMatrix
 from lightrec.ops.elementwise import unit
 from lightrec.ops.topk import inner_products
+from lightrec.ranking.calibration import Calibration
 from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.fold_in import FoldIn, NearestUsers
 from lightrec.ranking.query import Query, chunk_size
@@ -25,6 +26,7 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
     """A fitted model, frozen, that scores the whole catalogue. Write `scores`, or `answer` to use order and time."""
 
     fallback = Fallback()  # ranks for the users without a history
+    calibration: Calibration | None = None  # with one, `answer` gives log-odds
     _everyone: Query | None = None
 
     def answer(self, query: Query) -> Tensor:

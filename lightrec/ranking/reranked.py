@@ -1,6 +1,8 @@
 """The second stage of ranking: a shortlist, its features, and a new order for it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,36 +10,88 @@ from torch import Tensor
 from lightrec.data.graph import Graph
 from lightrec.errors import LightrecError
 from lightrec.ops import SparseMatrix
-from lightrec.ranking.ensemble import EnsembleRanker
+from lightrec.ops.topk import top_k
+from lightrec.ranking.calibration import Calibration, Evidence, activity_of
+from lightrec.ranking.ensemble import EnsembleRanker, best_unseen, seen_pairs
 from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import Ranker
 
-_SHORTLIST = 200
+_SHORTLIST, _OWN = 200, 100
 _USERS_AT_ONCE = 256
 
 Describe = Callable[[Query, Tensor], Tensor]
 Predict = Callable[[Tensor], Tensor]
 
 
-class RerankedRanker(Ranker):
-    """The shortlisted items swap the first stage's scores among themselves, and all other items keep theirs."""
+class Shortlist(NamedTuple):
+    """The first stage's best n items for each of m users.
 
-    def __init__(
-        self, first_stage: Ranker, signals: Iterable[Describe], folds: Sequence[Predict], skipped: Tensor | None
-    ) -> None:
-        """Fold i was fitted without the validation users whose key is i, modulo the number of folds."""
-        self.first_stage, self.signals, self.folds, self.skipped = first_stage, list(signals), folds, skipped
+    Attributes:
+        scores: The first stage's scores of all items, (m, items).
+        items: Best first, with -1 in the empty slots at the end, (m, n).
+        features: Minus the log of the rank, the first stage's score, its models' scores and the signals, (m, n, f).
+        is_fresh: True for an item that the user has not had, (m, n).
+    """
+
+    scores: Tensor
+    items: Tensor
+    features: Tensor
+    is_fresh: Tensor
+
+    def shortfalls(self, scores: Tensor) -> Tensor:
+        """Return how far these scores (m, k) are below the shortlist's fresh items, in units of their spread."""
+        own = self.scores.gather(1, self.items.clamp(min=0))
+        last = own.where(self.is_fresh, torch.inf).amin(1, keepdim=True).nan_to_num_(posinf=0)
+        spread = (own - last).where(self.is_fresh, torch.nan).nanmean(1, keepdim=True)
+        return (scores - last).div_(spread.where(spread > 0, 1)).clamp_(max=0).asinh_()
+
+
+@dataclass(eq=False)
+class RerankedRanker(Ranker):
+    """Reorders each shortlist. With a calibration, all items' scores are log-odds.
+
+    Without one, the shortlisted items swap the first stage's scores among themselves, and all others keep theirs.
+
+    Attributes:
+        folds: Fold i was fitted without the validation users whose key is i, modulo the number of folds.
+        skipped: True for the items that stay off the shortlist, (items).
+        for_baskets: What answers a query that has baskets.
+    """
+
+    first_stage: Ranker
+    signals: Iterable[Describe]
+    folds: Sequence[Predict]
+    skipped: Tensor | None = None
+    calibration: Calibration | None = None
+    for_baskets: "RerankedRanker | None" = None
+
+    def stage_for(self, query: Query) -> "RerankedRanker":
+        return self if query.basket is None or self.for_baskets is None else self.for_baskets
 
     def answer(self, query: Query) -> Tensor:
-        scores, items, features = shortlist(self.first_stage, self.signals, query, self.skipped)
-        if query.is_validation:
-            predicted = out_of_fold(self.folds, features, fold_keys(query))
-        else:
-            predicted = torch.stack([predict(features) for predict in self.folds]).sum(0)
-        order = predicted.masked_fill_(items < 0, -torch.inf).argsort(dim=1, descending=True, stable=True)
+        if (stage := self.stage_for(query)) is not self:
+            return stage.answer(query)
+        calibration = self.calibration
+        listed = shortlist(self.first_stage, self.signals, query, self.skipped, by_shelf=calibration is not None)
+        scores, items = listed.scores, listed.items
+        predicted = self.predict(listed.features, query).masked_fill_(items < 0, -torch.inf)
         rows, places = (items >= 0).nonzero().T
-        scores[rows, items.gather(1, order)[rows, places]] = scores[rows, items[rows, places]]
-        return scores
+        if calibration is None:
+            order = predicted.argsort(dim=1, descending=True, stable=True)
+            scores[rows, items.gather(1, order)[rows, places]] = scores[rows, items[rows, places]]
+            return scores
+        activity, shortfalls = activity_of(query, calibration.half_lives), listed.shortfalls(scores)
+        of_listed = Evidence(activity, log_shares(predicted), shortfalls.gather(1, items.clamp(min=0)))
+        log_odds = calibration.off_shortlist(activity, shortfalls)
+        return log_odds.index_put_((rows, items[rows, places]), calibration.log_odds(of_listed)[rows, places])
+
+    def predict(self, features: Tensor, query: Query) -> Tensor:
+        """Score the candidates' features (m, n, f): (m, n). Without folds, the first stage's order stays."""
+        if not self.folds:
+            return features[:, :, :2].sum(2)
+        if query.is_validation:
+            return out_of_fold(self.folds, features, fold_keys(query))
+        return torch.stack([predict(features) for predict in self.folds]).mean(0)
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         return self.first_stage.scores(users, history)
@@ -48,16 +102,43 @@ class RerankedRanker(Ranker):
 
 @torch.no_grad()
 def shortlist(
-    ranker: Ranker, signals: Iterable[Describe], query: Query, skipped: Tensor | None = None
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Return a ranker's scores (m, items), its best unseen items (m, n) or -1, and their features (m, n, f)."""
+    ranker: Ranker, signals: Iterable[Describe], query: Query, skipped: Tensor | None = None, by_shelf: bool = True
+) -> Shortlist:
+    """Return a ranker's best items, without those that `skipped` (items) marks.
+
+    Args:
+        by_shelf: Where items may be had again, take the best of the user's own and the best of the others.
+    """
     ensemble = ranker if isinstance(ranker, EnsembleRanker) else EnsembleRanker([ranker], [1.0])
-    scores, items, of_members = ensemble.shortlist(query, _SHORTLIST, skipped)
+    scores, of_members = ensemble.with_members(query)
+    of_graph, seen = scores[:, : query.graph.num_items], seen_pairs(query)
+    of_graph = of_graph if skipped is None else of_graph.masked_fill(skipped, -torch.inf)
+    if by_shelf and query.graph.repeats:
+        items, is_fresh = _best_of_both_shelves(of_graph, query, seen)
+    else:
+        items, _ = best_unseen(of_graph, seen, _SHORTLIST)
+        is_fresh = items >= 0
     candidates = items.clamp(min=0)
     ranks = -torch.arange(2, items.shape[1] + 2, device=items.device).log().expand_as(items)
     own = torch.stack([ranks, scores.gather(1, candidates).asinh()], dim=2)
     described = [_checked(signal, signal(query, candidates), candidates) for signal in signals]
-    return scores, items, torch.cat([own, of_members.asinh(), *described], dim=2)
+    return Shortlist(scores, items, torch.cat([own, of_members(items).asinh(), *described], dim=2), is_fresh)
+
+
+def _best_of_both_shelves(scores: Tensor, query: Query, seen: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the best items that each user has had and the best others as one list, and mark the others: (m, n)."""
+    had = torch.stack([query.had.users, query.had.items])
+    of_had = torch.full_like(scores, -torch.inf).index_put_(tuple(had), scores[tuple(had)])
+    fresh, own = best_unseen(scores, torch.cat([had, seen], 1), _SHORTLIST), best_unseen(of_had, seen, _OWN)
+    items, best = (torch.cat(pair, dim=1) for pair in zip(fresh, own, strict=True))
+    places, _ = top_k(best, best.shape[1])
+    is_filled = places >= 0
+    return items.gather(1, places.clamp(min=0)).where(is_filled, -1), is_filled & (places < fresh[0].shape[1])
+
+
+def log_shares(predicted: Tensor) -> Tensor:
+    """Return the log-softmax of each shortlist's scores (m, n), even if all are minus infinity."""
+    return predicted.clamp(min=-1e30).log_softmax(1)
 
 
 def fold_keys(query: Query) -> Tensor:

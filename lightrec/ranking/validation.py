@@ -11,6 +11,7 @@ from torch import Tensor
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.graph import Graph
+from lightrec.data.histories import Histories
 from lightrec.ops import SparseMatrix
 from lightrec.ranking.accuracy import Accuracy
 from lightrec.ranking.fallback import Fallback, hits_of_one_list
@@ -30,6 +31,8 @@ class Validation:
         held_out: The validation edges, (all users, items).
         metric: The run's monitored metric. Call it with hits by rank and the numbers of held-out items.
         fallback: What ranks for the users without training edges, whatever the model.
+        events: The events of the validation edges.
+        absent: If those are a period's, the users who have training events but had nothing in it, sampled as `users` is.
     """
 
     graph: Graph
@@ -37,6 +40,8 @@ class Validation:
     held_out: SparseMatrix
     metric: Accuracy
     fallback: Fallback
+    events: Histories
+    absent: Tensor
 
     @classmethod
     def of(cls, dataset: Dataset, metric: Accuracy, fallback: Fallback, users: Tensor | None = None) -> Self:
@@ -45,8 +50,13 @@ class Validation:
         rows = torch.arange(graph.num_users)
         scored = rows.where(torch.isin(rows, dataset.scored_users("validation")), -1)
         held_out = dataset.matrix("validation").take_rows(scored).to(graph.edges.device)
-        users = held_out.row_lengths().nonzero()[:, 0] if users is None else users.to(graph.edges.device)
-        return cls(graph, users[_have_histories(graph)[users]], held_out, metric, fallback)
+        events, is_known = dataset.events.select("validation").to(graph.edges.device), _have_histories(graph)
+        came = held_out.row_lengths().nonzero()[:, 0]
+        users = came if users is None else users.to(graph.edges.device)
+        is_period = events.end is not None and bool((events.times >= graph.histories.end).all())  # type: ignore[operator]
+        absent = (is_known & (held_out.row_lengths() == 0) & is_period).nonzero()[:, 0]
+        absent = absent[torch.arange(0, len(absent), max(len(came) / max(len(users), 1), 1)).long()]
+        return cls(graph, users[is_known[users]], held_out, metric, fallback, events, absent)
 
     @cached_property
     def query(self) -> Query:

@@ -7,16 +7,22 @@ from typing import Any, NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
+from lightrec.data.trends import half_lives
 from lightrec.ops.membership import EntrySet
-from lightrec.plugin.calibrated import Calibrated
+from lightrec.plugin.calibrated import Calibrated, Chosen
+from lightrec.ranking.baskets import BasketValidation, BoughtTogether
+from lightrec.ranking.calibration import Calibration
 from lightrec.ranking.candidates import Candidates
+from lightrec.ranking.ensemble import EnsembleRanker
 from lightrec.ranking.new_items import NewItemRanker
 from lightrec.ranking.query import in_chunks
 from lightrec.ranking.rankers import Ranker
 from lightrec.ranking.reranked import RerankedRanker, fold_keys, out_of_fold, shortlist
 from lightrec.ranking.validation import FitSummary, Validation
+from lightrec.rerankers.probabilities import calibration_of
 
 _FOLDS = 4
+_BASKETS_TO_WEIGH = 1000
 _LEAST_USERS = 100  # in a fold, with a hit on their shortlist
 
 
@@ -51,17 +57,20 @@ class Reranker(Calibrated):
         """Turn what `fit` returned into a function from candidates' features (m, n, f) to their scores (m, n)."""
 
     def rerank(self, ranker: Ranker, signals: nn.ModuleList) -> Ranker:
-        """Return `ranker` with this second stage, or as it is if the stage has not been shown to help."""
+        """Return `ranker` with this second stage, or as it is if there was too little to learn from."""
         if not self.chosen:
             return ranker
         first_stage, skipped = self._of_old_items(ranker)
-        reranked = RerankedRanker(first_stage, signals, list(map(self.predictor, self.chosen["folds"])), skipped)
+        reranked = self._stage(first_stage, signals, skipped, self.chosen)
+        if basket := self.chosen.get("basket"):
+            together = EnsembleRanker(_for_baskets(first_stage, basket["half_lives"]), basket["weights"])
+            reranked.for_baskets = self._stage(together, signals, skipped, basket)
         return ranker.over(reranked) if isinstance(ranker, NewItemRanker) else reranked
 
     def learn_to_rerank(self, ranker: Ranker, signals: nn.ModuleList, validation: Validation) -> FitSummary:
-        """Calibrate the signals, and learn to improve the lists of `ranker`. Tell the gain, if there is one."""
+        """Calibrate the signals, and learn to improve the lists of `ranker`, for the next period and for a basket."""
         self.chosen, validation = {}, validation.of_old_items()
-        if not len(users := validation.users):
+        if not len(validation.users):
             return {}
         summary = {
             f"{type(signal).__name__}/{row}": values
@@ -69,25 +78,57 @@ class Reranker(Calibrated):
             for row, values in (signal.calibrate(validation) or {}).items()
         }
         first_stage, skipped = self._of_old_items(ranker)
-        chunks = (shortlist(first_stage, signals, chunk, skipped)[1:] for chunk in in_chunks(validation.query))
+        self.chosen, gain = self._learn(first_stage, signals, skipped, validation)
+        if self.chosen and (baskets := BasketValidation.of_orders(validation)) is not None:
+            spans = half_lives(self.graph.histories)[2:6:2]
+            rankers = _for_baskets(first_stage, spans)
+            weights = Candidates.of(rankers, baskets.sample(_BASKETS_TO_WEIGH)).best_weights().tolist()
+            if chosen := self._learn(EnsembleRanker(rankers, weights), signals, skipped, baskets)[0]:
+                self.chosen["basket"] = chosen | {"half_lives": spans, "weights": weights}
+        return summary | ({"reranker/gain": {"ndcg@100": round(gain, 4)}} if gain > 0 else {})
+
+    def _learn(
+        self, first_stage: Ranker, signals: nn.ModuleList, skipped: Tensor | None, validation: Validation
+    ) -> tuple[Chosen, float]:
+        """Return the folds, if they help, with the calibration, and their gain. Too few hits give neither."""
+        folds, gain = self._cross_fit(first_stage, signals, skipped, validation)
+        chosen: Chosen = {"folds": folds if gain > 0 else []}
+        calibration = calibration_of(self._stage(first_stage, signals, skipped, chosen), validation)
+        return ({}, 0) if calibration is None else (chosen | {"calibration": vars(calibration)}, gain)
+
+    def _cross_fit(
+        self, first_stage: Ranker, signals: nn.ModuleList, skipped: Tensor | None, validation: Validation
+    ) -> tuple[list[dict[str, Any]], float]:
+        """Fit each fold, and measure the gain in nDCG@100 on the users whom it left out."""
+        if len(users := validation.users) < _LEAST_USERS:
+            return [], 0
+        chunks = (shortlist(first_stage, signals, chunk, skipped)[1:3] for chunk in in_chunks(validation.query))
         items, features = map(torch.cat, zip(*chunks, strict=True))
         is_hit = EntrySet(validation.held_out.entries()).contains(users[:, None], items.clamp(min=0)) & (items >= 0)
         keys = fold_keys(validation.query)
         folds = [(is_hit.any(1) & (keys % _FOLDS != fold)).nonzero()[:, 0] for fold in range(_FOLDS)]
         if min(map(len, folds)) < _LEAST_USERS:
-            return summary
+            return [], 0
         gains = is_hit / validation.held_out_counts[:, None]
         states = [self.fit(Shortlists(features[rows], gains[rows], items[rows] < 0)) for rows in folds]
         scores = out_of_fold(list(map(self.predictor, states)), features, keys)
         rivals = Candidates(torch.stack([features[:, :, 0], scores], 2), items < 0, is_hit, validation.held_out_counts)
         before, after = map(rivals.accuracy, torch.eye(2, device=users.device))
-        if after <= before:
-            return summary
-        self.chosen = {"folds": states}
-        return summary | {"reranker/gain": {"ndcg@100": round(after - before, 4)}}
+        return states, after - before
+
+    def _stage(
+        self, first_stage: Ranker, signals: nn.ModuleList, skipped: Tensor | None, chosen: Chosen
+    ) -> RerankedRanker:
+        folds, calibration = list(map(self.predictor, chosen["folds"])), chosen.get("calibration")
+        return RerankedRanker(first_stage, list(signals), folds, skipped, calibration and Calibration(**calibration))
 
     def _of_old_items(self, ranker: Ranker) -> tuple[Ranker, Tensor | None]:
         """Return what to rerank, and the items to leave in place. Reranking would only learn to bury new ones."""
         if isinstance(ranker, NewItemRanker):
             return ranker.old, None
         return ranker, self.graph.new_items if self.graph.new_items.any() else None
+
+
+def _for_baskets(personal: Ranker, spans: list[float]) -> list[Ranker]:
+    """Return what proposes items for a basket: the model itself, and the orders of each half-life in days."""
+    return [personal, *(BoughtTogether(days, power) for days in spans for power in (1, 2))]

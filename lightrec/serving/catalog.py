@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -15,10 +16,10 @@ from torch import Tensor
 from lightrec.data.dataset import Dataset
 from lightrec.data.features import kinds
 from lightrec.data.ids import Ids
-from lightrec.data.io.conditions import columns_in, meets
+from lightrec.data.io.conditions import columns_in, meets, numbers_in
 from lightrec.data.io.lookups import ID, one_row_each
 from lightrec.data.io.roles import column_named, find_column, place_of
-from lightrec.data.io.types import as_text, typed
+from lightrec.data.io.types import as_text, typed, without_placeholders
 from lightrec.errors import LightrecError, counted, require, warn
 from lightrec.parts import Parts
 from lightrec.ranking import Ranker
@@ -53,6 +54,7 @@ class Catalog:
     repeated: pl.DataFrame | None = None
     tagged: Sequence[str] = ()
     _groups: dict[str, Tensor] = field(default_factory=dict)
+    _numbers: dict[str, Tensor] = field(default_factory=dict)
     _exploded: dict[str, _Values] = field(default_factory=dict)
 
     @classmethod
@@ -91,10 +93,14 @@ class Catalog:
         is_met = meets(where, table, lambda row: f"for {table[ID][row]!r}", "--where").fill_null(False).to_torch()
         return torch.ones(len(self.items), dtype=torch.bool).index_fill_(0, owners[~is_met], False)
 
-    def having(self, values: Mapping[str, Sequence[Any]]) -> Tensor:
-        """Return whether each item has, in each of these columns, one of its values: (items)."""
+    def having(self, values: Mapping[str, Sequence[Any] | Mapping[str, float]]) -> Tensor:
+        """Return whether each item has, in each of these columns, one of its values or one in its range: (items)."""
         kept = torch.ones(len(self.items), dtype=torch.bool)
         for name, wanted in values.items():
+            if isinstance(wanted, Mapping):
+                numbers = self.numbers(name, "filter")
+                kept &= (numbers >= float(wanted.get("min", -inf))) & (numbers <= float(wanted.get("max", inf)))
+                continue
             rows, are_tags, cells = self._values(name, "filter")
             texts = pl.Series([text for value in wanted for text in _spellings(value)], dtype=pl.String)
             is_wanted = rows["value"].is_in((texts.str.to_lowercase() if are_tags else texts).implode())
@@ -102,10 +108,21 @@ class Catalog:
             kept &= has_it if cells is None else has_it | cells.is_in(texts.implode()).fill_null(False).to_torch()
         return kept
 
-    def groups(self, name: str) -> Tensor:
+    def numbers(self, name: str, rule: str) -> Tensor:
+        """Return each item's number in this column, or NaN for an empty cell: (items)."""
+        if name not in self._numbers:
+            cells = without_placeholders(as_text(self._agreed(name, rule)))
+            numbers = numbers_in(cells.drop_nulls()).cast(pl.Float64)
+            if len(odd := cells.drop_nulls().filter(~numbers.is_finite().fill_null(False))):
+                raise LightrecError(f"{rule} needs numbers in {name}, but it has {odd[0][:80]!r}.")
+            values = torch.full((len(cells),), torch.nan, dtype=torch.float64)
+            self._numbers[name] = values.masked_scatter_(cells.is_not_null().to_torch(), numbers.to_torch())
+        return self._numbers[name]
+
+    def groups(self, name: str, rule: str) -> Tensor:
         """Return a number for each of an item's values in this column, padded with -1: (items, most values)."""
         if name not in self._groups:
-            rows, _, cells = self._values(name, "max_per")
+            rows, _, cells = self._values(name, rule)
             if cells is not None and cells.str.contains(">", literal=True).any():  # paths may all share their root
                 rows = cells.to_frame("value").with_row_index("item").drop_nulls().cast({"item": pl.Int64})
             items, places = rows["item"].to_torch(), rows.select(pl.int_range(pl.len()).over("item"))[:, 0]
@@ -116,9 +133,7 @@ class Catalog:
 
     def _values(self, name: str, rule: str) -> _Values:
         if name not in self._exploded:
-            column = self._column(name, rule)
-            if self.repeated is not None:
-                _require_agreement(self.repeated[ID], self.repeated[column.name], rule)
+            column = self._agreed(name, rule)
             are_tags = place_of([name], self.tagged) is not None or kinds.holds_tags(column)
             rows = (typed(column, "tags") if are_tags else as_text(column)).to_frame("value").with_row_index("item")
             if are_tags:
@@ -126,6 +141,12 @@ class Catalog:
             cells = column if are_tags and column.dtype == pl.String else None
             self._exploded[name] = _Values(rows.drop_nulls().unique().cast({"item": pl.Int64}), are_tags, cells)
         return self._exploded[name]
+
+    def _agreed(self, name: str, rule: str) -> pl.Series:
+        column = self._column(name, rule)
+        if self.repeated is not None:
+            _require_agreement(self.repeated[ID], self.repeated[column.name], rule)
+        return column
 
     def _column(self, name: str, rule: str) -> pl.Series:
         if self.table is None:

@@ -37,13 +37,14 @@ class Lookup:
         self._unknown: list[str] = []
 
     def users(
-        self, given: IdValues | None, history: pl.DataFrame | None, tables: list[Ids], added: Ids | None
+        self, given: IdValues | None, history: pl.DataFrame | None, tables: list[Ids], added: Ids | None, outcome: str
     ) -> tuple[pl.Series, Tensor]:
         """Return the ids and rows (m) of these users, or of the history's, or of all. Row -1 is not in the log.
 
         Args:
             tables: Users who are known by their attributes.
             added: Users who count among all users, though the log may lack them.
+            outcome: What a note says of the unknown ones, or nothing for no note.
         """
         known = self.dataset.users
         if given is None and history is None:
@@ -58,8 +59,8 @@ class Lookup:
         if (is_unknown := rows < 0).any():
             for others in (*tables, *([] if history is None else [Ids(history["user"].unique())])):
                 is_unknown &= others.rows(ids) < 0
-            if history is None or len(history):  # or a visitor has had nothing yet
-                self.note(ids, is_unknown, "unknown user", "got the popular items")
+            if outcome and (history is None or len(history)):  # or a visitor has had nothing yet
+                self.note(ids, is_unknown, "unknown user", outcome)
             self._note_other_spelling(ids, rows, known)
         return ids, rows
 

@@ -1,11 +1,10 @@
 """From a request to its query and constraints: what the run knows of its users, and what the request adds."""
 
 from dataclasses import replace
-from functools import reduce
-from typing import Any
 
 import polars as pl
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
@@ -13,25 +12,34 @@ from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.roles import PAIR
 from lightrec.data.io.strays import FAR_FUTURE
-from lightrec.errors import LightrecError, require
-from lightrec.ranking import Query
+from lightrec.errors import LightrecError
+from lightrec.ranking import Constraints, Query
+from lightrec.ranking.baskets import with_baskets
+from lightrec.ranking.lists import similar_items
 from lightrec.ranking.query import usable
 from lightrec.serving.event_roles import with_roles
 from lightrec.serving.inputs import Attributes
-from lightrec.serving.lookup import Lookup, distinct
+from lightrec.serving.lookup import IdValues, Lookup, distinct
 from lightrec.serving.request import ListRequest
+from lightrec.serving.rules import on_shelf, rules_of
+
+_STAND_INS = 3
 
 
-def query_for(request: ListRequest, everyone: Query, visitor: str, lookup: Lookup) -> tuple[pl.Series, Query]:
-    """Return the ids of the users whom a request is for and their query, given the query for all the run's users."""
+def query_for(
+    request: ListRequest, everyone: Query, lookup: Lookup, outcome: str = "got the popular items"
+) -> tuple[pl.Series, Query]:
+    """Return the ids of the users whom a request is for and their query, given the query for all the run's users.
+
+    Args:
+        outcome: What a note says of unknown users. If it is empty, or there is a basket, they get no note.
+    """
     dataset, users, events, table = lookup.dataset, request.users, request.history, request.user_table
-    if request.basket is not None:
-        users = distinct(visitor if users is None else users, dataset.users, "user")
-        had = distinct(request.basket, lookup.catalog.items, "item")
-        events = users.to_frame("user").join(had.to_frame("item"), how="cross", maintain_order="left_right")
     fitted = dataset.features.get("user")
     tables = [of for of in (fitted and Attributes(fitted.extra, fitted.of_extra), table) if of]
-    ids, rows = lookup.users(users, events, [of.users for of in tables], table and table.users)
+    ids, rows = lookup.users(
+        users, events, [of.users for of in tables], table and table.users, "" if request.basket is not None else outcome
+    )
     query = _with_dropped_hidden(everyone[rows.to(everyone.users.device)], ids, dataset)
     if events is not None:
         query = _with_history(query, ids, rows, events, request.time, lookup)
@@ -45,23 +53,25 @@ def query_for(request: ListRequest, everyone: Query, visitor: str, lookup: Looku
         query = query.constrained(hidden=dataset.types.rejected(query.events))
     if request.exclude_pairs is not None:
         query = _with_pairs_hidden(query, ids, request.exclude_pairs, lookup)
-    return ids, query
+    query = on_shelf(query, request)
+    return ids, query if request.basket is None else _with_basket(query, request.basket, lookup)
 
 
-def rules_of(request: ListRequest, lookup: Lookup) -> dict[str, Any]:
-    """Return the fields of `Constraints` that a request's rules change for all its users."""
-    catalog, where = lookup.catalog, request.where
-    masks = lookup.allowed(request.only_items, request.exclude_items)
-    if where is not None:
-        where = where if isinstance(where, str) else " AND ".join(f"({condition})" for condition in where)
-        masks.append(catalog.meeting(where))
-        require(masks[-1].any(), f"No item in the catalogue meets the condition {where}.")
-    if request.filter:
-        masks.append(catalog.having(request.filter))
-    rules: dict[str, Any] = {"allowed": reduce(torch.logical_and, masks)} if masks else {}
-    if request.max_per:
-        rules["caps"] = [(catalog.groups(name), most) for name, most in request.max_per.items()]
-    return rules | {"hidden": None} if request.include_seen else rules
+def _with_basket(query: Query, basket: IdValues, lookup: Lookup) -> Query:
+    """Give each user this basket. In it, the nearest items by features stand in for one without training edges."""
+    catalog, graph = lookup.catalog, query.graph
+    ids = distinct(basket, catalog.items, "item")
+    rows = lookup.items(ids, "in the basket went unused")
+    is_trained = F.pad(graph.item_degrees > 0, (0, query.constraints.extra_items))
+    lookup.note(ids, (rows >= 0) & ~(is_trained | catalog.is_new)[rows], "untrained item", "in the basket went unused")
+    rows = rows[rows >= 0]
+    items = rows[is_trained[rows]]
+    if len(new := rows[catalog.is_new[rows]]):
+        within = Constraints(allowed=is_trained, extra_items=query.constraints.extra_items)
+        items = torch.cat([items, similar_items(catalog.ranker, graph, new, _STAND_INS, within)[0].flatten()])
+    if not len(items := items[items >= 0].unique()):
+        return query
+    return with_baskets(query, Histories(len(items) * torch.arange(len(query) + 1), items.repeat(len(query))))
 
 
 def _with_history(

@@ -9,6 +9,7 @@ from torch import Tensor
 from lightrec.ranking import Query, Ranker
 from lightrec.ranking.new_items import NewItemRanker
 from lightrec.ranking.query import in_chunks
+from lightrec.ranking.reranked import RerankedRanker
 
 _MOST_TRIED = 100  # of a user's latest items, unless the model is linear
 _MOST_NAMED = 2
@@ -36,6 +37,8 @@ def _personal_reasons(
             for of, its in ((ranker.old, ~is_new), (ranker.by_features, is_new))
         )
         return [next(new if is_placed else old) for is_placed in is_new.tolist()]
+    if isinstance(ranker, RerankedRanker):  # whose probabilities all fall a little with any event that is left out
+        return _personal_reasons(ranker.stage_for(query).first_stage, query, items, is_new, name)
     is_exact = getattr(ranker, "is_linear", False)
     tried = own.new_tensor(list(dict.fromkeys(own.flip(0).tolist()))[: None if is_exact else _MOST_TRIED])
     falls, texts = _falls(ranker, query, tried, items), []

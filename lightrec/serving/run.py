@@ -13,7 +13,7 @@ from lightrec.errors import suggest
 from lightrec.serving.export import export
 from lightrec.serving.inputs import IdList, LastRead, Reader
 from lightrec.serving.predictor import Predictor
-from lightrec.serving.request import OPTIONS, ListRequest
+from lightrec.serving.request import AUDIENCE, OPTIONS, ListRequest
 from lightrec.storage import checkpoint
 from lightrec.storage.folder import require_finished
 
@@ -48,6 +48,19 @@ class Run:
         """Return the k items most like each of these. The columns are item, similar, rank and score."""
         predictor, request = self._request("similar", items=items, k=k, **options)
         return predictor.similar(request)
+
+    def rerank(self, users: IdList | None = None, items: IdList = (), **options: Any) -> pl.DataFrame:
+        """Return each of these items once, in the order that suits a user, or a visitor. Unknown items come last.
+
+        The columns are user, item, rank and score, which is null for an unknown item.
+        """
+        predictor, request = self._request("rerank", users=users, items=items, **options)
+        return predictor.rerank(request)
+
+    def audience(self, items: IdList, k: int = AUDIENCE, **options: Any) -> pl.DataFrame:
+        """Return the k users likeliest to take each of these items. The columns are item, user, rank and score."""
+        predictor, request = self._request("audience", items=items, k=k, **options)
+        return predictor.audience(request)
 
     def export(self, folder: str | Path, k: int = 100, *, catalog: Any = None) -> None:
         """Write the model's vectors, or if it has none, each user's k best items and each item's k nearest."""

@@ -6,10 +6,11 @@ from torch import nn
 
 from lightrec.errors import require
 from lightrec.signals.base import Signal
+from lightrec.signals.due import Due
 from lightrec.signals.history import HistoryLength, OwnRecord
 from lightrec.signals.items import ItemTrend, RebuyRate
 
-USUAL_SIGNALS = (ItemTrend, HistoryLength, RebuyRate, OwnRecord)
+USUAL_SIGNALS = (ItemTrend, HistoryLength, RebuyRate, OwnRecord, Due)
 
 
 def signals_for(reranker: nn.Module | None, signals: Sequence[Signal] | None) -> nn.ModuleList:

@@ -66,7 +66,7 @@ def _readings(column: pl.Series, where: str, time_format: str | None) -> list[pl
     def mapped(values: pl.Series) -> pl.Series:
         return column.replace_strict(said, values, default=None)
 
-    if (numbers := _numbers(said)).count() <= len(said) / 2 and len(said):
+    if (numbers := numbers_in(said)).count() <= len(said) / 2 and len(said):
         for format in dict.fromkeys([time_format, None]):
             try:
                 times = typed(said, "time", format)
@@ -88,7 +88,7 @@ def _readings(column: pl.Series, where: str, time_format: str | None) -> list[pl
     return [*as_numbers, column]
 
 
-def _numbers(text: pl.Series) -> pl.Series:
+def numbers_in(text: pl.Series) -> pl.Series:
     """Read numbers by the marks that fit most cells. Whole ones stay integers, since floats would merge long codes."""
     if not (integers := text.cast(pl.Int64, strict=False)).has_nulls():
         return integers

@@ -60,8 +60,7 @@ def create_app(watcher: Watcher, token: str | None) -> FastAPI:
     async def recommend(body: bodies.Recommend) -> Response:
         """Return the best items for a user, a visitor's history, or both."""
         live = watcher.live
-        user = live.predictor.visitor if body.users is None else str(body.users).strip()
-        rank = partial(_lists, live, body)
+        user, rank = _user(live, body), partial(_lists, live, body)
         if body.explain:
             lists, notes = await run_in_threadpool(rank, [user])
         elif body.history or body.user_table or live.predictor.dataset.users.rows([user]) < 0:
@@ -76,6 +75,20 @@ def create_app(watcher: Watcher, token: str | None) -> FastAPI:
         live, notes = watcher.live, list[str]()
         rows = live.predictor.similar(ListRequest(**vars(body)), notes.append)
         return _answer(live, rows.drop("item", "rank").rename({"similar": "item"}).to_dicts(), notes)
+
+    @app.post("/rerank", response_model=bodies.Items)
+    async def rerank(body: bodies.Rerank) -> Response:
+        """Return each of the given items once, best first, with unknown ones last in their given order."""
+        live, notes = watcher.live, list[str]()
+        rows = live.predictor.rerank(_request(live, body, [_user(live, body)], notes.append), notes.append)
+        return _answer(live, rows.drop("user", "rank").to_dicts(), notes)
+
+    @app.post("/audience", response_model=bodies.Users)
+    def audience(body: bodies.Audience) -> Response:
+        """Return the users who are likeliest to take one item. It scores all users, and so runs in a thread."""
+        live, notes = watcher.live, list[str]()
+        rows = live.predictor.audience(ListRequest(**vars(body)), notes.append)
+        return _answer(live, rows.select("user", "score").to_dicts(), notes, "users")
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -96,7 +109,7 @@ def create_app(watcher: Watcher, token: str | None) -> FastAPI:
     @app.exception_handler(NothingToList)
     async def list_nothing(request: Request, error: NothingToList) -> Response:
         """Answer with an empty list, since a page must still be drawn for an item that the run has not met."""
-        return _answer(watcher.live, [], [error.note])
+        return _answer(watcher.live, [], [error.note], "users" if request.url.path == "/audience" else "items")
 
     @app.exception_handler(LightrecError)
     async def refuse(request: Request, error: LightrecError) -> Response:
@@ -121,15 +134,24 @@ def app_from_environment() -> FastAPI:
     return app
 
 
-def _lists(live: Live, body: bodies.Recommend, users: list[str]) -> tuple[Lists, list[str]]:
-    """Return the lists that a body asks for, and any notes. A body with a history or attributes is for one user."""
-    lists, notes = Lists({user: [] for user in users}), list[str]()
+def _user(live: Live, body: bodies.Recommend | bodies.Rerank) -> str:
+    return live.predictor.visitor if body.users is None else str(body.users).strip()
+
+
+def _request(live: Live, body: bodies.Recommend | bodies.Rerank, users: list[str], tell: Tell) -> ListRequest:
+    """Return a body's request for these users. A body with a history or attributes is for one."""
     values: dict[str, Any] = {
         "users": users,
         "history": _events(users[0], body.history or []) if body.history or body.users is None else None,
-        "user_table": _attributes(live, users[0], body.user_table, notes.append) if body.user_table else None,
+        "user_table": _attributes(live, users[0], body.user_table, tell) if body.user_table else None,
     }
-    for frame in live.predictor.recommend(ListRequest(**vars(body) | values), notes.append):
+    return ListRequest(**vars(body) | values)
+
+
+def _lists(live: Live, body: bodies.Recommend, users: list[str]) -> tuple[Lists, list[str]]:
+    """Return the lists that a body asks for, and any notes."""
+    lists, notes = Lists({user: [] for user in users}), list[str]()
+    for frame in live.predictor.recommend(_request(live, body, users, notes.append), notes.append):
         for row in frame.to_dicts():
             del row["rank"]
             lists[row.pop("user")].append(row)
@@ -168,5 +190,5 @@ def _attributes(live: Live, user: str, values: dict[str, Any], tell: Tell) -> At
     return Attributes(*described(dataset, "user", row, tell))
 
 
-def _answer(live: Live, items: list[dict[str, Any]], notes: list[str]) -> Response:
-    return JSONResponse({"items": items, "model": live.model.id} | ({"note": " ".join(notes)} if notes else {}))
+def _answer(live: Live, rows: list[dict[str, Any]], notes: list[str], key: str = "items") -> Response:
+    return JSONResponse({key: rows, "model": live.model.id} | ({"note": " ".join(notes)} if notes else {}))

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lightrec.serving.http.bodies import MOST_BYTES
 
-_ROUTES = ("/recommend", "/similar", "/health", "/metrics")
+_ROUTES = ("/recommend", "/similar", "/rerank", "/audience", "/health", "/metrics")
 _OPEN = re.compile(r"/health|/docs|/openapi\.json|/static-offline-docs/[\w.-]+")  # any other path needs the token
 _BUCKETS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5)
 

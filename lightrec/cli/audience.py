@@ -1,0 +1,10 @@
+"""`lightrec audience`."""
+
+from lightrec.cli.lists import write_lists
+from lightrec.serving.run import Run
+
+
+def main(arguments: list[str]) -> None:
+    write_lists(
+        "audience", "Write the users likeliest to take each item: item,user,rank,score.", Run.audience, arguments
+    )
