@@ -5,6 +5,4 @@ from lightrec.serving.run import Run
 
 
 def main(arguments: list[str]) -> None:
-    write_lists(
-        "audience", "Write the users likeliest to take each item: item,user,rank,score.", Run.audience, arguments
-    )
+    write_lists("audience", "Write each item's likeliest users: item,user,rank,score.", Run.audience, arguments)

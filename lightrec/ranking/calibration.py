@@ -94,7 +94,10 @@ class Calibration:
 
 
 def activity_of(query: Query, half_lives: list[float]) -> Tensor:
-    """Return the logs of decayed counts of events and orders, of the first and last one's age, and of the basket's size."""
+    """Describe how active each user is: (m, a).
+
+    The values are the logs of decayed counts of events and orders, of the first and last one's age, and of the basket.
+    """
     events = query.events
     users, is_start = events.users, order_starts(events)
     worth = torch.stack([decay(events, query.time, days) for days in half_lives], dim=1)

@@ -82,7 +82,7 @@ def rescaled(parts: list[Tensor], scales: list[Scale], items: Tensor) -> Tensor:
 
 
 def seen_pairs(query: Query) -> Tensor:
-    """Return the users' places and the items that they have had, or if these may be had again, their baskets: (2, n)."""
+    """Return the users' places and the items that they have had, or with repeats, those in their baskets: (2, n)."""
     seen = query.basket if query.graph.repeats else query.had
     return query.users.new_empty(2, 0) if seen is None else torch.stack([seen.users, seen.items])
 

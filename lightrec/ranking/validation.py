@@ -32,7 +32,7 @@ class Validation:
         metric: The run's monitored metric. Call it with hits by rank and the numbers of held-out items.
         fallback: What ranks for the users without training edges, whatever the model.
         events: The events of the validation edges.
-        absent: If those are a period's, the users who have training events but had nothing in it, sampled as `users` is.
+        absent: If those are a period's, the known users who had nothing in it, sampled as `users` is.
     """
 
     graph: Graph
