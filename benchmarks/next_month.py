@@ -12,6 +12,7 @@ import polars as pl
 
 import lightrec
 from lightrec.data.named.sets import SETS
+from lightrec.serving.run import Run
 from runs import fit, formatted, print_table
 
 MONTH = timedelta(days=30)
@@ -42,7 +43,7 @@ def recall(lists: pl.DataFrame, wanted: pl.DataFrame, key: str = "user") -> floa
     return is_hit.group_by(key).mean()["rank"].mean()
 
 
-def shelves(runs: dict[str, lightrec.Run], before: pl.DataFrame, after: pl.DataFrame) -> list[list[str]]:
+def shelves(runs: dict[str, Run], before: pl.DataFrame, after: pl.DataFrame) -> list[list[str]]:
     after = after.select(PAIR).unique().join(before, on="user", how="semi")
     tasks = {
         "All purchases": (after, None, "buy-again"),
@@ -59,7 +60,7 @@ def shelves(runs: dict[str, lightrec.Run], before: pl.DataFrame, after: pl.DataF
     return rows
 
 
-def carts(runs: dict[str, lightrec.Run], before: pl.DataFrame, after: pl.DataFrame) -> list[list[str]]:
+def carts(runs: dict[str, Run], before: pl.DataFrame, after: pl.DataFrame) -> list[list[str]]:
     """Give two random items of each order that has at least four, and look for the rest."""
     lines = after.unique().sort("time", *PAIR).with_columns(order=pl.struct("user", "time").rank("dense"))
     lines = lines.filter(pl.len().over("order") >= 4).sample(fraction=1, shuffle=True, seed=0)
@@ -92,7 +93,7 @@ def carts(runs: dict[str, lightrec.Run], before: pl.DataFrame, after: pl.DataFra
     return rows
 
 
-def audiences(run: lightrec.Run, before: pl.DataFrame, after: pl.DataFrame, cut: date) -> list[list[str]]:
+def audiences(run: Run, before: pl.DataFrame, after: pl.DataFrame, cut: date) -> list[list[str]]:
     """Count the buyers among the prospects of recent best sellers, beside the best of several kinds of activity."""
 
     def since(days: int) -> pl.Expr:
