@@ -1,10 +1,11 @@
-"""One `default` run on a shop's sales before a date, scored on the month after: its lists, shelves, carts and audiences.
+"""One `default` run on a shop's sales before a date, scored on the month after: lists, shelves, carts and audiences.
 
 LIGHTREC_DATA=... python benchmarks/next_month.py
 """
 
 import argparse
 import shutil
+import warnings
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
@@ -124,6 +125,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--cut", type=date.fromisoformat, default="2011-11-10", help="an earlier one is for trying ideas"
     )
+    warnings.filterwarnings("ignore", ".* in the basket went unused")  # items that are new since the cut
     folder, cut = vars(parser.parse_args()).values()
     before, after = (
         events(f"InvoiceDate < '{cut}'"),
@@ -138,7 +140,5 @@ if __name__ == "__main__":
     rows = [*shelves(runs, before, after), *carts(runs, before, after), *audiences(runs["default"], before, after, cut)]
     print_table(["", "Over", "`default`", "The baseline"], rows)
     lists = runs["default"].recommend(k=20)
-    print(
-        f"Hits in all top 20s: {lists['score'].sum():,.0f} predicted, {len(lists.join(after, on=PAIR, how='semi')):,} seen."
-    )
+    print(f"Hits: {lists['score'].sum():,.0f} predicted, {len(lists.join(after, on=PAIR, how='semi')):,} observed.")
     print(f"The fit printed a test Recall@20 of {formatted(fits['default'].results['test']['recall@20'])}.")

@@ -16,14 +16,13 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="lightrec report", description=description, allow_abbrev=False)
     parser.add_argument("run", type=Path, metavar="RUN", help="a run folder")
     parser.add_argument("--show-users", action="store_true", help="show four users' ids, histories and lists")
-    parser.add_argument("--item-names", type=Path, metavar="FILE", help="a table of item ids and titles, for those")
+    parser.add_argument("--item-names", type=Path, metavar="FILE", help="a table of item ids and titles")
     options = parser.parse_args(arguments)
-    require(options.show_users or not options.item_names, "Only users' lists have titles. Add --show-users.")
     require_finished(run := options.run)
     saved = checkpoint.restore(run)
     require(run.is_dir(), f"{run} is one checkpoint. Give its run's folder.")
     dataset, names = saved.dataset, options.item_names
-    titles = dict(read_titles(names, dataset.items, dataset.layout).drop_nulls().rows()) if names else {}
+    titles = dict(read_titles(names, dataset.items, dataset.layout).drop_nulls().rows()) if names else None
     held_out = HeldOutResults(
         saved.parts.ranker(), saved.dataset, saved.metric, saved.settings["k"], checkpoint.extra_metrics(saved.settings)
     )

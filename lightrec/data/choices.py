@@ -13,7 +13,7 @@ from lightrec.data.trends import DAY
 
 log = logging.getLogger(__name__)
 
-_FIRST_REAL_TIME = 3653 * DAY  # 1980: earlier times are steps or orders, counted from 0
+FIRST_REAL_TIME = 3653 * DAY  # 1980: earlier times are steps or orders, counted from 0
 _PERIODS = (1, 2, 3, 7, 14, 28, 56, 91, 182, 364)  # days
 _LEAST_SHARE, _MOST_SHARE = 0.03, 0.25  # of the events, in a held-out period
 _ENOUGH_USERS, _ENOUGH_SHARE = 100, 0.1  # who are scored in each held-out part; the lower counts
@@ -36,7 +36,7 @@ def chosen_split(splitting: Splitting, events: pl.DataFrame, has_auxiliary: bool
     if "time" not in events:
         return chosen("a random share of each user's edges, since there are no times", split="random")
     first, last = events.select(pl.min("time"), last=pl.max("time")).row(0)
-    enough, is_dated = min(_ENOUGH_USERS, _ENOUGH_SHARE * events["user"].n_unique()), first >= _FIRST_REAL_TIME
+    enough, is_dated = min(_ENOUGH_USERS, _ENOUGH_SHARE * events["user"].n_unique()), first >= FIRST_REAL_TIME
     if has_auxiliary or (is_dated and last - first >= DAY):
         for starts in (_by_rhythm(splitting, events) if is_dated else {}, _by_shares(splitting, events["time"].sort())):
             if starts and _least_returning(events, firsts, starts) >= enough:

@@ -35,7 +35,10 @@ _MOST_USERS_TIMES_EDGES, _NEIGHBOURS = 1e11, 200
 
 
 class RecencyRidge(Tuned):
-    """Ridge regression of the roots of users' decayed counts on themselves. An item may predict itself, for repeats."""
+    """What goes with the user's recent items, in other users' histories.
+
+    It is a ridge regression of the roots of users' decayed counts on themselves. With repeats, an item predicts itself.
+    """
 
     reads_weights = True
 

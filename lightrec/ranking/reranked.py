@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from lightrec.data.graph import Graph
+from lightrec.data.trends import trend
 from lightrec.errors import LightrecError
 from lightrec.ops import SparseMatrix
 from lightrec.ops.topk import top_k
@@ -107,12 +108,14 @@ def shortlist(
     """Return a ranker's best items, without those that `skipped` (items) marks.
 
     Args:
-        by_shelf: Where items may be had again, take the best of the user's own and the best of the others.
+        by_shelf: Take the best of the user's own items, with repeats, and the best of the others that have events.
     """
     ensemble = ranker if isinstance(ranker, EnsembleRanker) else EnsembleRanker([ranker], [1.0])
     scores, of_members = ensemble.with_members(query)
     of_graph, seen = scores[:, : query.graph.num_items], seen_pairs(query)
     of_graph = of_graph if skipped is None else of_graph.masked_fill(skipped, -torch.inf)
+    if by_shelf:
+        of_graph = of_graph.masked_fill(_is_unheard_of(query), -torch.inf)
     if by_shelf and query.graph.repeats:
         items, is_fresh = _best_of_both_shelves(of_graph, query, seen)
     else:
@@ -123,6 +126,16 @@ def shortlist(
     own = torch.stack([ranks, scores.gather(1, candidates).asinh()], dim=2)
     described = [_checked(signal, signal(query, candidates), candidates) for signal in signals]
     return Shortlist(scores, items, torch.cat([own, of_members(items).asinh(), *described], dim=2), is_fresh)
+
+
+def _is_unheard_of(query: Query) -> Tensor:
+    """Mark the items that no event has named yet, (m or 1, items). That they are in the log tells of later events."""
+    graph, size = query.graph, query.graph.num_items
+    is_unheard = (trend(query.known, size, torch.inf) == 0)[None]
+    if query.activity is None:
+        return is_unheard
+    is_unheard = (is_unheard & (trend(graph.activity, size, torch.inf) == 0)).repeat(len(query), 1)
+    return is_unheard.index_put_((query.activity.users, query.activity.items), is_unheard.new_zeros(()))
 
 
 def _best_of_both_shelves(scores: Tensor, query: Query, seen: Tensor) -> tuple[Tensor, Tensor]:

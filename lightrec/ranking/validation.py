@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
+from lightrec.data.events import HeldOutPart
 from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
 from lightrec.ops import SparseMatrix
@@ -53,8 +54,7 @@ class Validation:
         events, is_known = dataset.events.select("validation").to(graph.edges.device), _have_histories(graph)
         came = held_out.row_lengths().nonzero()[:, 0]
         users = came if users is None else users.to(graph.edges.device)
-        is_period = events.end is not None and bool((events.times >= graph.histories.end).all())  # type: ignore[operator]
-        absent = (is_known & (held_out.row_lengths() == 0) & is_period).nonzero()[:, 0]
+        absent = (is_known & (held_out.row_lengths() == 0) & is_period(dataset, "validation")).nonzero()[:, 0]
         absent = absent[torch.arange(0, len(absent), max(len(came) / max(len(users), 1), 1)).long()]
         return cls(graph, users[is_known[users]], held_out, metric, fallback, events, absent)
 
@@ -88,6 +88,12 @@ class Validation:
         scores, share = self.fallback.counts(Query.of_graph(self.graph)), len(cold) / int((counts > 0).sum())
         hits = hits_of_one_list(scores, self.held_out.take_rows(cold), self.metric.k)
         return (1 - share) * value + share * self.metric(hits, counts[cold])
+
+
+def is_period(dataset: Dataset, part: HeldOutPart) -> bool:
+    """Say whether a part is all that happened after some moment, so that a user who is not in it took nothing."""
+    times, end = dataset.events.select(part).times, dataset.graph.histories.end
+    return times is not None and end is not None and bool((times > end).all())
 
 
 def _have_histories(graph: Graph) -> Tensor:

@@ -1,5 +1,6 @@
 """What the report says, and its plots."""
 
+import inspect
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,12 +8,19 @@ from typing import Any, NamedTuple
 import jinja2
 import polars as pl
 
+from lightrec.data.choices import FIRST_REAL_TIME
+from lightrec.data.dataset import Dataset
+from lightrec.data.events import HeldOutPart
 from lightrec.data.io.open import reading
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.metrics.paired import LEVEL, paired_difference
 from lightrec.parts import PART_NAMES, Parts
+from lightrec.ranking.validation import is_period
 from lightrec.report import breakdowns, plots
+from lightrec.report.examples import examples, reliability
 from lightrec.report.results import KINDS, NO_HISTORIES, HeldOutResults, strongest_baseline
+from lightrec.report.titles import titles_of_fit
+from lightrec.serving.queries import spelt_moment
 from lightrec.storage.flat import flat_config
 from lightrec.storage.folder import METRICS, REPORT, read_config, read_results
 from lightrec.storage.secrets import without_ids
@@ -33,16 +41,22 @@ class Plot(NamedTuple):
     image: str
 
 
+class Contribution(NamedTuple):
+    name: str
+    summary: str
+    value: float
+
+
 def write_report(
     run: Path, parts: Parts, held_out: HeldOutResults, titles: dict[str, str] | None = None, show_users: bool = False
 ) -> None:
     """Write the report from a finished run's files and its held-out results.
 
     Args:
-        titles: These stand in for item ids.
+        titles: These stand in for item ids. The default is any that the fit's own files have.
         show_users: Whether to show a few users' ids, histories and lists.
     """
-    results, config = read_results(run), without_ids(flat_config(read_config(run)))
+    results, config = read_results(run), without_ids(stored := flat_config(read_config(run)))
     results |= held_out.metrics()  # an earlier release's run lacks the baselines
     with reading(run / METRICS):
         curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
@@ -50,21 +64,25 @@ def write_report(
     if "sampler/hardness" not in curves:  # the loss used no negatives
         kinds.remove("sampler")
     monitor = config["stopping.monitor"]
+    is_trained = any(model is parts.encoder.trainee() for model in parts.encoder.in_use())  # and has some weight
     page: dict[str, Any] = {
         "run": run.resolve().name,
         "model": parts.encoder.display_name,
         "source": config["data.name"]
         or " and ".join(Path(of).name for key, of in config.items() if key.startswith("data.path") and of)
         or "a data frame",
-        "parts": {kind: name for kind in kinds if parts.learns and (name := config.get(f"model.{kind}"))},
+        "parts": {kind: name for kind in kinds if is_trained and (name := config.get(f"model.{kind}"))},
         "results": results,
-        "settings": _settings(config, parts.learns),
+        "settings": _settings(config, is_trained),
         "part": held_out.part,
         "k": held_out.k,
         "kinds": {kind: label for kinds in KINDS for kind, label in kinds.items()},
-        "training": list(_training(curves, results, monitor, held_out.directions[monitor])) if parts.learns else [],
+        "training": list(_training(curves, results, monitor, held_out.directions[monitor])) if is_trained else [],
         "samples": held_out.samples(_SAMPLE_USERS) if show_users else [],
-        "titles": titles or {},
+        "examples": examples(held_out.model[held_out.part or "test"]),
+        "titles": titles_of_fit(stored, held_out.dataset) if titles is None else titles,
+        "members": _members(parts, results),
+        "signals": _signals(parts, results),
         "unscored": [NO_HISTORIES.format(part) for part in held_out.unscored],
     }
     if held_out.part:
@@ -76,16 +94,51 @@ def write_report(
         recalls = [evaluation.by_user("recall", held_out.k) for evaluation in (model, baseline)]
         page |= {"lead": paired_difference(*recalls), "level": LEVEL, "users": len(recalls[0])}
         page["breakdowns"] = list(_breakdowns({"model": model, rival: baseline}, held_out.k))
+        page["period"] = _period(held_out.dataset, held_out.part)
+        if model.ranker.calibration is not None:
+            image = plots.bars(reliability(model, held_out.dataset, held_out.part), "The score", "Share that was taken")
+            caption = "Each score is the probability that the user takes the item. Bars of equal height bear that out."
+            page["breakdowns"].insert(0, Plot("Predicted and observed", caption, image))
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
     write_text(run / REPORT, templates.get_template("page.html.jinja").render(page))
 
 
+def _period(dataset: Dataset, part: HeldOutPart) -> tuple[str, str] | None:
+    """Return the first and the last day of a held-out part, if it is a period of real dates."""
+    times = dataset.events.select(part).times
+    if times is None or not is_period(dataset, part) or times.min() < FIRST_REAL_TIME:
+        return None
+    return spelt_moment(int(times.min()))[:10], spelt_moment(int(times.max()))[:10]
+
+
+def _members(parts: Parts, results: dict[str, Any]) -> list[Contribution]:
+    """Return the models that were weighed, the weightiest first."""
+    texts = {model.display_name: _summary(model) for model in parts.encoder.members()}
+    weights = {name: row["weight"] for name, row in results.get("choice", {}).items() if "weight" in row}
+    rows = (Contribution(name, texts.get(name.split(" ")[0], ""), weight) for name, weight in weights.items())
+    return sorted(rows, key=lambda row: -row.value)
+
+
+def _signals(parts: Parts, results: dict[str, Any]) -> list[Contribution]:
+    """Return what the reranker would lose without each signal, the most first."""
+    texts = {type(signal).__name__: _summary(signal) for signal in parts.signals}
+    losses = results.get("choice_of_parts", {}).get("reranker/signals", {})
+    rows = (Contribution(name, texts.get(name, ""), loss) for name, loss in losses.items())
+    return sorted(rows, key=lambda row: -row.value)
+
+
+def _summary(plugin: object) -> str:
+    return (inspect.getdoc(type(plugin)) or "").partition("\n")[0].partition(". ")[0].removesuffix(".") + "."
+
+
 def _settings(config: dict[str, Any], learns: bool) -> dict[str, Any]:
     """Return the settings to show. Files go by their names alone, since the page may be sent on."""
     shown = (
-        ("seed_everything", "model", "data", "stopping", "trainer.max_epochs") if learns else ("model.encoder", "data")
+        ("seed_everything", "model", "data", "stopping", "trainer.max_epochs")
+        if learns
+        else ("model.encoder", "model.reranker", "model.signals", "data")
     )
     unused = () if config.get("model.reranker") else ("model.signals",)
     settings = {key: of for key, of in config.items() if key.startswith(shown) and not key.startswith(unused)}

@@ -78,43 +78,57 @@ class Reranker(Calibrated):
             for row, values in (signal.calibrate(validation) or {}).items()
         }
         first_stage, skipped = self._of_old_items(ranker)
-        self.chosen, gain = self._learn(first_stage, signals, skipped, validation)
+        self.chosen, gains = self._learn(first_stage, signals, skipped, validation)
         if self.chosen and (baskets := BasketValidation.of_orders(validation)) is not None:
             spans = half_lives(self.graph.histories)[2:6:2]
             rankers = _for_baskets(first_stage, spans)
             weights = Candidates.of(rankers, baskets.sample(_BASKETS_TO_WEIGH)).best_weights().tolist()
             if chosen := self._learn(EnsembleRanker(rankers, weights), signals, skipped, baskets)[0]:
                 self.chosen["basket"] = chosen | {"half_lives": spans, "weights": weights}
-        return summary | ({"reranker/gain": {"ndcg@100": round(gain, 4)}} if gain > 0 else {})
+        return summary | dict(gains)
 
     def _learn(
         self, first_stage: Ranker, signals: nn.ModuleList, skipped: Tensor | None, validation: Validation
-    ) -> tuple[Chosen, float]:
-        """Return the folds, if they help, with the calibration, and their gain. Too few hits give neither."""
-        folds, gain = self._cross_fit(first_stage, signals, skipped, validation)
-        chosen: Chosen = {"folds": folds if gain > 0 else []}
+    ) -> tuple[Chosen, FitSummary]:
+        """Return any folds with the calibration, and what the folds gain. Too few hits give neither."""
+        folds, gains = self._cross_fit(first_stage, signals, skipped, validation)
+        chosen: Chosen = {"folds": folds}
         calibration = calibration_of(self._stage(first_stage, signals, skipped, chosen), validation)
-        return ({}, 0) if calibration is None else (chosen | {"calibration": vars(calibration)}, gain)
+        return ({}, {}) if calibration is None else (chosen | {"calibration": vars(calibration)}, gains)
 
     def _cross_fit(
         self, first_stage: Ranker, signals: nn.ModuleList, skipped: Tensor | None, validation: Validation
-    ) -> tuple[list[dict[str, Any]], float]:
-        """Fit each fold, and measure the gain in nDCG@100 on the users whom it left out."""
+    ) -> tuple[list[dict[str, Any]], FitSummary]:
+        """Fit the folds, and return them if they gain nDCG@100 on the users left out. Tell what each signal adds."""
         if len(users := validation.users) < _LEAST_USERS:
-            return [], 0
+            return [], {}
         chunks = (shortlist(first_stage, signals, chunk, skipped)[1:3] for chunk in in_chunks(validation.query))
         items, features = map(torch.cat, zip(*chunks, strict=True))
         is_hit = EntrySet(validation.held_out.entries()).contains(users[:, None], items.clamp(min=0)) & (items >= 0)
         keys = fold_keys(validation.query)
         folds = [(is_hit.any(1) & (keys % _FOLDS != fold)).nonzero()[:, 0] for fold in range(_FOLDS)]
         if min(map(len, folds)) < _LEAST_USERS:
-            return [], 0
+            return [], {}
         gains = is_hit / validation.held_out_counts[:, None]
         states = [self.fit(Shortlists(features[rows], gains[rows], items[rows] < 0)) for rows in folds]
-        scores = out_of_fold(list(map(self.predictor, states)), features, keys)
-        rivals = Candidates(torch.stack([features[:, :, 0], scores], 2), items < 0, is_hit, validation.held_out_counts)
-        before, after = map(rivals.accuracy, torch.eye(2, device=users.device))
-        return states, after - before
+        predictors = list(map(self.predictor, states))
+
+        def accuracy(scores: Tensor) -> float:
+            return Candidates(scores[:, :, None], items < 0, is_hit, validation.held_out_counts).accuracy()
+
+        before, after = accuracy(features[:, :, 0]), accuracy(out_of_fold(predictors, features, keys))
+        if after <= before:
+            return [], {}
+        losses, end, one = {}, features.shape[2], validation.query[users.new_zeros(1)]
+        for signal in reversed(signals):  # each in turn gives its mean in place of its values
+            if width := signal(one, items[:1].clamp(min=0)).shape[2]:
+                columns = features[:, :, (end := end - width) : end + width]
+                values = columns.clone()
+                columns[:] = values[items >= 0].mean(0)
+                losses[type(signal).__name__] = round(after - accuracy(out_of_fold(predictors, features, keys)), 4)
+                columns[:] = values
+        summary = {"reranker/gain": {"ndcg@100": round(after - before, 4)}}
+        return states, summary | ({"reranker/signals": losses} if losses else {})
 
     def _stage(
         self, first_stage: Ranker, signals: nn.ModuleList, skipped: Tensor | None, chosen: Chosen

@@ -15,7 +15,7 @@ _REBUY_RATES: WeakKeyDictionary[Histories, Tensor] = WeakKeyDictionary()
 
 
 class ItemTrend(DecayedSignal):
-    """The log of the item's decayed count of events, over the mean item's."""
+    """How well the item sells lately. It is the log of its decayed count of events, over the mean item's."""
 
     def forward(self, query: Query, candidates: Tensor) -> Tensor:
         trends = (trend(query.known, query.graph.num_items, half_life) for half_life in self.half_lives)

@@ -1,0 +1,42 @@
+"""The items' titles for the report, from the files that a run was fitted on."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from lightrec.data.dataset import Dataset
+from lightrec.data.io.lookups import ID, one_row_each, read_lookup
+from lightrec.data.io.roles import find_column
+from lightrec.data.io.types import as_text
+from lightrec.errors import LightrecError
+
+_MOST_EVENTS = 3_000_000  # in a log that is read again for its titles
+_AGREEMENT = 0.9  # of the rows, with their item's commonest title
+
+
+def titles_of_fit(config: Mapping[str, Any], dataset: Dataset) -> dict[str, str]:
+    """Return the titles by item id from a flat config's item table, or else from its log. There may be none."""
+    paths = [config["data.items_path"], config.get("data.path") if len(dataset.events.labels) <= _MOST_EVENTS else None]
+    for path in filter(None, paths):
+        with suppress(LightrecError, OSError):  # such as a log that has since been moved
+            if Path(path).exists() and (titles := _titles(Path(path), dataset)):
+                return titles
+    return {}
+
+
+def _titles(path: Path, dataset: Dataset) -> dict[str, str]:
+    def title_among(names: list[str]) -> list[str]:
+        return [] if (place := find_column("title", names)) is None else [names[place]]
+
+    table = read_lookup(path, "item", dataset.items, dataset.layout, title_among)
+    if table.width != 3:
+        return {}
+    rows = pl.DataFrame({ID: table[ID], "title": as_text(table.to_series(2))}).drop_nulls()
+    titles = one_row_each(rows)
+    # In a log, `name` may be the customer's, and `title` a review's. Those differ among an item's rows.
+    shared = rows.filter(pl.col(ID).is_duplicated())
+    agrees = len(shared.join(titles, [ID, "title"], "semi")) >= _AGREEMENT * len(shared)
+    return dict(titles.rows()) if agrees else {}
