@@ -1,4 +1,4 @@
-"""What `recommend` and `similar` share. Their flags follow from the fields of `ListRequest`."""
+"""What the commands that write lists share. Their flags follow from the fields of `ListRequest`."""
 
 import argparse
 from collections.abc import Callable
@@ -28,7 +28,8 @@ def write_lists(command: str, description: str, ask: Callable[..., Frames | pl.D
                 f"{output} is an input too, of this command or of the run: it is read as {path}. "
                 "Choose another --output.",
             )
-    write(ask(load(run), **given), output, exact_ids, table)
+    lists = ask(load(run), **{name: value for name, value in given.items() if value is not None})
+    write([lists] if isinstance(lists, pl.DataFrame) else lists, output, exact_ids, table)
 
 
 class _Once(argparse.Action):

@@ -10,7 +10,9 @@ import torch
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
+from lightrec.data.events import HeldOutPart
 from lightrec.data.graph import Graph
+from lightrec.data.histories import Histories
 from lightrec.ops import SparseMatrix
 from lightrec.ranking.accuracy import Accuracy
 from lightrec.ranking.fallback import Fallback, hits_of_one_list
@@ -30,6 +32,8 @@ class Validation:
         held_out: The validation edges, (all users, items).
         metric: The run's monitored metric. Call it with hits by rank and the numbers of held-out items.
         fallback: What ranks for the users without training edges, whatever the model.
+        events: The events of the validation edges.
+        absent: If those are a period's, the known users who had nothing in it, sampled as `users` is.
     """
 
     graph: Graph
@@ -37,6 +41,8 @@ class Validation:
     held_out: SparseMatrix
     metric: Accuracy
     fallback: Fallback
+    events: Histories
+    absent: Tensor
 
     @classmethod
     def of(cls, dataset: Dataset, metric: Accuracy, fallback: Fallback, users: Tensor | None = None) -> Self:
@@ -45,8 +51,12 @@ class Validation:
         rows = torch.arange(graph.num_users)
         scored = rows.where(torch.isin(rows, dataset.scored_users("validation")), -1)
         held_out = dataset.matrix("validation").take_rows(scored).to(graph.edges.device)
-        users = held_out.row_lengths().nonzero()[:, 0] if users is None else users.to(graph.edges.device)
-        return cls(graph, users[_have_histories(graph)[users]], held_out, metric, fallback)
+        events, is_known = dataset.events.select("validation").to(graph.edges.device), _have_histories(graph)
+        came = held_out.row_lengths().nonzero()[:, 0]
+        users = came if users is None else users.to(graph.edges.device)
+        absent = (is_known & (held_out.row_lengths() == 0) & is_period(dataset, "validation")).nonzero()[:, 0]
+        absent = absent[torch.arange(0, len(absent), max(len(came) / max(len(users), 1), 1)).long()]
+        return cls(graph, users[is_known[users]], held_out, metric, fallback, events, absent)
 
     @cached_property
     def query(self) -> Query:
@@ -78,6 +88,12 @@ class Validation:
         scores, share = self.fallback.counts(Query.of_graph(self.graph)), len(cold) / int((counts > 0).sum())
         hits = hits_of_one_list(scores, self.held_out.take_rows(cold), self.metric.k)
         return (1 - share) * value + share * self.metric(hits, counts[cold])
+
+
+def is_period(dataset: Dataset, part: HeldOutPart) -> bool:
+    """Say whether a part is all that happened after some moment, so that a user who is not in it took nothing."""
+    times, end = dataset.events.select(part).times, dataset.graph.histories.end
+    return times is not None and end is not None and bool((times > end).all())
 
 
 def _have_histories(graph: Graph) -> Tensor:
