@@ -1,7 +1,7 @@
 """From a ranking to the probability that a user takes an item in the next period."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -51,7 +51,7 @@ class Calibration:
     @classmethod
     def fitted(
         cls, evidence: Evidence, is_hit: Tensor, counts: Tensor, half_lives: list[float], cold_items: float
-    ) -> Self:
+    ) -> "Calibration":
         """Maximise the likelihood of the hits (m, n), where each pair stands for so many, `counts` (m, n)."""
         spread, mean = torch.std_mean(evidence.activity, dim=0)
         spread, hits = spread.where(spread > 1e-3, torch.inf), (counts * is_hit).sum()
@@ -60,7 +60,7 @@ class Calibration:
         slopes = mean.new_zeros(2, requires_grad=True)
         optimizer = torch.optim.LBFGS([weights, biases, slopes], max_iter=40, line_search_fn="strong_wolfe")
 
-        def model() -> Self:
+        def model() -> "Calibration":
             scaled = weights / spread[:, None]
             return cls(half_lives, scaled, biases - mean @ scaled, F.softplus(slopes) + 0.01, cold_items)
 
