@@ -16,7 +16,7 @@ from lightrec.data.named.sets import SETS
 from lightrec.serving.run import Run
 from runs import fit, formatted, print_table
 
-MONTH = timedelta(days=30)
+CUT, MONTH = date(2011, 11, 10), timedelta(days=30)
 ITEMS, PROSPECTS = 100, 300
 PAIR = ["user", "item"]
 
@@ -122,9 +122,7 @@ def audiences(run: Run, before: pl.DataFrame, after: pl.DataFrame, cut: date) ->
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("runs/next-month"))
-    parser.add_argument(
-        "--cut", type=date.fromisoformat, default="2011-11-10", help="an earlier one is for trying ideas"
-    )
+    parser.add_argument("--cut", type=date.fromisoformat, default=CUT, help="an earlier one is for trying ideas")
     warnings.filterwarnings("ignore", ".* in the basket went unused")  # items that are new since the cut
     folder, cut = vars(parser.parse_args()).values()
     before, after = (

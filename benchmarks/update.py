@@ -10,10 +10,11 @@ import shutil
 import subprocess
 import sys
 import time
-from datetime import date, timedelta
+from datetime import timedelta
 from pathlib import Path
 
-from next_month import CUT, earlier_files, pairs, recall
+import lightrec
+from next_month import CUT, PAIR, earlier_files, events, recall
 from runs import formatted, print_table
 
 
@@ -32,7 +33,7 @@ def timed(arguments: list[str], out: Path) -> dict[str, float]:
 
 def cut_off(log: Path, days: int) -> tuple[Path, Path]:
     """Copy the log's files into two folders, one before its last days and one of those, and return them."""
-    start = str(date.fromisoformat(CUT) - timedelta(days))
+    start = str(CUT - timedelta(days))
     before, latest = (log.with_name(f"{name}-{days}") for name in ("before", "latest"))
     for file in log.iterdir():
         (folder := before if file.name < start else latest).mkdir(exist_ok=True)
@@ -46,8 +47,9 @@ if __name__ == "__main__":
     parser.add_argument("--days", type=int, nargs="+", default=[7])
     parser.add_argument("--configs", nargs="+", default=["default"])
     options = parser.parse_args()
-    log = earlier_files(options.folder / "log")
-    wanted, rows = pairs(">=").join(pairs("<"), on="user", how="semi"), []
+    log = earlier_files(options.folder / "log", CUT)
+    earlier, later = (events(f"InvoiceDate {sign} '{CUT}'") for sign in ("<", ">="))
+    wanted, rows = later.select(PAIR).unique().join(earlier, on="user", how="semi"), []
     for config in options.configs:
         fresh = options.folder / f"{config}-fresh"
         fit = timed(["fit", str(log), f"--config={config}"], fresh)
@@ -57,7 +59,8 @@ if __name__ == "__main__":
             timed(["fit", str(before), f"--config={config}"], stale)
             update = timed(["update", str(stale), str(latest)], updated)
             growth = json.loads((updated / "results.json").read_text())["update"]["growth"]
-            recalls = [formatted(recall(run, wanted)) for run in (stale, updated, fresh)]
+            lists = (lightrec.load(run).recommend(wanted["user"].unique(), 20) for run in (stale, updated, fresh))
+            recalls = [formatted(recall(of, wanted)) for of in lists]
             seconds = [f"{update[of]:.0f} of {fit[of]:.0f} s ({update[of] / fit[of]:.0%})" for of in ("wall", "cpu")]
             rows.append([f"`{config}`", f"{days} (+{growth:.0%})", *recalls, *seconds])
     print_table(["Model", "Days (events)", "Stale", "Updated", "Fresh fit", "Update of fit: wall", "CPU"], rows)

@@ -14,14 +14,17 @@ from torch.testing import assert_close
 
 from helpers import ROOT, set_up
 from lightrec import InteractionData, LightrecError, Query, Recommender, Signal, Validation, load
+from lightrec.data.histories import Histories
 from lightrec.encoders import Popular
 from lightrec.ranking.accuracy import Accuracy
+from lightrec.ranking.baskets import BoughtTogether, with_baskets
+from lightrec.ranking.calibration import Calibration, Evidence
 from lightrec.ranking.ensemble import EnsembleRanker
 from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.rankers import QueryRanker, popularity
 from lightrec.ranking.reranked import shortlist
 from lightrec.rerankers import MLP
-from lightrec.signals import HistoryLength, ItemTrend, OwnRecord, RebuyRate, signals_for
+from lightrec.signals import Due, HistoryLength, ItemTrend, OwnRecord, RebuyRate, signals_for
 from lightrec.testing import small_dataset
 
 START, DAY = 1_700_000_000, 86_400
@@ -50,6 +53,46 @@ def test_the_signals_of_one_pair():
     trends = [2 / (5 / 3) + 0.01, decayed / ((decayed + 1 + 0.25) / 3) + 0.01]
     expected = [*np.log(trends), np.log(4), 1 / 11, np.log(3), np.log1p(decayed), 1 / np.log(3), 1 / np.log(4), 2 / 3]
     assert_close(of_a_and_x, torch.tensor(expected).float())
+
+
+def test_how_due_an_item_is():
+    events = [*EVENTS, ("b", "z", 30), ("b", "w", 30)]
+    graph = InteractionData.from_frames(log_of(events), split="none", repeats=True).dataset.graph
+    x, y, z, w = graph.items.rows(["x", "y", "z", "w"]).tolist()
+    values = Due()(Query.of_graph(graph), torch.tensor([[x, z], [y, w]]))
+
+    def mean(days, prior):
+        return (np.log1p(days).sum() + 2 * prior) / (len(days) + 2)
+
+    usual = np.log1p([8, 30]).mean()
+    of_x, of_z, wait = mean([8], usual), mean([30], usual), np.log1p(2)
+    of_a = mean([8, 2], (of_x + of_z + 2 * usual) / 4)
+    expected = [[wait - of_x, wait - of_a, wait - mean([8], of_x), of_x, of_a], [0, 0, 0, of_z, of_a]]
+    assert_close(values[0], torch.tensor(expected).float())
+
+
+def test_a_calibration_recovers_the_probabilities_that_drew_the_hits():
+    evidence = Evidence(torch.randn(4000, 1), torch.randn(4000, 30).log_softmax(1), -3 * torch.rand(4000, 30))
+    activity, shares, shortfalls = evidence
+    odds = (0.5 * activity + 1 + 1.2 * shares).exp() + (-4 + shortfalls).exp()
+    truth = odds / (1 + odds)
+    fitted = Calibration.fitted(evidence, torch.rand_like(truth) < truth, torch.ones_like(truth), [], 1.0)
+    assert (fitted.log_odds(evidence).sigmoid() - truth).abs().mean() < 0.05 * truth.mean()
+
+
+def test_bought_together_is_its_formula():
+    orders = [("a", "xyz", 0), ("a", "xw", 10), ("b", "yw", 20), ("b", "z", 30)]
+    events = [(user, item, day) for user, items, day in orders for item in items]
+    graph = InteractionData.from_frames(log_of(events), split="none", repeats=True).dataset.graph
+    basket = Histories(torch.tensor([0, 2]), graph.items.rows(["x", "y"]))
+    scores = BoughtTogether(10, 2).answer(with_baskets(Query.of_graph(graph)[torch.tensor([-1])], basket))
+    for item in "xyzw":
+        expected = sum(
+            len({*items} & {"x", "y"}) ** 2 / 12 * 2 ** ((day - 30) / 10) / len(items) ** 0.5
+            for _, items, day in orders[:3]
+            if item in items
+        )
+        assert float(scores[0, graph.items.rows([item])]) == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_mlp_is_its_formula():

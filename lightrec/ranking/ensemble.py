@@ -48,11 +48,11 @@ class EnsembleRanker(Ranker):
         return self._weighted_sum(parts, [Scale.of(scores, seen) for scores in parts])
 
     def _weighted_sum(self, parts: list[Tensor], scales: list["Scale"]) -> Tensor:
-        """Sum the parts (m, items) into the first, with one pass over each."""
+        """Sum the parts (m, items) into the first, which alone may cover items beyond the graph's."""
         factors = [weight / scale.height for weight, scale in zip(self.weights, scales, strict=True)]
         total = parts[0].mul_(factors[0])
         for scores, factor in zip(parts[1:], factors[1:], strict=True):
-            total.addcmul_(scores, factor)
+            total[:, : scores.shape[1]].addcmul_(scores, factor)
         return total.sub_(sum(factor * scale.floor for factor, scale in zip(factors, scales, strict=True)))
 
 

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 import torch
 from playwright.sync_api import sync_playwright
@@ -49,6 +50,13 @@ def test_the_page_stands_alone_in_a_browser_and_text_stays_text(lightrec, log):
         for width in (1200, 360):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+@pytest.mark.parametrize(("named", "is_shown"), [("item", True), ("user", False)])
+def test_a_logs_names_are_titles_only_if_they_are_the_items(lightrec, log, named, is_shown):
+    pl.read_csv(log).with_columns(name="Lovely " + pl.col(named)).write_csv(log)
+    lightrec.fit("--config itemknn --data.path log.csv --report true")
+    assert ("Lovely" in Path("run/report.html").read_text()) == is_shown
 
 
 @pytest.mark.parametrize(

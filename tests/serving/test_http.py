@@ -209,22 +209,21 @@ def test_several_workers_speak_and_end_as_one_does(lightrec, watcher, monkeypatc
 @on_linux
 @needs_data
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-def test_the_shops_page(lightrec):
-    Path("sales").mkdir()
-    days = sorted(Path(os.environ["LIGHTREC_DATA"], "online-retail").iterdir())[-90::6]
+def test_the_shops_pages(lightrec, sqlite):
+    days = sorted(Path(os.environ["LIGHTREC_DATA"], "online-retail").iterdir())[-120:]
     sales = [pl.read_csv(day, infer_schema=False).filter(pl.col("StockCode").str.starts_with("207")) for day in days]
-    for day, rows in zip(days[:-2], sales, strict=False):
-        rows.write_csv(Path("sales", day.stem))
-    sales[-1].write_csv("today.csv")
+    sqlite.run(f"CREATE TABLE sales ({', '.join(sales[0].columns)})")
+    insert = f"INSERT INTO sales VALUES ({', '.join('?' * sales[0].width)})"
+    sqlite.run(insert, *pl.concat(sales[:-1]).rows())
     catalog = pl.concat(sales).drop_nulls("Description").unique("StockCode").select("StockCode", title="Description")
-    catalog = catalog.with_columns(
-        category=pl.col("title").str.extract(r"(\w+)"),
-        in_stock=pl.col("StockCode").str.tail(1).cast(int, strict=False) % 2,
-    )
+    digit = pl.col("StockCode").str.slice(4, 1).cast(int)
+    catalog = catalog.with_columns(product=pl.col("title").str.extract(r"(\w+)"), margin=digit, in_stock=digit % 2)
     catalog.write_csv("catalog.csv")
     page = (ROOT / "docs/shop.md").read_text()
-    Path("shop.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1] + "report: false\ntime_budget: 1\n")
-    fit, link, serve, ask, *night, health = "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines()
+    quick = "report: false\ntrainer: {max_epochs: 1}\n"
+    Path("shop.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1] + quick)
+    lines = "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines()
+    fit, link, serve, *pages, campaign, hourly, check, nightly, health = lines
 
     def run(line, port=None):
         for command in line.replace("8000", str(port)).split(" && "):
@@ -232,12 +231,24 @@ def test_the_shops_page(lightrec):
             out = lightrec(command[9:]).out if is_ours else subprocess.check_output(command, shell=True, text=True)
         return out
 
+    def rows(answer):
+        return catalog.filter(pl.col("StockCode").is_in([row["item"] for row in json.loads(answer)["items"]]))
+
     run(fit)
     run(link)
     with serving(serve.removeprefix("lightrec serve").removesuffix("--port 8000 &")) as (process, port):
-        first, is_swapped = json.loads(run(ask, port)), threading.Event()
-        listed = catalog.filter(pl.col("StockCode").is_in([row["item"] for row in first["items"]]))
-        assert listed["in_stock"].to_list() == [1] * 5 and listed["category"].value_counts()["count"].max() <= 2
+        again, new, _, alike, together, cart, search = (run(line, port) for line in pages)
+        had = {item for (item,) in sqlite.run("SELECT StockCode FROM sales WHERE CustomerID LIKE '14911%'")}
+        assert rows(again)["in_stock"].to_list() == [1] * 5 and set(rows(again)["StockCode"]) <= had
+        assert rows(new)["product"].n_unique() == 5 and not set(rows(new)["StockCode"]) & had
+        assert all(len(rows(of)) == 5 and "LUNCH" not in rows(of)["product"] for of in (alike, together))
+        assert len(rows(cart)) == 5 and not {"20725", "20719"} & set(rows(cart)["StockCode"]) and len(rows(search)) == 3
+        assert sqlite.run('SELECT count(*) FROM home_page WHERE "user" = 14911') == [(10,)]
+        run(campaign)
+        assert pl.read_csv("campaign.csv")["user"].n_unique() == 100
+
+        def model():
+            return json.loads(run(health, port))["model"]
 
         def ask_until_swapped():
             models = []
@@ -246,15 +257,20 @@ def test_the_shops_page(lightrec):
                 models.append(answer.json()["model"])
             return models
 
-        sales[-2].write_csv("sales/monday.csv")
+        sqlite.run(insert, *sales[-1].rows())
+        first, is_swapped = model(), threading.Event()
         with ThreadPoolExecutor() as pool:
             askers = [pool.submit(ask_until_swapped) for _ in range(2)]
             try:
-                assert "never seen" in "".join(map(run, night))
-                wait_for(lambda: json.loads(run(health, port))["model"] != first["model"])
+                run(hourly)
+                wait_for(lambda: model() != first)
             finally:
                 is_swapped.set()
-        assert all(asker.result()[0] == first["model"] for asker in askers)
+        assert all(asker.result()[0] == first for asker in askers)
+        updated = model()
+        assert "never seen" in run(check)
+        run(nightly)
+        wait_for(lambda: model() != updated)
 
         with socket.create_connection(("127.0.0.1", port)) as slow:
             slow.sendall(b"POST /recommend HTTP/1.1\r\nHost: shop\r\nContent-Length: 2\r\n\r\n{")
