@@ -152,6 +152,6 @@ class Parts:
             extra: The features (n, features) of further items, if the model reads item features.
         """
         ranker = self.encoder.ranker_with(extra)
-        ranker = ranker if self.reranker is None else self.reranker.rerank(ranker, self.signals)
+        ranker = ranker if self.reranker is None else self.reranker.over(ranker, self.signals)
         ranker.fallback = self.fallback
         return ranker

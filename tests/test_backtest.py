@@ -68,7 +68,7 @@ def test_the_figures_are_those_of_fitting_on_the_earlier_rows(replayed):
     assert of_hits.filter(pl.col("group").is_null())["first_day"].to_list() == [STARTS[0], *STARTS]
     for parts in (of_hits.filter(period="all").drop_nulls("group"), of_hits.filter(pl.col("group").is_null())[1:]):
         assert parts["model"].sum() == overall(table, "hits")["model"]
-    assert set(pl.read_csv(out / "periods.csv")["group"]) == {None, "France", "Spain", f"'{HOSTILE}", "(others)"}
+    assert set(pl.read_csv(out / "periods.csv")["group"]) == {None, "Spain", f"'{HOSTILE}", "(others)"}
     assert {file.name for file in out.iterdir()} == {"periods.csv", "report.html"} and not out.stat().st_mode & 0o077
     assert not any("person" in file.read_text() for file in out.iterdir())
 

@@ -195,7 +195,7 @@ def test_a_fault_gives_one_line_without_the_password(lightrec, log, postgres):
         f"tune {fit_of(url)} --space space.yaml": "put secrets in the environment",
         f"recommend run --output '{guest}' --table lists": "permission denied",
         f"recommend run --output '{url}'": "--table goes with",
-        f"recommend run --catalog '{url}'": "Only a log can be read from a URL",
+        f"recommend run --catalog '{url}'": "Only a log can be read from one",
         f"recommend run '{url}'": "unrecognized arguments",
         f"export run --output '{url}'": "cannot be a URL",
     }.items():

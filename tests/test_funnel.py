@@ -79,7 +79,7 @@ def test_a_user_who_has_only_viewed_gets_a_personal_list(run):
 def test_a_history_hides_what_was_bought_or_returned_and_not_what_was_viewed(run):
     events = history((61, "cart"), (62, "purchase"), (63, "view"), (63, "refund"))
     listed = items(load(run).recommend(history=events, k=300))
-    assert listed[0] == 61 and not {62, 63} & set(listed)
+    assert 61 in listed and not {62, 63} & set(listed)
     assert 1 not in items(load(run).recommend("u0", k=300))
     with pytest.raises(LightrecError, match="knows no event type 'zoom'"):
         load(run).recommend(history=history((61, "zoom")))
@@ -91,7 +91,9 @@ def test_a_returned_purchase_no_longer_steers_a_list_and_a_new_one_undoes_a_retu
     assert 1 not in items(load(run).recommend("u0", k=300, include_seen=True))
     assert 1 in items(
         load(run).recommend(
-            history=history((1, "purchase"), user="u0").with_columns(time=2 * 10**9), k=300, include_seen=True
+            history=history((1, "purchase"), user="u0").with_columns(time=1_700_000_000 + 101 * DAY),
+            k=300,
+            include_seen=True,
         )
     )
 

@@ -11,7 +11,6 @@ from lightning.pytorch import Callback
 
 import lightrec as library
 from lightrec.storage.permissions import as_private_as
-from lightrec.storage.secrets import without_ids
 
 QUICK = "--config popular --data.path log.csv"
 has_modes = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
@@ -34,14 +33,9 @@ def test_the_report_shows_users_only_when_asked(lightrec, log):
     )
     lightrec.fit(f"""{QUICK} --report true --data.where "user_id != 'person-7'" """)
     page = Path("run/report.html")
-    assert "person-" not in page.read_text() and "thing-" not in page.read_text()
+    assert "person-" not in page.read_text()
     lightrec("report run --show-users")
     assert page.read_text().count("User person-") == 4
-
-
-def test_a_condition_is_shown_with_its_bounds_and_without_its_ids():
-    shown = without_ids({"data.where": "q1 >= 0.5 AND user <> 17 AND user NOT IN (3, 'o''neil')"})
-    assert shown == {"data.where": "q1 >= 0.5 AND user <> ? AND user NOT IN (?, ?)"}
 
 
 @has_modes

@@ -23,7 +23,7 @@ from lightrec.ranking.ensemble import EnsembleRanker
 from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.rankers import QueryRanker, popularity
 from lightrec.ranking.reranked import shortlist
-from lightrec.rerankers import MLP
+from lightrec.rerankers import MLP, Shortlists
 from lightrec.signals import Due, HistoryLength, ItemTrend, OwnRecord, RebuyRate, signals_for
 from lightrec.testing import small_dataset
 
@@ -105,6 +105,13 @@ def test_the_mlp_is_its_formula():
     assert_close(mlp.predictor(state)(features), expected[:, :, 0])
 
 
+def test_the_mlp_does_not_extrapolate_from_a_value_that_never_varied():
+    mlp = set_up(MLP(steps=5), InteractionData.from_frames(log_of(EVENTS), split="none").dataset.graph)
+    features = torch.randn(20, 5, 3) * torch.tensor([1, 1, 0])
+    predict = mlp.predictor(mlp.fit(Shortlists(features, torch.eye(20, 5), torch.zeros(20, 5, dtype=torch.bool))))
+    assert_close(predict(features + torch.tensor([0, 0, 1])), predict(features))
+
+
 def test_a_reranker_learns_what_no_model_knows_and_validates_out_of_fold():
     dataset = InteractionData.from_frames(returning(1), repeats=True, validation_days=0.5, test_days=0).dataset
     noise, validation = torch.rand(400, 30), Validation.of(dataset, Accuracy(), Fallback())
@@ -113,7 +120,7 @@ def test_a_reranker_learns_what_no_model_knows_and_validates_out_of_fold():
     gain = mlp.learn_to_rerank(at_random, signals, validation)["reranker/gain"]["ndcg@100"]
 
     def hits():
-        return mlp.rerank(at_random, signals).answer(validation.query).argmax(1) == dataset.edges["validation"][1]
+        return mlp.over(at_random, signals).answer(validation.query).argmax(1) == dataset.edges["validation"][1]
 
     assert gain > 0.5 and hits().all()
     for name in ("linear", "output"):
@@ -193,6 +200,6 @@ def test_a_reranker_leaves_a_lone_models_new_items_in_their_places():
     scores, query = torch.rand(graph.num_users, graph.num_items), Query.of_graph(graph)[torch.arange(3)]
     reranker, lone = set_up(MLP(), graph), QueryRanker(graph, lambda query: scores[query.users])
     reranker.chosen, reranker.predictor = {"folds": [{}]}, lambda state: lambda features: -features[:, :, 0]
-    upside_down, first_stage = reranker.rerank(lone, []).answer(query), EnsembleRanker([lone], [1.0]).answer(query)
+    upside_down, first_stage = reranker.over(lone, []).answer(query), EnsembleRanker([lone], [1.0]).answer(query)
     assert graph.new_items[16] and torch.equal(upside_down[:, 16], first_stage[:, 16])
     assert not torch.equal(upside_down, first_stage)

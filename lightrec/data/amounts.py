@@ -6,8 +6,9 @@ import torch
 from lightrec.data.events import Events
 from lightrec.data.ids import Ids
 from lightrec.data.io.events import Frames
+from lightrec.data.io.exports import with_copies
 from lightrec.data.io.roles import PAIR
-from lightrec.data.io.signs import without_partial_returns
+from lightrec.data.io.signs import are_partial_returns, without_partial_returns
 
 
 def amounts_split_off(given: Frames) -> pl.DataFrame | None:
@@ -24,3 +25,21 @@ def numbered_amounts(rows: pl.DataFrame, users: Ids, items: Ids) -> Events:
     is_known = (pairs >= 0).all(0)
     columns = (rows[name].to_torch()[is_known] if name in rows else None for name in ("time", "amount"))
     return Events.of(len(users), pairs[0, is_known], pairs[1, is_known], torch.zeros(int(is_known.sum())), *columns)
+
+
+def without_later_partial_returns(rows: pl.DataFrame, logged: Events | None, users: Ids, items: Ids) -> pl.DataFrame:
+    """Leave out the returns after which the user still has some, counting the amounts that were `logged` before."""
+    if "amount" not in rows or not (rows["amount"] < 0).any():
+        return rows
+    keys, rows = [*PAIR, *(["time"] if "time" in rows else []), "amount"], rows.with_row_index()
+    old = rows.select(keys).clear()
+    if logged is not None and (own := logged.histories).weights is not None:
+        cells = {"user": users.at(own.users), "item": items.at(own.items), "amount": own.weights.numpy()}
+        earlier = pl.DataFrame(cells).with_columns(time=None if own.times is None else own.times.numpy())
+        old = earlier.select(keys).cast(old.schema)
+    old = with_copies(old.join(rows, PAIR, "semi"), *keys)
+    both = with_copies(rows, *keys).join(old, [*keys, "copy"], "full", nulls_equal=True, coalesce=True)
+    is_partial = are_partial_returns(
+        both if "time" in both and both["time"].count() else both.drop("time", strict=False)
+    )
+    return rows.filter(~pl.col("index").is_in(both["index"].filter(is_partial).drop_nulls().implode())).drop("index")

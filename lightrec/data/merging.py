@@ -8,6 +8,7 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from lightrec.data.amounts import without_later_partial_returns
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import Events
 from lightrec.data.filters import Filters
@@ -15,10 +16,8 @@ from lightrec.data.funnel import UNTYPED
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.exports import with_copies
-from lightrec.data.io.open import Table
-from lightrec.data.io.orders import with_orders
+from lightrec.data.io.orders import LONGEST_ORDER, at_first_times
 from lightrec.data.io.roles import PAIR
-from lightrec.data.io.signs import are_partial_returns
 from lightrec.data.io.strays import are_stray
 from lightrec.data.types import EventTypes, step_of
 from lightrec.errors import counted, require, warn
@@ -46,7 +45,7 @@ def merged(dataset: Dataset, rows: pl.DataFrame, filters: Filters) -> Merged:
     stores = [dataset.events.select(*dataset.parts_of_log, "filtered")]
     stores += [dataset.others.histories] if dataset.others else []
     old = pl.concat([_frame(of, dataset) for of in stores]).with_columns(is_new=False)
-    rows = _without_partial_returns(_timed(rows, old["time"]), dataset)
+    rows = without_later_partial_returns(_timed(rows, old), dataset.amounts, dataset.users, dataset.items)
     new = _besides(_typed(rows, dataset), old, [*PAIR, "time", "weight", "type"]).with_columns(is_new=True)
     events = _without_undone(pl.concat([old, new]))
     if (min_weight := dataset.layout.get("min_weight")) is None and (new["weight"] < 0).any():
@@ -81,27 +80,26 @@ def _frame(histories: Histories, dataset: Dataset) -> pl.DataFrame:
     return events.with_columns(kind=kind).cast(_EVENTS)
 
 
-def _timed(rows: pl.DataFrame, logged: pl.Series) -> pl.DataFrame:
+def _timed(rows: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
     """Give the rows of an order one time, and those without a real time the oldest, as a fit does."""
-    if not logged.count() or rows.is_empty():
+    if not (logged := old["time"]).count() or rows.is_empty():
         return rows.with_columns(time=pl.lit(None, pl.Int64))
     is_stray = are_stray(pl.concat([rows["time"], logged]))[: len(rows)].fill_null(True)
     if count := int(is_stray.sum()):
         log.info("Since the fit, %s had no real time. Such rows count as the oldest.", counted(count, "row"))
-    rows = rows.with_columns(time=pl.when(is_stray).then(logged.min()).otherwise("time").cast(pl.Datetime("us")))
-    return with_orders(Table("", rows, {})).cells.cast({"time": pl.Int64})
+    rows = rows.with_columns(time=pl.when(is_stray).then(logged.min()).otherwise("time"))
+    timed = at_first_times(rows)
+    return (timed if timed["time"].equals(rows["time"]) else _with_cut_orders(timed, old)).drop("order")
 
 
-def _without_partial_returns(rows: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
-    """Leave out the returns after which the user still has some, counting what was bought before the fit."""
-    keys, rows = [*PAIR, "time", "amount"], rows.with_row_index()
-    old = rows.select(keys).clear()
-    if dataset.amounts is not None:
-        old = _frame(dataset.amounts.histories, dataset).rename({"weight": "amount"}).select(keys)
-    old = with_copies(old.join(rows, PAIR, "semi"), *keys)
-    both = with_copies(rows, *keys).join(old, [*keys, "copy"], "full", nulls_equal=True, coalesce=True)
-    is_partial = are_partial_returns(both if both["time"].count() else both.drop("time"))
-    return rows.filter(~pl.col("index").is_in(both["index"].filter(is_partial).drop_nulls().implode()))
+def _with_cut_orders(rows: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+    """Give an order whose first rows the export lacks the time that it has in the log, so that they match."""
+    time, keys = pl.col("time"), ["user", "order", "time"]
+    firsts = rows.filter(pl.col("order").is_not_null(), time == time.min().over("user"))
+    begun = firsts.join(old.select(*PAIR, start="time"), PAIR)
+    starts = begun.filter((time - pl.col("start")).is_between(0, LONGEST_ORDER)).group_by(keys).agg(pl.max("start"))
+    rows = rows.join(starts, keys, "left", maintain_order="left")
+    return rows.with_columns(time=pl.coalesce("start", "time")).drop("start")
 
 
 def _typed(rows: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:

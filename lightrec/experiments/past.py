@@ -80,7 +80,7 @@ class Past:
 
     def _check_values(self, value: str) -> None:
         has_values = "value" in self.events and self.events["value"].count()
-        require(has_values, f"data.value reads {' and '.join(columns_in(value))}, which the log's targets lack.")
+        require(has_values, f"data.value needs {' and '.join(columns_in(value))}, but the log's targets lack one.")
         if empty := self.events.filter(pl.col("time") >= self.bounds[0])["value"].null_count():
             warn(f"data.value is empty for {counted(empty, 'event')}, which count as worth nothing.")
 

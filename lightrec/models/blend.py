@@ -108,7 +108,7 @@ class Blend(Model):
             by_features = EnsembleRanker(rankers, weights) if len(rankers) > 1 and any(weights) else rankers[-1]
             spacing = self.chosen.get("new_item_spacing", _USUAL_SPACING)
             ranker = NewItemRanker(self.graph, self._sum(used), by_features, is_new, spacing)
-        return ranker if self.reranker is None else self.reranker.rerank(ranker, self.signals)
+        return ranker if self.reranker is None else self.reranker.over(ranker, self.signals)
 
     def calibrate(self, validation: Validation) -> FitSummary:
         """Calibrate the members, then weigh them. What a member itself chose is told in the rows `member/row`."""

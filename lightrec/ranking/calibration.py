@@ -12,6 +12,7 @@ from lightrec.data.trends import DAY, decay
 from lightrec.ranking.query import Query
 
 _PENALTY = 1.0  # on the weights of standardised values, against the summed log-likelihood
+_LOW_SHARE = -10.0  # a log, below which shares fall slowly, or the other term would round their order away
 
 
 class Evidence(NamedTuple):
@@ -36,6 +37,7 @@ class Calibration:
 
     Attributes:
         half_lives: The days over which activity is counted.
+        bounds: The least and the most activity that was met, beyond which nothing is extrapolated, (2, a).
         weights: For each term, the weights of the activity, (a, 2).
         biases: (2).
         slopes: For the shares and the shortfalls, (2). Both are positive.
@@ -43,6 +45,7 @@ class Calibration:
     """
 
     half_lives: list[float]
+    bounds: Tensor
     weights: Tensor
     biases: Tensor
     slopes: Tensor
@@ -54,7 +57,8 @@ class Calibration:
     ) -> "Calibration":
         """Maximise the likelihood of the hits (m, n), where each pair stands for so many, `counts` (m, n)."""
         spread, mean = torch.std_mean(evidence.activity, dim=0)
-        spread, hits = spread.where(spread > 1e-3, torch.inf), (counts * is_hit).sum()
+        spread, hits = spread.clamp(min=0.1), (counts * is_hit).sum()
+        bounds = torch.stack(evidence.activity.aminmax(dim=0))
         weights = mean.new_zeros(len(mean), 2, requires_grad=True)
         biases = (hits / counts.sum()).log().add(mean.new_tensor([4.0, 0.0])).requires_grad_()
         slopes = mean.new_zeros(2, requires_grad=True)
@@ -62,7 +66,7 @@ class Calibration:
 
         def model() -> "Calibration":
             scaled = weights / spread[:, None]
-            return cls(half_lives, scaled, biases - mean @ scaled, F.softplus(slopes) + 0.01, cold_items)
+            return cls(half_lives, bounds, scaled, biases - mean @ scaled, F.softplus(slopes) + 0.01, cold_items)
 
         def loss() -> Tensor:
             optimizer.zero_grad()
@@ -77,7 +81,8 @@ class Calibration:
     def log_odds(self, evidence: Evidence) -> Tensor:
         """Return the log-odds of each pair: (m, n)."""
         activity, shares, shortfalls = evidence
-        return torch.logaddexp(self._term(0, activity, shares.clamp(min=-1e4)), self._term(1, activity, shortfalls))
+        shares = shares.clamp(min=_LOW_SHARE) - (_LOW_SHARE - shares).clamp(0, 1e30).log1p()
+        return torch.logaddexp(self._term(0, activity, shares), self._term(1, activity, shortfalls))
 
     def off_shortlist(self, activity: Tensor, shortfalls: Tensor) -> Tensor:
         """Return the log-odds (m, n) of items that have no share, at less cost."""
@@ -85,7 +90,7 @@ class Calibration:
 
     def _term(self, place: int, activity: Tensor, values: Tensor) -> Tensor:
         weights, bias, slope = (of.to(values.device)[..., place] for of in (self.weights, self.biases, self.slopes))
-        return torch.addcmul((activity @ weights + bias)[:, None], values, slope)
+        return torch.addcmul((activity.clamp(*self.bounds.to(values.device)) @ weights + bias)[:, None], values, slope)
 
     def of_cold_users(self, scores: Tensor) -> Tensor:
         """Turn the fallback's scores (m, items) into probabilities, by sharing out the items that such a user takes."""

@@ -9,6 +9,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from lightrec.data.choices import FIRST_REAL_TIME
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HeldOutPart
 from lightrec.data.graph import Graph
@@ -91,9 +92,9 @@ class Validation:
 
 
 def is_period(dataset: Dataset, part: HeldOutPart) -> bool:
-    """Say whether a part is all that happened after some moment, so that a user who is not in it took nothing."""
+    """Say whether a part is all that happened after some date, so that a user who is not in it took nothing."""
     times, end = dataset.events.select(part).times, dataset.graph.histories.end
-    return times is not None and end is not None and bool((times > end).all())
+    return times is not None and end is not None and end >= FIRST_REAL_TIME and bool((times > end).all())
 
 
 def _have_histories(graph: Graph) -> Tensor:

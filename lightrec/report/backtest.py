@@ -43,7 +43,8 @@ def summary(periods: Sequence[Period]) -> pl.DataFrame:
         spans = [("all", periods[0].first, periods[-1].last)]
         for name, first, last in spans + [(str(number), *of[:2]) for number, of in enumerate(periods, 1)]:
             for group, own in {None: pairs, **groups}.items():
-                if len(own := own.filter(pl.col("first").is_between(first, last))):
+                own = own.filter(pl.col("first").is_between(first, last))
+                if own["user"].n_unique() >= (1 if group is None else _LEAST_USERS):
                     keys = {"period": name, "first_day": first, "last_day": last, "group": group, "measure": measure}
                     rows.append(keys | _totals(own, measure))
     table = pl.DataFrame(rows, schema_overrides={"group": pl.String}, infer_schema_length=None)
@@ -96,6 +97,8 @@ def _pooled(pairs: pl.DataFrame) -> dict[Any, pl.DataFrame]:
     group = pl.col("group").fill_null(_EMPTY)
     sizes = pairs.group_by(group).agg(size=pl.n_unique("user")).sort("size", "group", descending=[True, False])
     names = sizes.filter(pl.col("size") >= _LEAST_USERS, pl.col("group") != _OTHERS)["group"][:_MOST_GROUPS]
+    if 0 < pairs.filter(~group.is_in(list(names)))["user"].n_unique() < _LEAST_USERS:
+        names = names.head(-1)
     return {name: pairs.filter(group == name) for name in names} | {_OTHERS: pairs.filter(~group.is_in(list(names)))}
 
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import jinja2
 import polars as pl
 
-from lightrec.data.choices import FIRST_REAL_TIME
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HeldOutPart
 from lightrec.data.io.open import reading
+from lightrec.data.io.types import spelt_moment
 from lightrec.metrics.evaluation import Evaluation
 from lightrec.metrics.paired import LEVEL, paired_difference
 from lightrec.parts import PART_NAMES, Parts
@@ -20,10 +20,9 @@ from lightrec.report import breakdowns, plots
 from lightrec.report.examples import examples, reliability
 from lightrec.report.results import KINDS, NO_HISTORIES, HeldOutResults, strongest_baseline
 from lightrec.report.titles import titles_of_fit
-from lightrec.serving.queries import spelt_moment
 from lightrec.storage.flat import flat_config
 from lightrec.storage.folder import METRICS, REPORT, read_config, read_results
-from lightrec.storage.secrets import without_ids
+from lightrec.storage.secrets import without_sql
 from lightrec.support.files import write_text
 
 _SAMPLE_USERS = 4
@@ -56,13 +55,15 @@ def write_report(
         titles: These stand in for item ids. The default is any that the fit's own files have.
         show_users: Whether to show a few users' ids, histories and lists.
     """
-    results, config = read_results(run), without_ids(stored := flat_config(read_config(run)))
+    results, config = read_results(run), without_sql(stored := flat_config(read_config(run)))
     results |= held_out.metrics()  # an earlier release's run lacks the baselines
     with reading(run / METRICS):
         curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
     kinds = list(PART_NAMES)  # the config names them all; a saved run builds only some
     if "sampler/hardness" not in curves:  # the loss used no negatives
         kinds.remove("sampler")
+    if parts.reranker is not None and not parts.reranker.chosen.get("folds"):
+        kinds = [kind for kind in kinds if kind not in ("reranker", "signals")]
     monitor = config["stopping.monitor"]
     is_trained = any(model is parts.encoder.trainee() for model in parts.encoder.in_use())  # and has some weight
     page: dict[str, Any] = {
@@ -90,6 +91,7 @@ def write_report(
         model, baseline = held_out.model[held_out.part], held_out.baselines[rival][held_out.part]
         reads_features = parts.encoder.reads_item_features
         page |= {"sources": breakdowns.sources(model, reads_features), "reads_features": reads_features}
+        results["baselines"] = {rival: None} | results["baselines"]  # first, so that a phone shows it
         page |= {"rival": rival, "habit": _HABITS[rival]}
         recalls = [evaluation.by_user("recall", held_out.k) for evaluation in (model, baseline)]
         page |= {"lead": paired_difference(*recalls), "level": LEVEL, "users": len(recalls[0])}
@@ -108,7 +110,7 @@ def write_report(
 def _period(dataset: Dataset, part: HeldOutPart) -> tuple[str, str] | None:
     """Return the first and the last day of a held-out part, if it is a period of real dates."""
     times = dataset.events.select(part).times
-    if times is None or not is_period(dataset, part) or times.min() < FIRST_REAL_TIME:
+    if times is None or not is_period(dataset, part):
         return None
     return spelt_moment(int(times.min()))[:10], spelt_moment(int(times.max()))[:10]
 

@@ -44,8 +44,13 @@ def print_results(results: dict[str, Any], parts: Parts, monitor: str, run: Path
         _print_choice(choice, results.get("choice_sample"))
     for row, values in results.get("choice_of_parts", {}).items():
         print(f"{row}:", _listed(values))
+    unnamed = ["signals"]
+    if parts.reranker is not None and not parts.reranker.chosen.get("folds"):
+        name = type(parts.reranker).__name__
+        print(f"The reranker {name} and its signals were dropped: they gained nothing, or had too few users to learn.")
+        unnamed.append("reranker")
     if parts.learns:
-        named = (f"{kind} {type(part).__name__}" for kind, part in parts.modules().items() if kind != "signals")
+        named = (f"{kind} {type(part).__name__}" for kind, part in parts.modules().items() if kind not in unnamed)
         print(f"Parts: {', '.join(named)}.")
     epochs, seconds = results["epochs"], results["seconds"]
     kept = f"Kept epoch {epochs['best']} of {epochs['trained']}; " if parts.learns else ""

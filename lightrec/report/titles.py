@@ -19,15 +19,18 @@ _AGREEMENT = 0.9  # of the rows, with their item's commonest title
 
 def titles_of_fit(config: Mapping[str, Any], dataset: Dataset) -> dict[str, str]:
     """Return the titles by item id from a flat config's item table, or else from its log. There may be none."""
-    paths = [config["data.items_path"], config.get("data.path") if len(dataset.events.labels) <= _MOST_EVENTS else None]
+    paths = [
+        config.get("data.items_path"),
+        config.get("data.path") if len(dataset.events.labels) <= _MOST_EVENTS else None,
+    ]
     for path in filter(None, paths):
         with suppress(LightrecError, OSError):  # such as a log that has since been moved
-            if Path(path).exists() and (titles := _titles(Path(path), dataset)):
+            if Path(path).exists() and (titles := _titles(Path(path), dataset, path == config.get("data.path"))):
                 return titles
     return {}
 
 
-def _titles(path: Path, dataset: Dataset) -> dict[str, str]:
+def _titles(path: Path, dataset: Dataset, is_log: bool) -> dict[str, str]:
     def title_among(names: list[str]) -> list[str]:
         return [] if (place := find_column("title", names)) is None else [names[place]]
 
@@ -35,8 +38,10 @@ def _titles(path: Path, dataset: Dataset) -> dict[str, str]:
     if table.width != 3:
         return {}
     rows = pl.DataFrame({ID: table[ID], "title": as_text(table.to_series(2))}).drop_nulls()
+    # In a log, `name` may be the customer's, and `title` a review's. Those differ among an item's several users.
+    if is_log or rows[ID].is_duplicated().any():
+        items = dataset.items.rows(rows[ID])
+        rows = rows.filter(((items >= 0) & (dataset.graph.item_degrees[items] > 1)).numpy())
     titles = one_row_each(rows)
-    # In a log, `name` may be the customer's, and `title` a review's. Those differ among an item's rows.
-    shared = rows.filter(pl.col(ID).is_duplicated())
-    agrees = len(shared.join(titles, [ID, "title"], "semi")) >= _AGREEMENT * len(shared)
+    agrees = len(rows.join(titles, [ID, "title"], "semi")) >= _AGREEMENT * len(rows)
     return dict(titles.rows()) if agrees else {}

@@ -56,7 +56,7 @@ class Reranker(Calibrated):
     def predictor(self, state: dict[str, Any]) -> Callable[[Tensor], Tensor]:
         """Turn what `fit` returned into a function from candidates' features (m, n, f) to their scores (m, n)."""
 
-    def rerank(self, ranker: Ranker, signals: nn.ModuleList) -> Ranker:
+    def over(self, ranker: Ranker, signals: nn.ModuleList) -> Ranker:
         """Return `ranker` with this second stage, or as it is if there was too little to learn from."""
         if not self.chosen:
             return ranker

@@ -48,6 +48,8 @@ class MLP(Reranker):
                 (-gains[rows] * F.log_softmax(scores, dim=1)).sum(1).mean().backward()
                 optimizer.step()
                 schedule.step()
+        # A value that hardly varied here, such as a count of refunds, must not decide a list when it does.
+        state["bounds"] = torch.stack(features[~is_filler].aminmax(dim=0))
         return {name: tensor.detach() for name, tensor in state.items()}
 
     def predictor(self, state: dict[str, Any]) -> Callable[[Tensor], Tensor]:
@@ -58,6 +60,7 @@ class MLP(Reranker):
 
         def predict(features: Tensor) -> Tensor:
             rows = features.flatten(0, 1)
+            rows = rows.clamp(*state["bounds"]) if "bounds" in state else rows
             layer = torch.addmm(bias, rows, hidden).relu_()
             return torch.addmm(torch.addmm(offset, rows, linear), layer, state["output"]).view(features.shape[:2])
 

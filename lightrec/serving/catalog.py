@@ -188,5 +188,5 @@ def _spellings(value: Any) -> list[str]:
     """Return the ways in which a table's text may spell a value."""
     text = str(value)
     if isinstance(value, bool):
-        return [text, text.lower(), text.upper()]
+        return [text, text.lower(), text.upper(), str(int(value))]
     return [text] if isinstance(value, str) else [whole := text.removesuffix(".0"), f"{whole}.0"]

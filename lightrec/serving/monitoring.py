@@ -14,6 +14,7 @@ from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.history import read_history
 from lightrec.data.io.roles import PAIR
+from lightrec.data.io.types import spelt_moment
 from lightrec.data.trends import DAY
 from lightrec.errors import counted, require
 from lightrec.metrics.evaluation import USER_MEANS
@@ -21,8 +22,8 @@ from lightrec.ops.membership import EntrySet
 from lightrec.ranking import Ranker
 from lightrec.serving.catalog import Catalog
 from lightrec.serving.event_roles import with_roles
+from lightrec.serving.history import reaches_min_weight
 from lightrec.serving.predictor import Predictor
-from lightrec.serving.queries import reaches_min_weight, spelt_moment
 from lightrec.serving.request import ListRequest
 from lightrec.serving.run import restore_for_serving
 

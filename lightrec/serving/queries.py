@@ -10,14 +10,12 @@ from torch import Tensor
 from lightrec.data.dataset import Dataset
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
-from lightrec.data.io.roles import PAIR
-from lightrec.data.io.strays import FAR_FUTURE
+from lightrec.data.io.types import spelt_moment
 from lightrec.errors import LightrecError
 from lightrec.ranking import Constraints, Query
 from lightrec.ranking.baskets import with_baskets
 from lightrec.ranking.lists import similar_items
-from lightrec.ranking.query import usable
-from lightrec.serving.event_roles import with_roles
+from lightrec.serving.history import with_history
 from lightrec.serving.inputs import Attributes
 from lightrec.serving.lookup import IdValues, Lookup, distinct
 from lightrec.serving.request import ListRequest
@@ -42,7 +40,7 @@ def query_for(
     )
     query = _with_dropped_hidden(everyone[rows.to(everyone.users.device)], ids, dataset)
     if events is not None:
-        query = _with_history(query, ids, rows, events, request.time, lookup)
+        query = with_history(query, ids, rows, events, request.time, lookup)
     if request.time is not None:
         query = _at_time(query, request.time, everyone.time)
     for of in tables:
@@ -74,66 +72,6 @@ def _with_basket(query: Query, basket: IdValues, lookup: Lookup) -> Query:
     return with_baskets(query, Histories(len(items) * torch.arange(len(query) + 1), items.repeat(len(query))))
 
 
-def _with_history(
-    query: Query, ids: pl.Series, rows: Tensor, events: pl.DataFrame, as_of: int | None, lookup: Lookup
-) -> Query:
-    """Add events to a query. A user with new target events is then known by a history, and not by a learnt vector.
-
-    Args:
-        query: The query for the users of these `ids`, whose `rows` (m) in the run are -1 where it has none.
-    """
-    dataset, types, events = lookup.dataset, lookup.dataset.types, with_roles(events, lookup.dataset.types)
-    users = Ids(ids).rows(events["user"])
-    events, users = events.filter((users >= 0).numpy()), users[users >= 0]
-    items, logged = lookup.items(events["item"], "in the history went unused"), dataset.logged_histories
-    # An event without a time is as recent as any before it, and one without a weight has the usual one.
-    times, now = None, query.time if as_of is None else query.time and as_of
-    if logged.end is not None and now is not None:
-        given = pl.col("time") if "time" in events else pl.lit(None, pl.Int64)
-        events = events.with_columns(time=pl.when(given < FAR_FUTURE if logged.end < FAR_FUTURE else True).then(given))
-        latest = pl.col("time").cum_max().forward_fill().over("user").clip(lower_bound=now)
-        times = _column(events.select(pl.col("time").fill_null(latest)), "time", now, pl.Int64)
-        now = max([now, *times.sort().values[-1:].tolist()])
-    weights = None if logged.weights is None else _column(events, "weight", dataset.graph.usual_weight, pl.Float64)
-    places = _column(events, "type", 0, pl.UInt8) if types else None
-
-    def new(kept: Tensor) -> Histories:
-        columns = (None if column is None else column[kept] for column in (times, weights, places))
-        return Histories.of_events(len(ids), users[kept], items[kept], *columns)
-
-    is_target, has_type = (
-        torch.tensor(of.to_numpy()) for of in (events["role"] == "target", events["type"].is_not_null())
-    )
-    is_liked, is_known = is_target & reaches_min_weight(events, dataset), (items >= 0) & (items < len(dataset.items))
-    has_news = torch.bincount(users[is_target], minlength=len(ids)) > 0
-    earlier = logged[rows.where(has_news, -1)].merged(query.known[rows.where(~has_news, -1)])
-    everything = earlier.merged(new(is_known & is_liked))
-    lookup.note(events["item"], items >= len(dataset.items), "new item", "in the history went unused")
-    undone, constraints = new((items >= 0) & ~is_target & ~has_type), query.constraints
-    hidden = undone.merged(new((items >= 0) & is_target & ~(is_liked & dataset.repeats)))
-    if query.activity is not None and types.negative:  # new events may turn an item down, or bring it back
-        activity, before = query.activity.merged(new((items >= 0) & has_type)), constraints.hidden
-        undone, hidden = (
-            undone.merged(types.rejected(activity, withdrawn=False)),
-            hidden.merged(types.rejected(activity)),
-        )
-        hidden = hidden if dataset.repeats else hidden.merged(logged[rows])
-        constraints = constraints.replace(hidden=before and before.without(types.rejected(query.activity)))
-    everything = everything.without(undone)
-    query = replace(
-        query,
-        users=query.users.where(~has_news, -1),
-        histories=usable(everything, dataset.graph),
-        with_untrained=None if query.with_untrained is None else everything,
-        constraints=constraints.hiding(hidden),
-        time=now,
-    )
-    if query.activity is None:
-        return query
-    activity = query.activity.merged(new(is_known & has_type & (is_liked | ~is_target)))
-    return query.with_activity(activity)
-
-
 def _at_time(query: Query, time: int, last: int | None) -> Query:
     """Move a query to this time, which must not be before the run's `last` event, and leave out later events."""
     if last is None:
@@ -148,11 +86,6 @@ def _at_time(query: Query, time: int, last: int | None) -> Query:
         return torch.ones_like(events.items, dtype=torch.bool) if events.times is None else events.times <= time
 
     return replace(query.keeping(is_before), time=time)
-
-
-def spelt_moment(time: int) -> str:
-    """Spell microseconds since 1970 as a date and a time of day."""
-    return pl.Series([time]).cast(pl.Datetime("us")).dt.to_string("%F %T%.f")[0]
 
 
 def _with_dropped_hidden(query: Query, ids: pl.Series, dataset: Dataset) -> Query:
@@ -178,21 +111,3 @@ def _with_attributes(query: Query, ids: pl.Series, table: Attributes) -> Query:
     places, device = table.users.rows(ids), query.users.device
     both = query.attributes.above(table.features.take_rows(places).to(device))
     return replace(query, attributes=both.take_rows((torch.arange(len(ids)) + len(ids) * (places >= 0)).to(device)))
-
-
-def _column(events: pl.DataFrame, name: str, default: float, dtype: type[pl.DataType]) -> Tensor:
-    if name not in events:
-        return torch.tensor(pl.repeat(default, len(events), dtype=dtype, eager=True).to_numpy())
-    return torch.tensor(events[name].fill_null(default).to_numpy())
-
-
-def reaches_min_weight(events: pl.DataFrame, dataset: Dataset) -> Tensor:
-    """Mark the events of those pairs whose summed weight makes them edges: (events)."""
-    if "weight" not in events:
-        return torch.ones(len(events), dtype=torch.bool)
-    least = dataset.layout["min_weight"] or 0
-    return torch.tensor(
-        events.select(pl.col("weight").filter(pl.col("role") == "target").sum().over(PAIR) >= least)
-        .to_series()
-        .to_numpy()
-    )

@@ -68,6 +68,7 @@ def _falls(ranker: Ranker, query: Query, tried: Tensor, items: Tensor) -> Tensor
         other = query.graph.item_degrees.index_fill(0, tried, -1).argmax()[None]
         alone = Query.of_items(query.graph, other)
         stand_in = replace(alone, known=query.known, time=query.time, constraints=query.constraints)
+        stand_in = stand_in if query.basket is None else replace(stand_in, basket=alone.histories)
         chunks = iter([copies[left_out.new_zeros(1)], stand_in])
     else:
         chunks = in_chunks(copies)

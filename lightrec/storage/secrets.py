@@ -5,13 +5,11 @@ from typing import Any
 
 _SECRET_NAME = re.compile(r"(api_?key|token|password|secret|credentials?)$", re.IGNORECASE)
 _LOGIN_IN_ADDRESS = re.compile(r"(?<=://)[^/@\s]+@")
-_BOUND_OR_VALUE = re.compile(r"((?:<|(?<!<)>)=?\s*-?[\d.]+)|'(?:[^']|'')*'|\b\d[\d.]*")
 
 
-def without_ids(config: dict[str, Any]) -> dict[str, Any]:
-    """Return a flat config whose SQL has lost its values, which may be users' ids. Numeric bounds stay."""
-    texts = {key: text for key in ("data.where", "data.query", "data.value") if (text := config.get(key))}
-    return config | {key: _BOUND_OR_VALUE.sub(lambda found: found[1] or "?", text) for key, text in texts.items()}
+def without_sql(config: dict[str, Any]) -> dict[str, Any]:
+    """Return a flat config without the text of its SQL, which may hold users' ids."""
+    return config | {key: "(not shown)" for key in ("data.where", "data.query", "data.value") if config.get(key)}
 
 
 def without_secrets(settings: Any) -> Any:

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 _SCHEME = r"[A-Za-z][\w+:]+:/"  # a Path keeps one slash of the two
 # A password may hold any character, so it runs to the last @, unless it is plainly a port and a database.
 _LOGIN = re.compile(rf"({_SCHEME}/?[^:/\s]*):(?!\d+/[\w.-]*(?:\?\w+=|:?\s))(.*)@")
-_OPTION = re.compile(r"(?i)(?<=[?& ])(?!passfile)\w*(?:pas+w|pass|pwd|secret)\w*=[^&\n]*&?")
+_OPTION = re.compile(r"(?i)(?<=[?& ])(?!passfile)\w*(?:pas+w|pass|pwd|secret)\w*=[^&\n]*(?:&(?!\w+=)[^&\n]*)*&?")
 _SQLITE = re.compile(r"sqlite(?:\+\w+)?:///(?!:memory:)([^?]+)")
 
 
@@ -31,7 +31,7 @@ def sqlite_file(url: str) -> Path | None:
 def without_password(given: Any) -> Any:
     """Take the password out of each URL in a text, or in a dict or list of texts.
 
-    >>> without_password("postgresql://anna:p@ss/1@db:5432/shop?password=2&sslmode=require")
+    >>> without_password("postgresql://anna:p@ss/1@db:5432/shop?password=2&3&sslmode=require")
     'postgresql://anna@db:5432/shop?sslmode=require'
     """
     if isinstance(given, dict):

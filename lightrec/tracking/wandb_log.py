@@ -16,7 +16,7 @@ from lightrec.report.results import HeldOutResults
 from lightrec.storage import checkpoint
 from lightrec.storage.flat import flat_config, flat_results
 from lightrec.storage.folder import CONFIG, REPORT, RESULTS
-from lightrec.storage.secrets import without_ids
+from lightrec.storage.secrets import without_sql
 from lightrec.tracking.wandb_logger import FitLogger
 
 # The dashboard's panels read a dot as nesting, so these settings are also logged without their section.
@@ -168,7 +168,7 @@ class WandbLog(Callback):
         import wandb
 
         settings, folder, config = self.settings, self.folder, flat_config(self.config)
-        config = without_ids(config) if settings.private else config
+        config = without_sql(config) if settings.private else config
         # W&B would record the command line, with any password or id in it. The config has the rest.
         command, sys.argv = sys.argv, sys.argv[:1]
         try:

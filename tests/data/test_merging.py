@@ -155,6 +155,12 @@ def test_an_order_that_two_exports_cut_has_one_time():
     assert facts(updated(log[:1], log[:2], log[2:], log).dataset) == facts(whole(log))
 
 
+def test_an_export_that_starts_inside_an_order_of_the_log_adds_only_what_is_new():
+    rows = [("a", item, NOW + 60 * place, 7) for place, item in enumerate("xyz")] + [("a", "y", NOW + 600, 8)]
+    log = table(rows, ["user", "item", "time", "order_id"])
+    assert facts(updated(log[:3], log[1:]).dataset) == facts(whole(log))
+
+
 def test_a_log_with_a_file_for_each_type_takes_those_or_a_column():
     views, bought = table([("a", "x", NOW), ("a", "y", NOW + 5)]), table([("a", "x", NOW + 1), ("b", "y", NOW + 6)])
     log, everything = {"view": views[:1], "purchase": bought[:1]}, whole({"view": views, "purchase": bought})

@@ -41,6 +41,13 @@ def test_usual_names_have_their_steps(step, names):
     assert {name: step_of(name) for name in names.split()} == dict.fromkeys(names.split(), step)
 
 
+def test_a_status_counts_by_its_words_and_minus_one_beside_stars_is_unrated():
+    statuses = "returning refundable avoided Returned OrderCancelled return_requested FAILED declined"
+    rows = " ".join(f"a,{item},{status}" for item, status in zip("xyzbcdef", statuses.split(), strict=True))
+    assert edges(read(f"user,item,status {rows}")) == ["ax", "ay", "az"]
+    assert edges(read("user,item,rating a,x,-1 a,y,2 a,z,10")) == ["ax", "az"]
+
+
 @pytest.mark.parametrize("column", ["event", "Event_Type", "behavior_type", "what", "status", "product_action"])
 def test_only_the_last_step_makes_edges(column):
     dataset = read(f"user,item,{column} a,x,View a,x,BUY a,y,view b,y,cart b,z,buy c,z,view")

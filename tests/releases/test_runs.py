@@ -66,8 +66,14 @@ def test_a_combiner_opens_as_the_reranker_with_its_signals():
     assert len(model.reranker.chosen["folds"]) == 4 and model.signals[0].half_lives == [float("inf"), 64, 16, 4, 1]
 
 
+@pytest.fixture
+def shortlists_as_then(monkeypatch):
+    """They could hold items whose first events were still to come, which flattered the held-out metrics."""
+    monkeypatch.setattr("lightrec.ranking.reranked._is_unheard_of", lambda query: torch.tensor(False))
+
+
 @pytest.mark.parametrize("stored", [run for run in RUNS if run not in LEAKY])
-def test_its_config_repeats_it(lightrec, stored, monkeypatch):
+def test_its_config_repeats_it(lightrec, stored, monkeypatch, shortlists_as_then):
     run = copied(stored)
     monkeypatch.setattr("lightrec.models.ease.usual_weight", lambda *_: None)  # EASE did not use weights then
     monkeypatch.setattr("lightrec.data.io.strays.missing_ids", lambda ids: ids.clear())  # nor was a user NA dropped
@@ -85,7 +91,7 @@ def test_its_config_repeats_it(lightrec, stored, monkeypatch):
 
 
 @pytest.mark.parametrize("stored", RUNS)
-def test_it_resumes(lightrec, stored):
+def test_it_resumes(lightrec, stored, shortlists_as_then):
     run = copied(stored)
     earlier, before = pl.read_csv(f"{run}/metrics.csv"), results(run)
     lightrec(f"fit --resume {run} --trainer.max_epochs 3")

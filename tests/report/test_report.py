@@ -59,6 +59,12 @@ def test_a_logs_names_are_titles_only_if_they_are_the_items(lightrec, log, named
     assert ("Lovely" in Path("run/report.html").read_text()) == is_shown
 
 
+def test_nor_are_the_names_of_those_who_bought_one_off_goods(lightrec, log):
+    pl.read_csv(log).with_columns(name="Lovely " + pl.col("user"), item=pl.col("item") + pl.col("user")).write_csv(log)
+    lightrec.fit("--config popular --data.path log.csv --report true")
+    assert "Lovely" not in Path("run/report.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("arguments", "verdict"),
     [

@@ -119,3 +119,11 @@ def test_a_log_without_a_header_takes_a_history_with_or_without_one(lightrec, lo
     for content in (alike, "user,item\nn,x\n"):
         Path("new.txt").write_text(content)
         assert load("run").recommend(history="new.txt", k=1)["user", "item"].rows() == [("n", "y")]
+
+
+def test_a_return_in_a_history_is_judged_by_what_the_log_had(lightrec, log):
+    pl.read_csv(log).with_columns(quantity=10).write_csv(log)
+    lightrec.fit("--config ease --data.path log.csv --data.repeats true")
+    for amount, is_listed in [(-1, True), (-10, False)]:
+        returned = pl.DataFrame({"user": ["u0"], "item": "i0", "time": 1_700_000_100, "quantity": amount})
+        assert ("i0" in load("run").recommend(history=returned, k=36)["item"]) == is_listed

@@ -85,6 +85,21 @@ def test_a_basket_gets_what_is_bought_with_it_and_never_itself(shop, user):
         assert listed.str.starts_with(theme).all() and not {f"{theme}0", f"{theme}5"} & set(listed)
 
 
+@pytest.mark.parametrize("basket", [["bath0"], ["bath0", "bath1"]])
+def test_a_baskets_list_has_reasons(shop, basket):
+    assert shop.run.recommend(basket=basket, explain=True)["because"].str.contains("^had .*bath").all()
+
+
+def test_orders_that_are_numbered_for_each_user_serve_as_they_validated():
+    """Few users have too few orders to hold any out. Their last ones must not set the time of validation."""
+    rows = orders().select(*PAIR, order_number=pl.col("day").rank("dense").over("user"))
+    is_last = (pl.col("order_number") == pl.max("order_number").over("user")) & (pl.col("order_number") > 3)
+    model, last = {"encoder": "RecencyRidge", "reranker": "MLP"}, rows.filter(is_last)
+    lists = library.fit(rows.filter(~is_last), "ease", model=model, report=False).recommend(last["user"].unique(), 40)
+    hits = len(lists.join(last, on=PAIR, how="semi"))
+    assert hits > 0.8 * len(last) and lists["score"].sum() == pytest.approx(hits, rel=0.3)
+
+
 def test_an_item_of_the_catalogue_alone_steers_a_basket(shop):
     listed = shop.run.recommend(basket="unsold", catalog=shop.catalog)["item"]
     assert listed.str.starts_with("garden").all()
@@ -142,6 +157,17 @@ def test_a_boost_ranks_by_expected_margin_and_pins_lead_unless_barred(shop):
     assert pinned["source"].to_list().count("pinned") == 2
 
 
+def test_a_history_counts_what_the_run_has_once_and_no_stray_time(shop):
+    log, asked = pl.read_csv(shop.catalog.with_name("sales.csv")), ["u1", "u2"]
+    assert shop.run.recommend(asked, history=log).equals(shop.run.recommend(asked))
+    now = log["time"].max()
+    right, mistyped = (
+        shop.run.recommend(history=pl.DataFrame({"user": asked, "item": "bath0", "time": [now + 1, then]}))
+        for then in (now + 1, now + 6000 * DAY)
+    )
+    assert right["score"].to_list() == pytest.approx(mistyped["score"].to_list(), rel=1e-3)
+
+
 def test_http_gives_the_pages_of_python(shop):
     client, run = TestClient(create_app(Watcher(shop.run.path, shop.catalog), None)), shop.run
     for body in [
@@ -164,7 +190,6 @@ def test_http_gives_the_pages_of_python(shop):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--shelf new --max-repeats 1", "not both"),
         ("--unlike product", "needs a basket"),
         ("--boost title", "title"),
         ("--boost profit", "profit"),

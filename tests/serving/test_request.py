@@ -50,9 +50,12 @@ def test_every_field_has_its_help():
 
 
 def test_http_takes_only_these_fields_and_so_no_path_or_sql():
-    rules = {"k", "only", "exclude", "filter", "max_per"}
-    recommend, similar = (body.model_json_schema()["properties"] for body in (bodies.Recommend, bodies.Similar))
-    assert set(recommend) == {"user", "history", "attributes", "as_of", "explain", *rules}
+    rules = {"k", "only", "exclude", "filter", "max_per", "unlike"}
+    personal = {"user", "history", "attributes", "as_of", "basket", "boost", "pin"}
+    routes = bodies.Recommend, bodies.Similar, bodies.Rerank, bodies.Audience
+    recommend, similar, rerank, audience = (body.model_json_schema()["properties"] for body in routes)
+    assert set(rerank) == {"items", *personal} and set(audience) == {"item", "k", "users", "shelf", "as_of"}
+    assert set(recommend) == {"explain", "shelf", "max_repeats", *personal, *rules}
     assert set(similar) == {"item", *rules}
     for name in ("where", "catalog", "users", "only_items", "user_table"):
         with pytest.raises(ValueError, match="Extra inputs are not permitted"):
@@ -69,6 +72,6 @@ def test_a_bad_keyword_is_named(run):
 
 
 def test_the_command_line_and_python_meet_the_same_check(lightrec, run):
-    assert "a basket or a history, not both" in lightrec.refusal("recommend run --basket i1 --history log.csv")
-    with pytest.raises(LightrecError, match="a basket or a history, not both"):
-        run.recommend(basket="i1", history="log.csv")
+    assert "or a shelf, not both" in lightrec.refusal("recommend run --shelf new --max-repeats 1")
+    with pytest.raises(LightrecError, match="or a shelf, not both"):
+        run.recommend(shelf="new", max_repeats=1)

@@ -171,7 +171,7 @@ def test_the_command_that_a_sweeps_agent_makes(lightrec, monkeypatch):
 def test_the_summary_is_the_kept_epochs_not_the_last(lightrec, log):
     results = lightrec.fit(f"""{QUICK} --stopping.patience 2 --data.where "item != 'i17'" """)
     (run,) = summaries("run")
-    assert run["config"]["data.where"] == "item != ?" and not list(logs("run")[0].glob("files/media/table/*"))
+    assert run["config"]["data.where"] == "(not shown)" and not list(logs("run")[0].glob("files/media/table/*"))
     assert '"model-' not in leet("inspect", logs("run")[0], "--json")
     assert run["summary"]["validation/ndcg@20"] == results["validation"]["ndcg@20"]
     assert run["history_keys"]["validation/ndcg@20"]["last"] != pytest.approx(results["validation"]["ndcg@20"])

@@ -37,7 +37,7 @@ def test_a_frame_is_fitted_reported_and_resumed_from_the_run_alone(log):
     frame = pl.read_csv(log)
     straight = fit(log, "mf", trainer={"max_epochs": 3}, report=False)
     fit(frame.to_pandas(), "mf", "run", trainer={"max_epochs": 2})
-    assert "MF on a data frame" in Path("run/report.html").read_text(encoding="utf-8")
+    assert "Recommendations from a data frame" in Path("run/report.html").read_text(encoding="utf-8")
     with pytest.raises(LightrecError, match=r"cannot change data\.split"):
         fit(resume="run", split="random")
     with pytest.raises(LightrecError, match="other data"):

@@ -18,8 +18,8 @@ def files_of(path: Path) -> list[Path]:
     """Return the files of a folder or a glob, or else the path itself. Numbers in names sort by their value."""
     require(
         not is_url(path),
-        "Only a log can be read from a URL: that of a PostgreSQL or SQLite database, with SQL such as "
-        '--data.query "SELECT * FROM sales".',
+        'A URL needs SQL, such as --data.query "SELECT * FROM sales". Only a log can be read from one, and only '
+        "from PostgreSQL or SQLite.",
     )
     if not (search := _search(path)):
         return [path]

@@ -7,9 +7,10 @@ import polars as pl
 
 from lightrec.data.io.events import complete_rows, events_of, with_times, with_weights
 from lightrec.data.io.open import Source, Table, name_of, open_tables
+from lightrec.data.io.orders import with_orders
 from lightrec.data.io.reading import Reading
 from lightrec.data.io.roles import PAIR, SIGNS, Columns, MissingColumn
-from lightrec.data.io.signs import with_signs, without_partial_returns
+from lightrec.data.io.signs import with_signs
 from lightrec.errors import LightrecError
 
 # These count where a file has their columns, the first ones most: without them, a dislike would count as a like.
@@ -23,7 +24,7 @@ def read_history(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
     table = complete_rows(table.without("time") if layout.get("time_column") is None else table, where, time_format)
     table = with_weights(with_times(table, time_format, allows_blanks=True))
     table = with_signs(table, layout.get("bad_ratings"))
-    return without_partial_returns(events_of(table)[0]).cast({pl.Categorical: pl.String})
+    return events_of(with_orders(table) if "time" in table.cells else table)[0].cast({pl.Categorical: pl.String})
 
 
 def read_pairs(source: Any, layout: dict[str, Any]) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from lightrec.data.trends import DAY
 
 log = logging.getLogger(__name__)
 
+LONGEST_ORDER = DAY // 24  # over which a later export's rows are taken for those of an order in the log
 _SPAN = 364 * DAY  # that orders without dates are spread over, since half-lives are in days
 
 
@@ -18,15 +19,20 @@ def with_orders(table: Table) -> Table:
     """Replace a table's orders by times: each order's first, or without dates, its place among the orders."""
     if "order" not in table.cells:
         return table
-    rows, time = table.cells.with_columns(as_text(table.cells["order"]).alias("order")), pl.col("time")
-    if "time" in rows:  # a refund that bears its order's number keeps its own time
-        order = [name for name in ("user", "order", "type", "sign") if name in rows]
-        is_one = pl.col("order").is_not_null() & (time.max() - time.min() < pl.duration(days=1)).over(order)
-        rows = rows.with_columns(time=pl.when(is_one).then(time.min().over(order)).otherwise(time))
+    rows = table.cells.with_columns(as_text(table.cells["order"]).alias("order"))
+    if "time" in rows:
+        rows = at_first_times(rows)
     elif not rows["order"].has_nulls():
         log.info("%s has no dates, so %r gives the order of its events.", table.source, table.names["order"])
         rows = rows.with_columns(time=_places(rows).cast(pl.Int64).cast(pl.Datetime("us")))
     return replace(table, cells=rows.drop("order"))
+
+
+def at_first_times(rows: pl.DataFrame) -> pl.DataFrame:
+    """Give the rows of each order its first time. A refund that bears its order's number keeps its own."""
+    order, time = [name for name in ("user", "order", "type", "sign") if name in rows], pl.col("time")
+    is_one = pl.col("order").is_not_null() & ((time.max() - time.min()).to_physical() < DAY).over(order)
+    return rows.with_columns(time=pl.when(is_one).then(time.min().over(order)).otherwise(time))
 
 
 def _places(rows: pl.DataFrame) -> pl.Series:
@@ -36,6 +42,7 @@ def _places(rows: pl.DataFrame) -> pl.Series:
         numbers = rows.with_row_index().select(pl.min("index").over("order")).to_series()
     rows, rank = rows.with_columns(number=numbers), pl.col("number").rank("dense").cast(pl.Int64)
     if rows.n_unique(["number", "user"]) > 1.5 * numbers.n_unique():  # each user's orders are counted from 1
-        rank = (rank - rank.max()).over("user")  # and all end now
+        # All end now, but for those with too few to hold two out, or they would set the time of validation.
+        rank = (rank - rank.max() - 2 * (rank.max() < 3)).over("user")
     ranks = rows.select(rank - rank.min()).to_series()
     return ranks * min(_SPAN // max(ranks.max(), 1), DAY)  # type: ignore[type-var, operator]

@@ -16,13 +16,19 @@ log = logging.getLogger(__name__)
 _LITTLE = 1e-9
 _NO = r"(?i)^(0+([.,]0+)?|-1(\.0+)?|false|f|no|n)$"
 _YES = r"(?i)^(1([.,]0+)?|true|t|yes|y)$"
-_UNDONE = r"(?i)return|refund|cancel|void|fail|reject|charge.?back|declin"
+# Not `returning`, `refundable` or `avoid`, but also `OrderCancelled` and `return_requested`.
+_UNDONE = (
+    r"(?i:return|refund|cancel(l?ation|l)?|\bvoid|fail(ure)?|reject|charge.?back|decline?)"
+    r"(?i:s|ed)?([^a-zA-Z]|$|[A-Z][a-z])"
+)
 
 
 def bad_ratings(table: Table) -> list[float] | None:
     """Return from where and up to where ratings are dislikes, by the scale that they seem to have, if they fit one."""
     if "rating" not in table.cells or not len(ratings := _numbers(table.cells["rating"]).drop_nulls()):
         return None
+    if (ratings >= 4).any() and (ratings.filter(ratings < 0) == -1).all():  # then -1 stands for "not rated"
+        ratings = ratings.filter(ratings >= 0)
     lowest, highest = ratings.to_frame().select(pl.all().min(), pl.all().max().alias("max")).row(0)
     if lowest < 0 or (ratings.is_in([0.0, 1.0]).all() and highest == 1):  # a thumb up or down
         return [-math.inf, _LITTLE]

@@ -19,6 +19,7 @@ SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064
 DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%B %d, %Y", "%Y.%m.%d"),
+    "%m %d, %Y",
 )
 
 _BLANK_MARKS = " '\u00a0\u202f\u2019"  # between thousands, in French and Swiss spelling
@@ -116,6 +117,11 @@ def parse_times(column: pl.Series, format: str | None, fault: Fault) -> pl.Serie
     if text.head(1).str.contains(r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$").all():
         return _complete(_epoch_microseconds(text, fault), text, "a number, as the first time is", fault)
     return _calendar_microseconds(text, fault)
+
+
+def spelt_moment(time: int) -> str:
+    """Spell microseconds since 1970 as a date and a time of day."""
+    return pl.Series([time]).cast(pl.Datetime("us")).dt.to_string("%F %T%.f")[0]
 
 
 def may_swap_days_and_months(column: pl.Series) -> bool:
