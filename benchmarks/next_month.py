@@ -19,6 +19,12 @@ from runs import fit, formatted, print_table
 CUT, MONTH = date(2011, 11, 10), timedelta(days=30)
 ITEMS, PROSPECTS = 100, 300
 PAIR = ["user", "item"]
+FITS = {
+    "default": ["--config=default"],
+    "without-repeats": ["--config=default", "--data.repeats=false"],
+    "buy-again": ["--config=buy-again"],
+    "trending": ["--config=trending", "--data.repeats=false"],  # with repeats, it would choose too long a half-life
+}
 
 
 def earlier_files(folder: Path, cut: date) -> Path:
@@ -49,12 +55,13 @@ def shelves(runs: dict[str, Run], before: pl.DataFrame, after: pl.DataFrame) -> 
     tasks = {
         "All purchases": (after, None, "buy-again"),
         "`--shelf new`": (after.join(before, on=PAIR, how="anti"), "new", "trending"),
+        "The same, from a fit without repeats": (after.join(before, on=PAIR, how="anti"), "new", "trending"),
         "`--shelf again`": (after.join(before, on=PAIR, how="semi"), "again", "buy-again"),
     }
     rows = []
     for task, (wanted, shelf, baseline) in tasks.items():
-        users = wanted["user"].unique()
-        rival, ours = (recall(runs[name].recommend(users, 20, shelf=shelf), wanted) for name in (baseline, "default"))
+        users, model = wanted["user"].unique(), "without-repeats" if "without repeats" in task else "default"
+        rival, ours = (recall(runs[name].recommend(users, 20, shelf=shelf), wanted) for name in (baseline, model))
         rows.append(
             [f"{task}: Recall@20", f"{len(users):,} customers", formatted(ours), f"{formatted(rival)}, `{baseline}`"]
         )
@@ -75,7 +82,9 @@ def carts(runs: dict[str, Run], before: pl.DataFrame, after: pl.DataFrame) -> li
         ours, rival = (
             recall(
                 pl.concat(
-                    runs[name].recommend(user, 10, basket=basket).with_columns(order=pl.lit(order, pl.UInt32))
+                    runs[name]
+                    .recommend(user, 10, basket=basket, include_seen=name == "trending")
+                    .with_columns(order=pl.lit(order, pl.UInt32))
                     for order, user, basket in orders.iter_rows()
                 ),
                 rest.join(orders, on="order", how="semi"),
@@ -130,10 +139,7 @@ if __name__ == "__main__":
         events(f"InvoiceDate >= '{cut}' AND InvoiceDate < '{cut + MONTH}'"),
     )
     log = earlier_files(folder / f"log-{cut}", cut)
-    fits = {
-        name: fit([f"--config={name}", str(log), "--report=false"], folder / f"{name}-{cut}")
-        for name in ("default", "buy-again", "trending")
-    }
+    fits = {name: fit([*flags, str(log), "--report=false"], folder / f"{name}-{cut}") for name, flags in FITS.items()}
     runs = {name: lightrec.load(of.folder) for name, of in fits.items()}
     rows = [*shelves(runs, before, after), *carts(runs, before, after), *audiences(runs["default"], before, after, cut)]
     print_table(["", "Over", "`default`", "The baseline"], rows)
