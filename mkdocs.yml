@@ -42,7 +42,7 @@ plugins:
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
             filters: # what is left out is not public
               - "!^(_|on_)"
-              - "!^(to_state|from_state|with_training|in_float16|dense_transposed|hardness_counts|ensure_solved|calibrated|attach|feed|with_new_items|partners)$"
+              - "!^(to_state|from_state|with_training|in_float16|hardness_counts|ensure_solved|calibrated|attach|feed|with_new_items|partners)$"
               - "!^(events|followed_by|hidden_for|logged_histories|parts_of_log|spell|with_order|known_before|of_graph|of_dataset|of_items|above|with_one_more|sample_rows|bipartite)$"
               - "!^(by_name|of_trainee|learn_to_rerank|over|recommender_settings|trainable|repeat|require_one_process_if_solved|with_cold_users|of_old_items|read_by|given_tables)$"
             heading_level: 2

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.embeddings import Embeddings
-from lightrec.errors import LightrecError
+from lightrec.errors import LightrecError, require
 from lightrec.plugin import Progress
 from lightrec.scorers.base import Scorer
 
@@ -95,14 +95,16 @@ class Request:
     @torch.no_grad()
     def positive_scores(self) -> Tensor:
         """The current model's scores of the positives, without gradients: (B)."""
+        if self.scorer._reads_rows:
+            return self.scorer.lookup(self.embeddings, self.users, self.positives[:, None])[:, 0]
         return self.scorer(self.embeddings.users(self.users), self.embeddings.items(self.positives))
 
     @torch.no_grad()
     def scores(self, pool: Negatives) -> Tensor:
         """The current model's scores of a pool of items, without gradients: (B, n)."""
         assert pool.items is not None, "only a pool of items can be scored"
-        if pool.group_size == 1:
-            return pool.masked(self.scorer.lookup(self.embeddings, self.users, pool.items))
+        if pool.group_size == 1 or self.scorer._reads_rows:
+            return pool.masked(self.scorer.lookup(self.embeddings, self.users, pool.items_by_row(len(self.users))))
         return pool.against(self.embeddings.users(self.users), self.embeddings.items(pool.items), self.scorer.matrix)
 
 
@@ -131,13 +133,17 @@ class Step:
         self._drawn = self.positives[:0, None] if negatives.items is None else negatives.items
         items = torch.cat([self.positives, self._drawn.flatten()])
         self.nodes = torch.cat([self.users, items + self.embeddings.num_users])
-        if negatives.vectors is None and negatives.group_size == 1:
-            own_items = torch.cat([self.positives[:, None], self._drawn], dim=1)
+        if negatives.vectors is None and (negatives.group_size == 1 or self.scorer._reads_rows):
+            own_items = torch.cat([self.positives[:, None], negatives.items_by_row(len(self.users))], dim=1)
             scores = self.scorer.lookup(self.embeddings, self.users, own_items)
             self.positive_scores, self.negative_scores = scores[:, 0], negatives.masked(scores[:, 1:])
         else:
             self.positive_scores = self.scorer(self.user_vectors, self.positive_vectors)
             self.negative_scores = negatives.against(self.user_vectors, self.negative_vectors, self.scorer.matrix)
+            require(
+                not self.scorer._reads_rows or request.positive_scores().allclose(self.positive_scores, atol=1e-4),
+                f"{type(self.scorer).__name__}.lookup scores items' rows, and this sampler's negatives are vectors.",
+            )
 
     @property
     def user_vectors(self) -> Tensor:

@@ -4,7 +4,8 @@ import pkgutil
 from abc import ABC
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from torch import nn
 
@@ -51,6 +52,14 @@ class Plugin(RecordsSettings, nn.Module, ABC):
 
     def __init__(self) -> None:
         super().__init__()
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            # Python lands here after an AttributeError inside a property, and torch would call the property missing.
+            if isinstance(descriptor := getattr(type(self), name, None), property | cached_property):
+                return descriptor.__get__(self)
+            return super().__getattr__(name)
 
     def setup(self, graph: Graph) -> None:
         """Receive the training graph. Calling this again must keep what has been learnt."""

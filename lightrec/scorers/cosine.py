@@ -12,6 +12,7 @@ class Cosine(Scorer):
     """The cosine of the angle between the vectors, from -1 to 1."""
 
     is_cosine = True
+    _shortcuts = ("matrix", "lookup", "ranker")
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         return (unit(users) * unit(items)).sum(-1)

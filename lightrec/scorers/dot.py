@@ -8,6 +8,8 @@ from lightrec.scorers.base import Scorer
 class Dot(Scorer):
     """The inner product."""
 
+    _shortcuts = ("matrix", "lookup", "ranker")
+
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         return (users * items).sum(-1)
 

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import math
+import re
 import shlex
 import shutil
 import time
@@ -21,6 +23,7 @@ CONFIG, METRICS, RESULTS, REPORT = "config.yaml", "metrics.csv", "results.json",
 REFITTING = "refitting"  # the run folder of a refit that is under way
 BASE, ADDED = "base.ckpt", "added.parquet"  # of an update: the fit's own model, and all the rows given since
 MEMBERS = "members"  # holds a run folder for each trained member of an ensemble
+_TEXT_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*"|NaN|Infinity')
 
 
 def new_path(label: str) -> Path:
@@ -59,12 +62,22 @@ def claimed(folder: Path, config: str) -> Iterator[None]:
 
 def read_results(folder: Path) -> dict[str, Any]:
     try:
-        results = json.loads((folder / RESULTS).read_bytes())
+        results = json.loads((folder / RESULTS).read_bytes(), object_hook=_with_nans)
     except ValueError:
         results = None
     remedy = f"Copy it again, or have it written anew by: lightrec fit --resume {shlex.quote(str(folder))}"
     require(isinstance(results, dict) and "test" in results, f"{folder / RESULTS} is damaged or cut short. {remedy}")
     return results
+
+
+def results_as_json(results: dict[str, Any]) -> str:
+    """Spell results as strict JSON, which has no NaN and no Infinity. They become null and 1e999."""
+    strict = {"NaN": "null", "Infinity": "1e999"}
+    return _TEXT_OR_CONSTANT.sub(lambda found: strict.get(found[0], found[0]), json.dumps(results, indent=2)) + "\n"
+
+
+def _with_nans(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: math.nan if value is None and "@" in name else value for name, value in values.items()}
 
 
 def read_config(folder: Path) -> dict[str, Any]:

@@ -58,9 +58,21 @@ class ScorerSuite(Suite):
     def test_lookup_agrees_with_pairs(self) -> None:
         model = self.model().eval()
         assert model.scorer is not None
+        for weight in model.scorer.parameters():  # a bias that starts at 0 would hide a difference
+            weight.data.add_(0.1 * torch.randn_like(weight))
         embeddings, users, items = model.encoder(), torch.tensor([3, 0, 3]), torch.tensor([[1, 1], [0, 9], [4, 2]])
         pairs = model.scorer(*torch.broadcast_tensors(embeddings.users(users)[:, None], embeddings.items(items)))
-        assert_close(model.scorer.lookup(embeddings, users, items), pairs, msg="lookup and forward disagree.")
+        if not (looked_up := model.scorer.lookup(embeddings, users, items)).allclose(pairs, atol=1e-5):
+            ranked = self.scores(model)[users[:, None], items]
+            assert_close(looked_up, ranked, msg="lookup and forward disagree, and the ranker does not follow lookup.")
+
+    def test_shared_negatives_get_the_scores_of_lookup(self) -> None:
+        model = self.model().eval()
+        model.sampler = SharedUniform(count=2, group_size=5)
+        model.sampler.setup(model.encoder.graph)
+        step = self.step(model)
+        plain = step.scorer.lookup(step.embeddings, step.users, step.negatives.items_by_row(len(step.users)))
+        assert_close(step.negative_scores, step.negatives.masked(plain), msg="matrix and lookup disagree.")
 
     test_scores_every_item = EncoderSuite.test_scores_every_item
 

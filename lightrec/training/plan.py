@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any
 
 from lightrec.data.profile import Profile
+from lightrec.training.config.arguments import class_name
 from lightrec.training.config.presets import preset
 
 Config = dict[str, Any]
@@ -66,7 +67,7 @@ def _merged(config: Config, overlay: Config) -> Config:
         old = merged.get(key.removesuffix("+"))
         if key.endswith("+"):
             merged[key[:-1]] = [*(old or ()), *value]
-        elif isinstance(old, dict) and isinstance(value, dict) and _class_name(value) in ("", _class_name(old)):
+        elif isinstance(old, dict) and isinstance(value, dict) and class_name(value) in ("", class_name(old)):
             merged[key] = _merged(old, value)
         else:
             merged[key] = value
@@ -80,10 +81,6 @@ def _without_replaced_parts(config: Config, settings: Mapping[str, Any], prefix:
         key = prefix.removesuffix(".") if name == "init_args" else f"{prefix}{name}"
         if not isinstance(value, dict):
             kept[name] = value
-        elif not _class_name(value) or _class_name(settings.get(key) or {}) in ("", _class_name(value)):
+        elif not class_name(value) or class_name(settings.get(key) or {}) in ("", class_name(value)):
             kept[name] = _without_replaced_parts(value, settings, f"{key}.")
     return kept
-
-
-def _class_name(plugin: Any) -> str:
-    return str(plugin.get("class_path", "") if isinstance(plugin, dict) else plugin).rpartition(".")[2]

@@ -1,13 +1,12 @@
 """A fit's results, as results.json holds them."""
 
-import json
 from typing import Any
 
 from lightrec.metrics.evaluation import evaluate
 from lightrec.report.results import HeldOutResults
 from lightrec.storage import checkpoint
 from lightrec.storage.flat import flat_config, flat_results
-from lightrec.storage.folder import RESULTS
+from lightrec.storage.folder import RESULTS, results_as_json
 from lightrec.support.files import write_text
 from lightrec.training.fitting import Fit
 
@@ -33,7 +32,7 @@ def write_results(fit: Fit, held_out: HeldOutResults, with_refit: bool = False) 
         **_choices(fit),
         **({"refit": _of_refit(fit)} if with_refit else {}),
     }
-    write_text(fit.folder / RESULTS, json.dumps(results, indent=2) + "\n")
+    write_text(fit.folder / RESULTS, results_as_json(results))
     for logger in fit.trainer.loggers:
         logger.log_hyperparams(flat_config(fit.recorder.config))
         logger.log_metrics(flat_results({"test": results["test"]}), fit.trainer.global_step)

@@ -45,6 +45,10 @@ def _tell_the_plan(cli: FitCLI) -> None:
         log.info("Nothing personal can be learnt, since hardly any user has two events. All get the popular items.")
     names = ", ".join(of.display_name for of in model.encoder.members() or [model.encoder])
     log.info("Models: %s%s. Change them with --config.", names, ", and a reranker" * (model.reranker is not None))
+    replaced, kept = cli.settings.leftovers()
+    if kept:
+        listed = ", ".join(f"{key} {value}" for key, value in kept.items())
+        log.info("These settings were made for %s, which you replaced: %s.", " and ".join(replaced), listed)
     if cli.config.refit:
         log.info("Refit: on the whole log, once that is scored. Change it with --refit.")
 

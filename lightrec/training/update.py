@@ -1,6 +1,5 @@
 """`lightrec update`: a run and later events make a new run, which keeps all that the fit chose."""
 
-import json
 import logging
 import shutil
 from collections.abc import Iterator
@@ -29,7 +28,7 @@ from lightrec.serving.features import described
 from lightrec.serving.run import Run, load
 from lightrec.storage import checkpoint, folder
 from lightrec.storage.checkpoint import BEST, KEY, REFIT
-from lightrec.storage.folder import ADDED, BASE, CONFIG, MEMBERS, METRICS, REPORT, RESULTS
+from lightrec.storage.folder import ADDED, BASE, CONFIG, MEMBERS, METRICS, REPORT, RESULTS, results_as_json
 from lightrec.storage.permissions import as_private_as
 from lightrec.storage.stored_parts import StoredParts
 from lightrec.support.files import is_free, replacing, write_text
@@ -94,7 +93,7 @@ def write_update(run: Path, events: Any, out: str | Path | None, query: str | No
                 checkpoint.write(contents, file)
         with replacing(partial / ADDED) as file:
             rows.write_parquet(file)
-        write_text(partial / RESULTS, json.dumps(results, indent=2) + "\n")
+        write_text(partial / RESULTS, results_as_json(results))
     _tell(summary, earlier["events"] if earlier else 0)
     return out
 

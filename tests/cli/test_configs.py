@@ -1,9 +1,12 @@
+import json
+import math
 from pathlib import Path
 
 import pytest
 import yaml
 
 from lightrec.data.named.sets import SETS
+from lightrec.storage.folder import read_results, results_as_json
 from lightrec.training.config.presets import presets
 
 
@@ -130,3 +133,27 @@ def test_a_plugin_takes_on_the_settings_that_were_stated_but_not_anothers_defaul
 
     assert count("--model.sampler SharedUniform") == 256
     assert count("--model.sampler.count 3 --model.sampler SharedUniform") == 3
+
+
+@pytest.mark.parametrize("later", ["--model.encoder RecencyRidge", "--config other.yaml"])
+@pytest.mark.parametrize("earlier", ["ease", "dotted.yaml"])
+def test_a_part_that_replaces_a_configs_starts_from_its_own_defaults(lightrec, earlier, later):
+    Path("other.yaml").write_text("model: {encoder: {class_path: RecencyRidge}}")
+    Path("dotted.yaml").write_text("model.encoder: EASE\nmodel.encoder.ridge: 7")
+    printed = lightrec(f"fit --config {earlier} {later} --data.name demo --print_config").out
+    assert yaml.safe_load(printed)["model"]["encoder"]["init_args"]["ridge"] is None
+
+
+def test_a_fit_names_the_settings_that_were_made_for_a_replaced_part(lightrec, log):
+    Path("mine.yaml").write_text("model: {encoder: MF, loss: Binary, lr: 0.5, l2: 0.25}")
+    flags = "--model.loss BPR --model.l2 0 --trainer.max_epochs 1 --report false --refit false"
+    assert (
+        "made for Binary, which you replaced: model.lr 0.5." in lightrec(f"fit log.csv --config mine.yaml {flags}").err
+    )
+
+
+def test_results_are_strict_json(tmp_path):
+    results = {"test": {"odd@5": math.nan}, "choice": {"NaN": {"half_life": math.inf}}}
+    (tmp_path / "results.json").write_text(text := results_as_json(results))
+    assert json.loads(text, parse_constant=pytest.fail) == results | {"test": {"odd@5": None}}
+    assert math.isnan(read_results(tmp_path)["test"]["odd@5"])

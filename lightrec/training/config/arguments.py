@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from lightrec.training.config.yaml_files import read_yaml
 Config = dict[str, Any]
 
 NO_REFIT = json.dumps({"refit": False})  # as a first config, which the user's own may overrule
+_PARTS = {f"model.{kind}" for kind in ("encoder", "scorer", "ranking_scorer", "loss", "sampler", "selector")}
+_TRAINING = re.compile(r"model\.\w+|data\.batch_size|trainer\.max_epochs")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,22 @@ class Settings:
                 values[key[2:]] = yaml.safe_load(text or "")
         return {key.replace(".init_args", "").removesuffix(".class_path"): value for key, value in values.items()}
 
+    def leftovers(self) -> tuple[list[str], dict[str, Any]]:
+        """Return the configs' plugins that something later replaces, and the training settings that stay from those."""
+        names, kept, final = [], {}, self.by_key()
+        for place, config in enumerate(self.configs):
+            own, later = Settings([config]).by_key(), Settings(self.configs[place + 1 :], self.flags).by_key()
+            if replaced := [key for key in self._replaced(place) if key in own and key in _PARTS]:
+                names += [class_name(own[key]) for key in replaced]
+                kept |= {key: final[key] for key in own if _TRAINING.fullmatch(key) and key not in {*later, *_PARTS}}
+        return names, kept
+
+    def _replaced(self, place: int) -> list[str]:
+        """Return the keys of the model's plugins that are replaced after this config, by those of another class."""
+        so_far, final = Settings(self.configs[: place + 1]).by_key(), self.by_key()
+        keys = (key for key in so_far if key.startswith("model."))
+        return [key for key in keys if class_name(so_far[key]) != class_name(final[key]) != ""]
+
     def without_model(self) -> "Settings":
         """Leave out the settings of the model's plugins, which cannot be checked until the plan has chosen them."""
         configs = [{key: of for key, of in config.items() if not _is_of_model(key)} for config in self.configs]
@@ -58,11 +77,27 @@ class Settings:
     def arguments(self, planned: Config | None = None) -> list[str]:
         """Spell these settings for the parser, on top of a plan's config if there is one."""
         arguments = []
-        for config in copy.deepcopy([*([planned] if planned else []), *self.configs]):
+        configs = [_without_settings_of(config, self._replaced(place)) for place, config in enumerate(self.configs)]
+        for config in copy.deepcopy([*([planned] if planned else []), *configs]):
             # Inside a config, a dotted key can silently put a plugin back to its default class. As a flag it is safe.
             keys = [*((key, config.pop(key)) for key in TOP_LEVEL_KEYS if key in config), *_pop_dotted_keys(config)]
             arguments += [f"--config={as_text(config)}", *(f"--{key}={as_text(value)}" for key, value in keys)]
         return list(map(respelt, with_one_plateau([*arguments, *self.flags])))
+
+
+def class_name(plugin: Any) -> str:
+    """Return the class of a plugin as a config or a flag gives it, or an empty text if it names none."""
+    return str(plugin.get("class_path", "") if isinstance(plugin, dict) else plugin).rpartition(".")[2]
+
+
+def _without_settings_of(config: Config, plugins: Sequence[str], prefix: str = "") -> Config:
+    """Drop the settings of the plugins with these keys, or the parser would hand them on to their replacements."""
+    kept = {}
+    for name, value in config.items():
+        key = f"{prefix}{name}".replace(".init_args", "").removesuffix(".class_path")
+        if not key.startswith(tuple(f"{plugin}." for plugin in plugins)):
+            kept[name] = _without_settings_of(value, plugins, f"{key}.") if isinstance(value, dict) else value
+    return kept
 
 
 def as_text(value: Any) -> str:
