@@ -40,8 +40,9 @@ def _titles(path: Path, dataset: Dataset, is_log: bool) -> dict[str, str]:
     rows = pl.DataFrame({ID: table[ID], "title": as_text(table.to_series(2))}).drop_nulls()
     # In a log, `name` may be the customer's, and `title` a review's. Those differ among an item's several users.
     if is_log or rows[ID].is_duplicated().any():
-        items = dataset.items.rows(rows[ID])
-        rows = rows.filter(((items >= 0) & (dataset.graph.item_degrees[items] > 1)).numpy())
+        items, size = dataset.items.rows(rows[ID]), len(dataset.items)
+        users = dataset.logged_histories.matrix(size).columns.bincount(minlength=size)
+        rows = rows.filter(((items >= 0) & (users[items] > 1)).numpy())
     titles = one_row_each(rows)
     agrees = len(rows.join(titles, [ID, "title"], "semi")) >= _AGREEMENT * len(rows)
     return dict(titles.rows()) if agrees else {}
