@@ -54,7 +54,7 @@ class Settings:
 
     def leftovers(self) -> tuple[list[str], dict[str, Any]]:
         """Return the configs' plugins that something later replaces, and the training settings that stay from those."""
-        names, kept, final = [], {}, self.by_key()
+        names, kept, final = [], dict[str, Any](), self.by_key()
         for place, config in enumerate(self.configs):
             own, later = Settings([config]).by_key(), Settings(self.configs[place + 1 :], self.flags).by_key()
             if replaced := [key for key in self._replaced(place) if key in own and key in _PARTS]:
