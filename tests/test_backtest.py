@@ -137,7 +137,7 @@ def test_the_command_replays_a_database_by_a_catalogue_s_column(lightrec, sqlite
         ({"days": 30}, "leave nothing to fit on"),
         ({"periods": 0}, "1 or more"),
         ({"by": "planet"}, "has a column 'planet'"),
-        ({"value": "quantity * euros"}, "reads quantity and euros"),
+        ({"value": "quantity * euros"}, "needs quantity and euros"),
         ({"value": "country"}, "must be a number"),
         ({"value": "2 *"}, "no SQL expression"),
         ({"time_column": False}, "needs dates"),

@@ -102,7 +102,7 @@ def _without_logged(events: pl.DataFrame, ids: pl.Series, logged: Histories, dat
 
 
 def _without_late_strays(times: pl.Series, logged: Histories) -> pl.Series:
-    """Turn into null the times that lie far beyond the log's and the others, or one of them would become "now"."""
+    """Move the times that lie far beyond all others to just after those, in order, or one would become "now"."""
     assert logged.times is not None and logged.end is not None
     if not (times > logged.end + 31 * DAY).any():
         return times
@@ -110,7 +110,8 @@ def _without_late_strays(times: pl.Series, logged: Histories) -> pl.Series:
         logged.times[torch.linspace(0, len(logged.times) - 1, _SAMPLE, dtype=torch.float64).long()].numpy()
     )
     is_stray = are_stray(pl.concat([times, sample, pl.Series([logged.end])]))[: len(times)]
-    return times.set((is_stray & (times > logged.end)).fill_null(False), None)
+    usual = times.set((is_stray & (times > logged.end)).fill_null(False), None)
+    return usual.fill_null(times.rank("dense").cast(pl.Int64) + max([logged.end, *usual.drop_nulls().top_k(1)]))
 
 
 def _column(events: pl.DataFrame, name: str, default: float, dtype: type[pl.DataType]) -> Tensor:

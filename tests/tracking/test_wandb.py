@@ -229,4 +229,4 @@ def test_neither_a_database_s_password_nor_the_command_line_is_logged(lightrec, 
     monkeypatch.setattr(wandb, "init", lambda **keys: recorded.append(wandb.Settings()._args) or init(**keys))
     lightrec.fit(shlex.join(arguments))
     logged = b"".join(file.read_bytes() for file in Path("run/wandb").rglob("*") if file.is_file())
-    assert recorded == [[]] and b"generate_series" in logged and b"s3cret" not in logged and b"anna" not in logged
+    assert recorded == [[]] and b"(not shown)" in logged and b"s3cret" not in logged and b"anna" not in logged
