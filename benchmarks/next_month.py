@@ -52,15 +52,16 @@ def recall(lists: pl.DataFrame, wanted: pl.DataFrame, key: str = "user") -> floa
 
 def shelves(runs: dict[str, Run], before: pl.DataFrame, after: pl.DataFrame) -> list[list[str]]:
     after = after.select(PAIR).unique().join(before, on="user", how="semi")
+    new = after.join(before, on=PAIR, how="anti")
     tasks = {
-        "All purchases": (after, None, "buy-again"),
-        "`--shelf new`": (after.join(before, on=PAIR, how="anti"), "new", "trending"),
-        "The same, from a fit without repeats": (after.join(before, on=PAIR, how="anti"), "new", "trending"),
-        "`--shelf again`": (after.join(before, on=PAIR, how="semi"), "again", "buy-again"),
+        "All purchases": (after, None, "buy-again", "default"),
+        "`--shelf new`": (new, "new", "trending", "default"),
+        "The same, from a fit without repeats": (new, "new", "trending", "without-repeats"),
+        "`--shelf again`": (after.join(before, on=PAIR, how="semi"), "again", "buy-again", "default"),
     }
     rows = []
-    for task, (wanted, shelf, baseline) in tasks.items():
-        users, model = wanted["user"].unique(), "without-repeats" if "without repeats" in task else "default"
+    for task, (wanted, shelf, baseline, model) in tasks.items():
+        users = wanted["user"].unique()
         rival, ours = (recall(runs[name].recommend(users, 20, shelf=shelf), wanted) for name in (baseline, model))
         rows.append(
             [f"{task}: Recall@20", f"{len(users):,} customers", formatted(ours), f"{formatted(rival)}, `{baseline}`"]

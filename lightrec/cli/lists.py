@@ -29,7 +29,7 @@ def write_lists(command: str, description: str, ask: Callable[..., Frames | pl.D
                 "Choose another --output.",
             )
     lists = ask(load(run), **{name: value for name, value in given.items() if value is not None})
-    write([lists] if isinstance(lists, pl.DataFrame) else lists, output, exact_ids, table)
+    write(lists, output, exact_ids, table)
 
 
 class _Once(argparse.Action):

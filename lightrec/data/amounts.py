@@ -22,9 +22,9 @@ def amounts_split_off(given: Frames) -> pl.DataFrame | None:
 def numbered_amounts(rows: pl.DataFrame, users: Ids, items: Ids) -> Events:
     """Return the rows of known users and items as events, whose weights are the quantities."""
     pairs = torch.stack([ids.rows(rows[role].cast(pl.String)) for role, ids in zip(PAIR, (users, items), strict=True)])
-    is_known = (pairs >= 0).all(0)
-    columns = (rows[name].to_torch()[is_known] if name in rows else None for name in ("time", "amount"))
-    return Events.of(len(users), pairs[0, is_known], pairs[1, is_known], torch.zeros(int(is_known.sum())), *columns)
+    return Events.of_known(
+        len(users), pairs, *(rows[name].to_torch() if name in rows else None for name in ("time", "amount"))
+    )
 
 
 def without_later_partial_returns(rows: pl.DataFrame, logged: Events | None, users: Ids, items: Ids) -> pl.DataFrame:
@@ -33,7 +33,9 @@ def without_later_partial_returns(rows: pl.DataFrame, logged: Events | None, use
         return rows
     keys, rows = [*PAIR, *(["time"] if "time" in rows else []), "amount"], rows.with_row_index()
     old = rows.select(keys).clear()
-    if logged is not None and (own := logged.histories).weights is not None:
+    if logged is not None:
+        own = logged.histories.filter(torch.isin(logged.histories.users, users.rows(rows["user"].unique())))
+        assert own.weights is not None
         cells = {"user": users.at(own.users), "item": items.at(own.items), "amount": own.weights.numpy()}
         earlier = pl.DataFrame(cells).with_columns(time=None if own.times is None else own.times.numpy())
         old = earlier.select(keys).cast(old.schema)

@@ -35,6 +35,15 @@ class Events:
         histories, order = Histories.with_order(num_users, users, items, *columns)
         return cls(histories, labels[order].byte())
 
+    @classmethod
+    def of_known(cls, num_users: int, pairs: Tensor, *columns: Tensor | None) -> Events:
+        """Build training events from pairs (2, n) and their `columns`, without those whose user or item is -1."""
+        is_known = (pairs >= 0).all(0)
+        users, items = pairs[:, is_known]
+        return cls.of(
+            num_users, users, items, torch.zeros(len(users)), *(None if of is None else of[is_known] for of in columns)
+        )
+
     def are(self, *labels: Label) -> Tensor:
         """Mark the events that have one of these labels: (events)."""
         return torch.tensor([label in labels for label in LABELS]).index_select(0, self.labels.int())

@@ -181,10 +181,9 @@ def _rows(events: pl.DataFrame, users: Ids, items: Ids) -> Tensor:
 
 def _numbered(events: pl.DataFrame, users: Ids, items: Ids, like: Histories) -> Events:
     """Return the events of known users and items, with the columns of `like`, all labelled for training."""
-    is_known = ((pairs := _rows(events, users, items)) >= 0).all(0)
     had = {"time": like.times, "weight": like.weights, "type": like.types}
-    columns = (None if of is None else events[name].to_torch()[is_known] for name, of in had.items())
-    return Events.of(len(users), pairs[0, is_known], pairs[1, is_known], torch.zeros(int(is_known.sum())), *columns)
+    columns = (None if of is None else events[name].to_torch() for name, of in had.items())
+    return Events.of_known(len(users), _rows(events, users, items), *columns)
 
 
 def _turned_down(events: pl.DataFrame, repeats: bool) -> pl.DataFrame:

@@ -68,7 +68,11 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, scores: Tensor, seen: Tensor) -> "Scale":
-        items, best = best_unseen(scores, seen, DEPTH)
+        return cls.of_best(*best_unseen(scores, seen, DEPTH))
+
+    @classmethod
+    def of_best(cls, items: Tensor, best: Tensor) -> "Scale":
+        """Return the scale of these items and their scores, both (m, n). Item -1 does not count."""
         is_filled = items >= 0
         floor = best.where(is_filled, torch.inf).amin(1, keepdim=True).nan_to_num_(posinf=0)
         height = (best - floor).where(is_filled, torch.nan).nanmean(1, keepdim=True)

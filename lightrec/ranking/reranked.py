@@ -13,7 +13,7 @@ from lightrec.errors import LightrecError
 from lightrec.ops import SparseMatrix
 from lightrec.ops.topk import top_k
 from lightrec.ranking.calibration import Calibration, Evidence, activity_of
-from lightrec.ranking.ensemble import EnsembleRanker, best_unseen, seen_pairs
+from lightrec.ranking.ensemble import EnsembleRanker, Scale, best_unseen, seen_pairs
 from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import Ranker
 
@@ -41,10 +41,8 @@ class Shortlist(NamedTuple):
 
     def shortfalls(self, scores: Tensor) -> Tensor:
         """Return how far these scores (m, k) are below the shortlist's fresh items, in units of their spread."""
-        own = self.scores.gather(1, self.items.clamp(min=0))
-        last = own.where(self.is_fresh, torch.inf).amin(1, keepdim=True).nan_to_num_(posinf=0)
-        spread = (own - last).where(self.is_fresh, torch.nan).nanmean(1, keepdim=True)
-        return (scores - last).div_(spread.where(spread > 0, 1)).clamp_(max=0).asinh_()
+        scale = Scale.of_best(self.items.where(self.is_fresh, -1), self.scores.gather(1, self.items.clamp(min=0)))
+        return (scores - scale.floor).div_(scale.height).clamp_(max=0).asinh_()
 
 
 @dataclass(eq=False)

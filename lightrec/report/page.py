@@ -62,7 +62,7 @@ def write_report(
     kinds = list(PART_NAMES)  # the config names them all; a saved run builds only some
     if "sampler/hardness" not in curves:  # the loss used no negatives
         kinds.remove("sampler")
-    if parts.reranker is not None and not parts.reranker.chosen.get("folds"):
+    if parts.reranker is not None and not parts.reranker.reorders:
         kinds = [kind for kind in kinds if kind not in ("reranker", "signals")]
     monitor = config["stopping.monitor"]
     is_trained = any(model is parts.encoder.trainee() for model in parts.encoder.in_use())  # and has some weight

@@ -45,7 +45,7 @@ def print_results(results: dict[str, Any], parts: Parts, monitor: str, run: Path
     for row, values in results.get("choice_of_parts", {}).items():
         print(f"{row}:", _listed(values))
     unnamed = ["signals"]
-    if parts.reranker is not None and not parts.reranker.chosen.get("folds"):
+    if parts.reranker is not None and not parts.reranker.reorders:
         name = type(parts.reranker).__name__
         print(f"The reranker {name} and its signals were dropped: they gained nothing, or had too few users to learn.")
         unnamed.append("reranker")

@@ -56,6 +56,11 @@ class Reranker(Calibrated):
     def predictor(self, state: dict[str, Any]) -> Callable[[Tensor], Tensor]:
         """Turn what `fit` returned into a function from candidates' features (m, n, f) to their scores (m, n)."""
 
+    @property
+    def reorders(self) -> bool:
+        """Whether its folds were kept. Without them it gives probabilities at most."""
+        return bool(self.chosen.get("folds"))
+
     def over(self, ranker: Ranker, signals: nn.ModuleList) -> Ranker:
         """Return `ranker` with this second stage, or as it is if there was too little to learn from."""
         if not self.chosen:
@@ -78,7 +83,7 @@ class Reranker(Calibrated):
             for row, values in (signal.calibrate(validation) or {}).items()
         }
         first_stage, skipped = self._of_old_items(ranker)
-        self.chosen, gains = self._learn(first_stage, signals, skipped, validation)
+        self.chosen, gains = self._learn(first_stage, signals, skipped, validation, weighs_signals=True)
         if self.chosen and (baskets := BasketValidation.of_orders(validation)) is not None:
             spans = half_lives(self.graph.histories)[2:6:2]
             rankers = _for_baskets(first_stage, spans)
@@ -88,18 +93,28 @@ class Reranker(Calibrated):
         return summary | dict(gains)
 
     def _learn(
-        self, first_stage: Ranker, signals: nn.ModuleList, skipped: Tensor | None, validation: Validation
+        self,
+        first_stage: Ranker,
+        signals: nn.ModuleList,
+        skipped: Tensor | None,
+        validation: Validation,
+        weighs_signals: bool = False,
     ) -> tuple[Chosen, FitSummary]:
         """Return any folds with the calibration, and what the folds gain. Too few hits give neither."""
-        folds, gains = self._cross_fit(first_stage, signals, skipped, validation)
+        folds, gains = self._cross_fit(first_stage, signals, skipped, validation, weighs_signals)
         chosen: Chosen = {"folds": folds}
         calibration = calibration_of(self._stage(first_stage, signals, skipped, chosen), validation)
         return ({}, {}) if calibration is None else (chosen | {"calibration": vars(calibration)}, gains)
 
     def _cross_fit(
-        self, first_stage: Ranker, signals: nn.ModuleList, skipped: Tensor | None, validation: Validation
+        self,
+        first_stage: Ranker,
+        signals: nn.ModuleList,
+        skipped: Tensor | None,
+        validation: Validation,
+        weighs_signals: bool,
     ) -> tuple[list[dict[str, Any]], FitSummary]:
-        """Fit the folds, and return them if they gain nDCG@100 on the users left out. Tell what each signal adds."""
+        """Fit the folds, and return them if they gain nDCG@100 on the users left out. Tell what they gain."""
         if len(users := validation.users) < _LEAST_USERS:
             return [], {}
         chunks = (shortlist(first_stage, signals, chunk, skipped)[1:3] for chunk in in_chunks(validation.query))
@@ -119,6 +134,9 @@ class Reranker(Calibrated):
         before, after = accuracy(features[:, :, 0]), accuracy(out_of_fold(predictors, features, keys))
         if after <= before:
             return [], {}
+        summary = {"reranker/gain": {"ndcg@100": round(after - before, 4)}}
+        if not weighs_signals:
+            return states, summary
         losses, end, one = {}, features.shape[2], validation.query[users.new_zeros(1)]
         for signal in reversed(signals):  # each in turn gives its mean in place of its values
             if width := signal(one, items[:1].clamp(min=0)).shape[2]:
@@ -127,7 +145,6 @@ class Reranker(Calibrated):
                 columns[:] = values[items >= 0].mean(0)
                 losses[type(signal).__name__] = round(after - accuracy(out_of_fold(predictors, features, keys)), 4)
                 columns[:] = values
-        summary = {"reranker/gain": {"ndcg@100": round(after - before, 4)}}
         return states, summary | ({"reranker/signals": losses} if losses else {})
 
     def _stage(

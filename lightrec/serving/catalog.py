@@ -63,7 +63,7 @@ class Catalog:
         table, graph = None if rows is None else one_row_each(rows), dataset.graph
         reads_features = parts.encoder.reads_item_features
         extra, features = new_items(dataset, table, warn) if reads_features else (Ids([]), None)
-        items = Ids(pl.concat([ids.spell(ids) for ids in (dataset.items, extra)])) if len(extra) else dataset.items
+        items = dataset.items.followed_by(extra) if len(extra) else dataset.items
         ranker = parts.ranker(features.to(graph.edges.device) if features and len(extra) else None)
         is_new = F.pad(graph.new_items & reads_features, (0, len(extra)), value=True).cpu()
         if rows is None or table is None:

@@ -41,17 +41,17 @@ def rules_of(request: ListRequest, lookup: Lookup) -> dict[str, Any]:
 
 def on_shelf(query: Query, request: ListRequest) -> Query:
     """Constrain a query to the items that its users have had, or to the others, or to a mix."""
+    if request.shelf is None and request.max_repeats != 0:
+        return query if request.max_repeats is None else query.constrained(most_repeats=request.max_repeats)
     had = query.had if query.with_untrained is None else query.had.merged(query.with_untrained)
     if request.shelf == "new" or request.max_repeats == 0:
         return query.constrained(hidden=query.constraints.hiding(had).hidden)
-    if request.shelf == "again":
-        require(
-            query.graph.repeats,
-            "The shelf `again` needs a run that has learnt from repeats, and this one was fitted without. "
-            "If people do come back to items, fit with --data.repeats true.",
-        )
-        query = query.constrained(only=had)
-    return query if request.max_repeats is None else query.constrained(most_repeats=request.max_repeats)
+    require(
+        query.graph.repeats,
+        "The shelf `again` needs a run that has learnt from repeats, and this one was fitted without. "
+        "If people do come back to items, fit with --data.repeats true.",
+    )
+    return query.constrained(only=had)
 
 
 def require_probabilities(ranker: Ranker, purpose: str) -> None:

@@ -50,8 +50,7 @@ def _folded_in(table: Tensor, side: str, old: Graph, new: Graph) -> Tensor:
     A regression gives each trained row back from its neighbours' rows. A new user or item gets its prediction, and a
     trained user's row moves as far as the prediction does.
     """
-    edges = {"users": old.weighted_matrix(), "items": old.weighted_matrix().transposed()}
-    later = {"users": new.weighted_matrix(), "items": new.weighted_matrix().transposed()}
+    edges, later = ({"users": of, "items": of.transposed()} for of in (old.weighted_matrix(), new.weighted_matrix()))
     rows = {"users": table[: old.num_users], "items": table[old.num_users :]} if side == "nodes" else {side: table}
     grown = []
     for own, other in (("users", "items"), ("items", "users")):

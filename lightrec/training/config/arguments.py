@@ -50,7 +50,7 @@ class Settings:
             values[key[2:]] = text
             with suppress(yaml.YAMLError):
                 values[key[2:]] = yaml.safe_load(text or "")
-        return {key.replace(".init_args", "").removesuffix(".class_path"): value for key, value in values.items()}
+        return {_as_flag(key): value for key, value in values.items()}
 
     def leftovers(self) -> tuple[list[str], dict[str, Any]]:
         """Return the configs' plugins that something later replaces, and the training settings that stay from those."""
@@ -90,11 +90,15 @@ def class_name(plugin: Any) -> str:
     return str(plugin.get("class_path", "") if isinstance(plugin, dict) else plugin).rpartition(".")[2]
 
 
+def _as_flag(key: str) -> str:
+    return key.replace(".init_args", "").removesuffix(".class_path")
+
+
 def _without_settings_of(config: Config, plugins: Sequence[str], prefix: str = "") -> Config:
     """Drop the settings of the plugins with these keys, or the parser would hand them on to their replacements."""
     kept = {}
     for name, value in config.items():
-        key = f"{prefix}{name}".replace(".init_args", "").removesuffix(".class_path")
+        key = _as_flag(f"{prefix}{name}")
         if not key.startswith(tuple(f"{plugin}." for plugin in plugins)):
             kept[name] = _without_settings_of(value, plugins, f"{key}.") if isinstance(value, dict) else value
     return kept
