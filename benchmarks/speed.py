@@ -7,6 +7,7 @@ RecBole and implicit are installed into an environment of their own, under --fol
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -17,6 +18,7 @@ from lightrec.encoders import LightGCN
 from lightrec.losses import BPR
 from lightrec.metrics.evaluation import evaluate
 from lightrec.ops.allocator import keep_freed_memory
+from lightrec.ops.sparse import SparseMatrix, torch_csr
 from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
 from peers import Isolated, Peer
@@ -44,9 +46,9 @@ def print_ratios(timers: dict[str, Timer], pairs: list[tuple[str, str]]) -> None
     rows = [
         [
             ours,
-            f"{seconds[ours] * 1000:,.0f} ms",
+            f"{seconds[ours] * 1000:,.4g} ms",
             peer,
-            f"{seconds[peer] * 1000:,.0f} ms",
+            f"{seconds[peer] * 1000:,.4g} ms",
             f"{seconds[peer] / seconds[ours]:.1f}",
         ]
         for ours, peer in pairs
@@ -105,6 +107,49 @@ def costs(folder: Path) -> None:
 
 
 def gpu(folder: Path) -> None:
+    gpu_products()
+    gpu_steps()
+    gpu_evaluation()
+
+
+def gpu_products() -> None:
+    """One product of the graph, as it is and with an item that a million users have had."""
+    users = torch.arange(1_000_000).repeat(5)
+    items = torch.randint(1, 100_000, users.shape).index_fill_(0, users[:1_000_000], 0)
+    graphs = {"Gowalla": whole_file().graph.matrix, "a hub": SparseMatrix.from_pairs(users, items, (10**6, 10**5))}
+    timers, pairs = {}, []
+    for name, edges in graphs.items():
+        matrix = edges.bipartite().cuda()
+        table, csr = torch.randn(matrix.shape[1], 64, device="cuda"), torch_csr(matrix)
+        pairs.append((f"Product, {name}", f"cuSPARSE, {name}"))
+        for label, product in zip(pairs[-1], (matrix.multiply, csr.matmul), strict=True):
+            timers[label] = partial(timed_on_gpu, partial(product, table), 20)
+    print_ratios(timers, pairs)
+
+
+def timed_on_gpu(work: Callable[[], object], times: int) -> float:
+    def waited() -> None:
+        for _ in range(times):
+            work()
+        torch.cuda.synchronize()
+
+    waited()
+    return timed(waited) / times
+
+
+def gpu_evaluation() -> None:
+    dataset, parts = whole_file(), Parts(LightGCN(), Dot(), BPR(), Uniform())
+    peer, held_out = PyG(dataset.graph, 2048, 1e-3, device="cuda"), dataset.edges["test"].cuda()
+    parts.setup(dataset.graph)
+    parts.modules().cuda().eval()
+    timers = {
+        "Evaluation": partial(timed_on_gpu, lambda: evaluate(parts.ranker(), dataset, "test", [20]), 1),
+        "PyG's evaluation": partial(timed_on_gpu, lambda: peer.evaluate(held_out), 1),
+    }
+    print_ratios(timers, [("Evaluation", "PyG's evaluation")])
+
+
+def gpu_steps() -> None:
     graph, on_gpu = whole_file().graph, [LIGHTGCN, "--trainer.accelerator=gpu"]
     timers = {
         "LightGCN step": lightrec_step(on_gpu, steps=300),

@@ -1,5 +1,6 @@
 from .data.datamodule import InteractionData as InteractionData
 from .data.graph import Graph as Graph
+from .embeddings import BatchEmbeddings as BatchEmbeddings
 from .embeddings import Embeddings as Embeddings
 from .encoders.base import Encoder as Encoder
 from .encoders.base import TableEncoder as TableEncoder

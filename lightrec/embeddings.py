@@ -13,6 +13,7 @@ from lightrec.errors import require
 from lightrec.ops.pairs import pair_products, sum_of_squares
 
 Combination = Literal["mean", "concat", "last"]
+_ONLY_OWN_USERS = "This encoder has vectors only for the users of a batch. Look them up by the step's own users."
 _ONLY_BY_ROW = "A sequence encoder has a user vector for each row of the batch. Look them up by the step's own users."
 
 
@@ -121,12 +122,12 @@ class Embeddings:
         return sum_of_squares(self.vectors, self.places(nodes), weights)
 
 
-class SequenceEmbeddings(Embeddings):
-    """A user has another vector in each of a batch's rows, so a lookup must name the rows' users in their order.
+class BatchEmbeddings(Embeddings):
+    """The vectors of all items, and of those users alone who are in a batch.
 
     Args:
-        users: The user of each row, (B).
-        states: That user's vector just before the row's positive, (B, d).
+        users: The batch's distinct users, in rising order, (m).
+        states: Their vectors, (m, d).
         items: (items, d).
     """
 
@@ -144,14 +145,30 @@ class SequenceEmbeddings(Embeddings):
 
     def places(self, nodes: Tensor) -> Tensor:
         is_user = nodes < self.num_users
-        asked = nodes[is_user]
-        require(torch.equal(asked, self._users[: len(asked)]), _ONLY_BY_ROW)
-        rows = torch.arange(len(asked), device=nodes.device)
-        return (nodes + (len(self._users) - self.num_users)).masked_scatter_(is_user, rows)
+        return (nodes + (len(self._users) - self.num_users)).masked_scatter_(is_user, self._rows(nodes[is_user]))
 
     def users(self, rows: Tensor | None = None) -> Tensor:
-        require(rows is not None, _ONLY_BY_ROW)
+        require(rows is not None, _ONLY_OWN_USERS)
         return super().users(rows)
 
     def items(self, rows: Tensor | None = None) -> Tensor:
         return self.vectors[len(self._users) :] if rows is None else super().items(rows)
+
+    def _rows(self, users: Tensor) -> Tensor:
+        rows = torch.searchsorted(self._users, users).clamp_(max=len(self._users) - 1)
+        require(torch.equal(self._users[rows], users), _ONLY_OWN_USERS)
+        return rows
+
+
+class SequenceEmbeddings(BatchEmbeddings):
+    """A user has another vector in each of a batch's rows, so a lookup must name the rows' users in their order.
+
+    Args:
+        users: The user of each row, (B).
+        states: That user's vector just before the row's positive, (B, d).
+        items: (items, d).
+    """
+
+    def _rows(self, users: Tensor) -> Tensor:
+        require(torch.equal(users, self._users[: len(users)]), _ONLY_BY_ROW)
+        return torch.arange(len(users), device=users.device)

@@ -5,6 +5,7 @@ import warnings
 
 import torch
 from torch import Tensor
+from torch_geometric.metrics import LinkPredMetricCollection, LinkPredNDCG, LinkPredRecall
 from torch_geometric.nn import LightGCN
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_torch_csr_tensor
@@ -36,6 +37,20 @@ class PyG:
             self.optimizer.step()
         loss.item()  # waits for a GPU
         return time.perf_counter() - start
+
+    @torch.no_grad()
+    def evaluate(self, held_out: Tensor, users_at_once: int = 4096) -> dict[str, float]:
+        """Rank every item for every user, hide the training edges, and look for the held-out ones (2, n)."""
+        users, items = self.model.get_embedding(self.adjacency, self.weights).split(
+            [self.graph.num_users, self.graph.num_items]
+        )
+        metrics = LinkPredMetricCollection([LinkPredRecall(20), LinkPredNDCG(20)]).to(users.device)
+        for start in range(0, len(users), users_at_once):
+            seen, wanted = (of[:, (start <= of[0]) & (of[0] < start + users_at_once)] for of in (self.edges, held_out))
+            scores = users[start : start + users_at_once] @ items.T
+            scores[seen[0] - start, seen[1]] = -torch.inf
+            metrics.update(scores.topk(20).indices, (wanted[0] - start, wanted[1]))
+        return {name: float(value) for name, value in metrics.compute().items()}
 
     @torch.no_grad()
     def vectors(self) -> tuple[Tensor, Tensor]:

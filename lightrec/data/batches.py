@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import torch
@@ -108,6 +109,23 @@ class EdgeBatches:
             yield Batch(users, items, self.item_shares)
 
 
+class WholeUserBatches(EdgeBatches):
+    """An epoch of every edge, in which all of a user's edges share a batch. `batch_size` is the mean."""
+
+    def __len__(self) -> int:
+        return min(super().__len__(), len(self._offsets) - 1)
+
+    def __iter__(self) -> Iterator[Batch]:
+        order = torch.randperm(len(self._offsets) - 1, generator=torch.Generator().manual_seed(self.epoch_seed()))
+        for owners in order.tensor_split(len(self)):
+            users, items = self.edges[:, row_entries(self._offsets, self.shard.of(owners))[1]]
+            yield Batch(users, items, self.item_shares)
+
+    @cached_property
+    def _offsets(self) -> Tensor:
+        return F.pad(self.edges[0].unique_consecutive(return_counts=True)[1].cumsum(0), (1, 0))
+
+
 class SequenceBatches:
     """An epoch of every training event but each user's first, in sequences of at most `length`."""
 
@@ -172,6 +190,11 @@ class BatchSource:
         """Return an epoch of single edges."""
         sampling = self.sampling or ("weight" if self.is_weighted else "edge")
         return EdgeBatches(self.dataset, self._size(65_536), sampling, self.epoch_seed, self.shard)
+
+    def users(self) -> WholeUserBatches:
+        """Return an epoch of whole users, each with all of that user's edges."""
+        require(self.sampling in (None, "edge"), "This encoder reads every edge of a user. Unset data.sampling.")
+        return WholeUserBatches(self.dataset, self._size(16_384), "edge", self.epoch_seed, self.shard)
 
     def sequences(self, length: int, types: bool = False) -> SequenceBatches:
         """Return an epoch of events in order, in sequences of at most this length, and of all `types` or not."""

@@ -5,6 +5,7 @@ from lightrec.encoders.dgcf import DGCF
 from lightrec.encoders.gnn import GNN
 from lightrec.encoders.lightgcn import LightGCN
 from lightrec.encoders.mf import MF
+from lightrec.encoders.multvae import MultVAE
 from lightrec.encoders.ngcf import NGCF
 from lightrec.encoders.sequential.base import SequenceEncoder
 from lightrec.encoders.sequential.sasrec import SASRec
@@ -16,6 +17,7 @@ from lightrec.models.cascade import CascadingRank, RecentlyViewed
 from lightrec.models.closed_form import ClosedForm
 from lightrec.models.content import Content
 from lightrec.models.ease import EASE
+from lightrec.models.ials import IALS
 from lightrec.models.knn import ItemKNN, UserKNN
 from lightrec.models.popular import Popular
 from lightrec.models.ridge import RecencyRidge, SequentialRidge
@@ -27,6 +29,7 @@ __all__ = [
     "EASE",
     "GFCF",
     "GNN",
+    "IALS",
     "MF",
     "NGCF",
     "SGL",
@@ -40,6 +43,7 @@ __all__ = [
     "ItemKNN",
     "LightGCN",
     "Model",
+    "MultVAE",
     "Popular",
     "RP3beta",
     "RecencyRidge",

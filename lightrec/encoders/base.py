@@ -1,6 +1,7 @@
 """The interface of models that are trained by gradient steps."""
 
-from typing import ClassVar, NamedTuple
+import copy
+from typing import ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -49,6 +50,10 @@ class Encoder(Model):
     def penalties(self, step: Step) -> dict[str, Tensor]:
         """Return named terms to add to the loss, already weighted."""
         return {}
+
+    def frozen(self) -> Self:
+        """Return a copy that further training leaves as it is, for a ranker of this encoder's own."""
+        return copy.deepcopy(self, {id(shared): shared for shared in (self.graph, self.partners)}).requires_grad_(False)
 
     def trainee(self) -> "Encoder | None":
         return self if any(weight.requires_grad for weight in self.parameters()) else None

@@ -6,8 +6,22 @@ from lightrec.losses.bpr import BPR
 from lightrec.losses.bsl import BSL
 from lightrec.losses.directau import DirectAU
 from lightrec.losses.margin import Margin
-from lightrec.losses.softmax import SampledSoftmax
+from lightrec.losses.slatk import SLAtK
+from lightrec.losses.softmax import FullSoftmax, SampledSoftmax
 from lightrec.losses.triplet import Triplet
 from lightrec.losses.ultragcn import UltraGCN
 
-__all__ = ["BPR", "BSL", "Binary", "CosineLoss", "DirectAU", "Loss", "Margin", "SampledSoftmax", "Triplet", "UltraGCN"]
+__all__ = [
+    "BPR",
+    "BSL",
+    "Binary",
+    "CosineLoss",
+    "DirectAU",
+    "FullSoftmax",
+    "Loss",
+    "Margin",
+    "SLAtK",
+    "SampledSoftmax",
+    "Triplet",
+    "UltraGCN",
+]

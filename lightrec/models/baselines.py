@@ -43,9 +43,6 @@ class Trending(_Baseline):
         if parts.encoder is self and self.graph.histories.times is None:
             warn("The log has no times, so Trending counts all events alike.")
 
-    def scorer(self) -> Callable[[Query], Tensor]:
-        return self.ranker().answer
-
     def ranker(self) -> Ranker:
         half_life = self.setting("half_life")
         return ImpersonalRanker(self.graph, lambda query: trend(query.known, query.graph.num_items, half_life))

@@ -52,9 +52,9 @@ class Tuned(ClosedForm):
     def candidates(self) -> dict[str, Sequence[float]]:
         """Return the values to try for each setting."""
 
-    @abstractmethod
     def scorer(self) -> Callable[[Query], Tensor]:
-        """Return the function that answers a query under the present settings."""
+        """Return the function that answers a query under the present settings. Write this, or else `ranker`."""
+        raise NotImplementedError
 
     def setting(self, name: str) -> float:
         """Return a setting's value: the given one, or else the chosen one, or else the first candidate."""

@@ -1,6 +1,5 @@
 """The interface of sequence encoders."""
 
-import copy
 from abc import abstractmethod
 from collections.abc import Callable
 
@@ -74,8 +73,7 @@ class SequenceEncoder(Encoder):
 
     def ranker(self) -> Ranker:
         assert self.partners.scorer is not None
-        frozen = copy.deepcopy(self, {id(shared): shared for shared in (self.graph, self.partners)})
-        return SequenceRanker(frozen.requires_grad_(False), self.partners.scorer)
+        return SequenceRanker(self.frozen(), self.partners.scorer)
 
     def ranker_with(self, extra: SparseMatrix | None = None) -> Ranker:
         ranker, features = super().ranker_with(), self.partners.feature_encoder
