@@ -8,6 +8,8 @@ from .encoders.sequential.base import SequenceEncoder as SequenceEncoder
 from .errors import LightrecError as LightrecError
 from .errors import LightrecWarning as LightrecWarning
 from .experiments.backtest import backtest as backtest
+from .experiments.grid import table as table
+from .experiments.tuning import tune as tune
 from .feature_encoders import FeatureEncoder as FeatureEncoder
 from .losses import CosineLoss as CosineLoss
 from .losses import Loss as Loss

@@ -1,6 +1,7 @@
 """How lightrec tells users what went wrong."""
 
 import difflib
+import traceback
 import warnings
 from collections.abc import Iterable
 
@@ -11,6 +12,15 @@ class LightrecError(Exception):
 
 class LightrecWarning(UserWarning):
     """Something that the user should know about, though the work goes on."""
+
+
+def is_from_plugin(error: BaseException) -> bool:
+    """Say whether an error other than a refusal passed through an outside plugin, whose author needs its traceback."""
+    return not isinstance(error, LightrecError) and any(
+        hasattr(type(frame.f_locals.get("self")), "has_own_parts")  # as every plugin's class has
+        and frame.f_globals.get("__name__", "").partition(".")[0] not in ("lightrec", "torch")
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
 
 
 def suggest(name: str, known: Iterable[str], shown: Iterable[str] | None = None) -> str:

@@ -8,19 +8,24 @@ import torch.nn.functional as F
 
 from lightrec import (
     Embeddings,
+    Encoder,
     LightrecError,
     Loss,
+    Member,
     Metric,
+    Model,
     Negatives,
     Pacing,
     Reranker,
     Sampler,
+    SequenceEncoder,
     Signal,
     TableEncoder,
     testing,
 )
-from lightrec.encoders import GNN, MF, SASRec
+from lightrec.encoders import GNN, MF, ClosedForm, SASRec
 from lightrec.plugin import registry
+from lightrec.ranking.rankers import HistoryRanker, QueryRanker
 from lightrec.scorers import Dot
 from lightrec.selectors import Selector
 
@@ -35,6 +40,15 @@ def suite_for(plugin):
 
 for entry in registry.installed():
     globals()[f"Test{entry.name}"] = suite_for(entry.plugin)
+
+
+class TestMember(testing.EncoderSuite):
+    plugin = Member
+
+    def make(self):
+        member = Member()
+        member.chosen = {"best_epoch": 1}  # as if a fit had trained it
+        return member
 
 
 class TestTypedGNN(testing.EncoderSuite):
@@ -54,6 +68,7 @@ def test_the_walk_covers_built_in_and_outside_plugins():
         "lightrec-mixgcf",
         "lightrec-ncf",
         "lightrec-simgcl",
+        "lightrec-wearec",
     }
 
 
@@ -86,6 +101,95 @@ class KeepsLooseState(TableEncoder):
 
     def forward(self):
         return Embeddings(self.table * self.scale, self.graph.num_users)
+
+
+class CachesItsOutput(MF):
+    cached = None
+
+    def forward(self):
+        if not self.training and self.cached is None:
+            self.cached = Embeddings(self.table.detach().clone(), self.graph.num_users)
+        return super().forward() if self.training else self.cached
+
+
+class AveragesLoosely(MF):
+    mean = 0.0
+
+    def forward(self):
+        if self.training:
+            self.mean = self.mean + self.table.detach().mean(0)
+        return Embeddings(self.table + self.mean, self.graph.num_users)
+
+
+class GrowsLate(MF):
+    def forward(self):
+        if not hasattr(self, "scale"):
+            self.scale = torch.nn.Parameter(torch.ones(()))
+        return Embeddings(self.table * self.scale, self.graph.num_users)
+
+
+class ScalesTheGraph(MF):
+    def start_epoch(self, progress):
+        self.graph.matrix.values.mul_(0.5)
+
+
+class KeepsItsGraph(MF):
+    def setup(self, graph):
+        super().setup(graph)
+        self.squashed = self.table.tanh()
+
+    def forward(self):
+        return Embeddings(self.squashed, self.graph.num_users)
+
+
+class ChoosesAnObject(MF):
+    def calibrate(self, validation):
+        self.chosen = {"generator": random.Random(0)}
+
+
+class LooksAhead(SequenceEncoder):
+    def encode(self, vectors):
+        return vectors + vectors.mean(1, keepdim=True)
+
+
+class ByUserAlone(Model):
+    def ranker(self):
+        return QueryRanker(self.graph, lambda query: (query.users[:, None] + 0.5).log().repeat(1, self.graph.num_items))
+
+
+class Frozen(Encoder):
+    """Vectors that nothing trains, which the scorer ranks."""
+
+    def forward(self):
+        return Embeddings(self.graph.normalized_adjacency().dense(), self.graph.num_users)
+
+
+class Sketched(ClosedForm):
+    """A solution that is random, with large scores and a setting that must first be chosen."""
+
+    def calibrate(self, validation):
+        self.chosen = {"scale": 1000.0}
+
+    def solve(self):
+        return {"vectors": torch.svd_lowrank(self.graph.matrix.dense(), 3, niter=0)[2]}
+
+    def ranker(self):
+        vectors = self.solution["vectors"] * self.chosen["scale"]
+        return HistoryRanker(lambda history: history.multiply(vectors) @ vectors.T)
+
+
+class Normalised(MF):
+    """It has running statistics and dropout."""
+
+    def __init__(self) -> None:
+        super().__init__(8)
+        self.layers = torch.nn.Sequential(torch.nn.BatchNorm1d(8), torch.nn.Dropout(0.2))
+
+    def forward(self):
+        return Embeddings(self.layers(self.table), self.graph.num_users)
+
+
+TestFrozen, TestSketched, TestNormalised = map(suite_for, (Frozen, Sketched, Normalised))
 
 
 class OtherMatrix(Dot):
@@ -193,6 +297,14 @@ class LosesItsHelp(MF):
         (DividesByDegree, "scores_every_item", "not finite"),
         (StartsAfresh, "setup_twice_keeps_the_weights", "replaced weights"),
         (KeepsLooseState, "saves_and_loads", "changed the scores"),
+        (CachesItsOutput, "fits_and_then_serves_the_same_scores", "cache no output"),
+        (AveragesLoosely, "fits_and_then_serves_the_same_scores", "Keep state in buffers"),
+        (GrowsLate, "fits_and_then_serves_the_same_scores", "made after setup"),
+        (ScalesTheGraph, "fits_and_then_serves_the_same_scores", "graph was changed"),
+        (KeepsItsGraph, "fits_and_then_serves_the_same_scores", "a second time"),
+        (ChoosesAnObject, "fits_and_then_serves_the_same_scores", "never a pickled object"),
+        (LooksAhead, "reads_no_later_event", "a later event"),
+        (ByUserAlone, "ranks_for_new_users_and_finds_similar_items", "not finite"),
         (OtherMatrix, "matrix_agrees_with_pairs", "disagree"),
         (Backwards, "training_lifts_positives_above_negatives", "sign"),
         (Detached, "gives_finite_gradients", "no gradient"),
@@ -214,5 +326,5 @@ class LosesItsHelp(MF):
     ],
 )
 def test_a_broken_plugin_is_rejected(plugin, check, message):
-    with pytest.raises((AssertionError, LightrecError), match=message):
+    with pytest.raises((AssertionError, LightrecError, RuntimeError), match=message):
         getattr(suite_for(plugin)(), f"test_{check}")()

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from lightrec.cli.stopping import Stopped, stoppable
-from lightrec.errors import LightrecError
+from lightrec.errors import LightrecError, is_from_plugin
 from lightrec.support.extras import require_extra
 from lightrec.support.messages import error, passwords_hidden, plain_messages
 
@@ -29,6 +29,7 @@ _COMMANDS = {
     "tune": "search for the best settings, on validation edges",
     "report": "write a run's report.html again, with titles if you like",
     "dashboard": "save a ready workspace in a W&B project",
+    "new": "write a plugin package to start from, with its test and a preset",
     "plugins": "list the installed plugins of every kind, and the presets",
 }
 _EXTRAS = {"table": "experiments", "tune": "experiments", "dashboard": "dashboard"}
@@ -52,6 +53,8 @@ def _run(arguments: list[str]) -> int:
     except BrokenPipeError:  # as in `lightrec recommend RUN | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (LightrecError, OSError, UnicodeError) as fault:
+        if is_from_plugin(fault):
+            raise
         error(str(fault))
         return 1
     except (MemoryError, RuntimeError) as fault:

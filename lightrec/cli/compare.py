@@ -37,42 +37,47 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "--fail-if-worse", action="store_true", help=f"exit with {WORSE} if a run is clearly worse than the first"
     )
+    parser.add_argument(
+        "--by", metavar="COLUMN", help="within groups too: activity, popularity or a column about users"
+    )
+    parser.add_argument("--data.users_path", dest="users", metavar="FILE", help="has that column, if no run's files do")
+    parser.add_argument("--per-user", metavar="FILE", help="write each user's metrics: .csv, .parquet, .jsonl or .xlsx")
+    parser.add_argument("--exact-ids", action="store_true", help="in that CSV, keep even what a spreadsheet would run")
     options = parser.parse_intermixed_args(arguments)
     named = {"metrics": options.metric} if options.metric else {}
+    named |= {"by": options.by, "users_path": options.users, "per_user": options.per_user}
     later = with_query(options.later, options.query)
-    table = compare(options.runs, part=options.part, test_path=later, **named)
+    table = compare(options.runs, part=options.part, test_path=later, exact_ids=options.exact_ids, **named)
     metrics = named_metrics(table["metric"].to_list(), options.runs)
-    shown = (
-        table.with_columns(pl.Series("run", map(markdown_text, table["run"])))
-        if options.format == "markdown"
-        else table
-    )
+    escaped = [name for name in ("run", "group") if name in table and options.format == "markdown"]
+    shown = table.with_columns(pl.Series(name, map(markdown_text, table[name])) for name in escaped)
     rows = [_cells(row, metrics[row["metric"]][0].higher_is_better) for row in shown.iter_rows(named=True)]
     if options.format == "csv":
         sys.stdout.buffer.write(without_formulas(table).write_csv().encode())
     else:
-        _print(rows, options.format)
+        _print(rows, [*_HEADER[:1], *(("Group", "Users") if options.by else ()), *_HEADER[1:]], options.format)
         edges = later or f"the {options.part} edges"
         print(f"Paired t-tests over {table['users'][0]:,} users, on {edges}.", file=sys.stderr)
     if options.fail_if_worse and any(row[-1] == "worse" for row in rows):
         sys.exit(WORSE)
 
 
-def _print(rows: list[list[str]], style: str) -> None:
+def _print(rows: list[list[str]], header: list[str], style: str) -> None:
     if style in _STYLES:
         require_extra("experiments", f"--format {style}")
         from tabulate import tabulate
 
-        print(tabulate(rows, _HEADER, _STYLES[style], disable_numparse=True))
+        print(tabulate(rows, header, _STYLES[style], disable_numparse=True))
         return
-    table = Table(*_HEADER, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*row)
     Console(markup=False, highlight=False, emoji=False, width=10_000).print(table)  # so wide that no name is cut
 
 
 def _cells(row: dict[str, Any], higher_is_better: bool) -> list[str]:
-    cells = [row["metric"], printable(row["run"]), row["model"], f"{row['value']:.4f}"]
+    group = [printable(" ".join(row["group"].split())), f"{row['users']:,}"] if "group" in row else []
+    cells = [row["metric"], *group, printable(row["run"]), row["model"], f"{row['value']:.4f}"]
     if row["difference"] is None:
         return [*cells, "", "", "", "baseline"]
     if row["p"] is None:

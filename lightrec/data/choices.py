@@ -7,9 +7,11 @@ from itertools import pairwise
 import polars as pl
 
 from lightrec.data.events import HELD_OUT, Part
+from lightrec.data.io.events import Frames
 from lightrec.data.io.roles import PAIR
-from lightrec.data.splits import Splitting
+from lightrec.data.splits import END, Splitting
 from lightrec.data.trends import DAY
+from lightrec.errors import require
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +19,7 @@ FIRST_REAL_TIME = 3653 * DAY  # 1980: earlier times are steps or orders, counted
 _PERIODS = (1, 2, 3, 7, 14, 28, 56, 91, 182, 364)  # days
 _LEAST_SHARE, _MOST_SHARE = 0.03, 0.25  # of the events, in a held-out period
 _ENOUGH_USERS, _ENOUGH_SHARE = 100, 0.1  # who are scored in each held-out part; the lower counts
-_MANY_REPEATS, _LEAST_REPEATS = 0.1, 20
+_MANY_REPEATS, _MANY_REPEATS_IN_SESSIONS, _LEAST_REPEATS = 0.1, 0.02, 20
 
 
 def chosen_split(splitting: Splitting, events: pl.DataFrame, has_auxiliary: bool, firsts: pl.DataFrame) -> Splitting:
@@ -51,17 +53,39 @@ def chosen_split(splitting: Splitting, events: pl.DataFrame, has_auxiliary: bool
     return chosen("each user's latest events, since too few users come back in the log's last periods", split="latest")
 
 
+def by_sessions(splitting: Splitting, given: Frames) -> Splitting:
+    """Return the split that holds out the sessions that ended last, and give each event its session's `END`."""
+    for part, events in given.items():
+        if "time" not in events:  # later rows are later events
+            latest = given["train"]["time"].max() if "time" in given["train"] else 0
+            events = events.with_columns(time=pl.int_range(pl.len(), dtype=pl.Int64) * 10**6 + latest)
+        given[part] = events.with_columns(pl.max("time").over("user").alias(END))
+    splitting = replace(splitting, split="sessions", scores_new_users=False)
+    log.info("Split: by sessions. In each of the latest, the last event is to be found. Change it with --data.split.")
+    if splitting.names_periods:
+        return splitting.with_moments(given)
+    shares = replace(splitting, **{f"{part}_share": 0 for part in HELD_OUT if part in given})  # type: ignore[arg-type]
+    starts = _by_shares(shares, given["train"].unique("user")[END].sort())
+    is_wanted = shares.validation_share or shares.test_share
+    require(
+        starts or not is_wanted, "Too few sessions end at different times to hold out the latest. Set --data.split."
+    )
+    return replace(splitting, moments={part: (start, f"data.{part}_share") for part, start in starts.items()})
+
+
 def comes_back(events: pl.DataFrame) -> bool:
     """Say whether users measurably have the same items again, as opposed to a row being logged twice."""
+    are_sessions = END in events  # whose repeats come within minutes
     if "time" in events:
-        span = events.select(pl.max("time") - pl.min("time")).item()
+        span = 0 if are_sessions else events.select(pl.max("time") - pl.min("time")).item()
         visits = events.select(*PAIR, pl.col("time") // (DAY if span >= 7 * DAY else 1)).unique()
         later = int(visits.select((pl.col("time") > pl.min("time").over("user")).sum()).item())
         repeats = len(visits) - visits.n_unique(PAIR)
     else:  # a file that was joined to itself has every pair equally often
         counts = events.group_by(PAIR).len()["len"]
         later, repeats = 3 * len(events), len(events) - len(counts) * int(counts.min())  # type: ignore[arg-type]
-    share, is_on = repeats / max(later, 1), repeats >= max(_MANY_REPEATS * later, _LEAST_REPEATS)
+    many = _MANY_REPEATS_IN_SESSIONS if are_sessions else _MANY_REPEATS
+    share, is_on = repeats / max(later, 1), repeats >= max(many * later, _LEAST_REPEATS)
     if is_on:
         measure = f"{share:.0%} of users' later events" if "time" in events else "many events"
         log.info("Repeats: on, since %s are of items that they had before. Change it with --data.repeats.", measure)

@@ -69,6 +69,7 @@ class InteractionData(LightningDataModule):
         validation_days: float | None = None,
         test_days: float | None = None,
         split_seed: int = 0,
+        fold: int = 0,
         min_weight: float | None = None,
         min_user_edges: int = 1,
         min_item_edges: int = 1,
@@ -120,6 +121,7 @@ class InteractionData(LightningDataModule):
             validation_days: The date split, with so many days before the test's. The default is as many as those.
             test_days: The date split, with the log's last so many days as the test, or 0 for none.
             split_seed: The seed of the random split. It is apart from the run's, so that runs share a split.
+            fold: Each further fold holds out other edges: the next at random, or else those just before in time.
             min_weight: Drop edges whose summed weight is lower.
             min_user_edges: Drop users with fewer edges, repeatedly (k-core).
             min_item_edges: Drop items with fewer edges, repeatedly (k-core).
@@ -161,7 +163,15 @@ class InteractionData(LightningDataModule):
             split = SETS[name].split if name in SETS else None
         keeps_orders = order_column is not False and name is None
         self.splitting = Splitting(
-            split, validation_share, test_share, *dates, split_seed, *days, test_items, keeps_orders=keeps_orders
+            split,
+            validation_share,
+            test_share,
+            *dates,
+            split_seed,
+            *days,
+            test_items,
+            keeps_orders=keeps_orders,
+            fold=fold,
         )
         needs_times = split not in ("random", "none", "new_items")
         self.reading = Reading(

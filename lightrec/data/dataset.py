@@ -14,6 +14,7 @@ from lightrec.data.features.side import Features
 from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
+from lightrec.data.sessions import so_far, with_last_events_held_out
 from lightrec.data.types import EventTypes
 from lightrec.ops import SparseMatrix
 from lightrec.ops.membership import EntrySet
@@ -67,12 +68,22 @@ class Dataset:
         """The weight of each part's edges, if the log has a weight column."""
         return self._edges_and_weights[1]
 
+    @property
+    def is_of_sessions(self) -> bool:
+        """Whether the held-out users are new sessions, of which the last event is to be found from the others."""
+        return self.layout.get("split") == "sessions"
+
+    @cached_property
+    def scored_events(self) -> Events:
+        """The events, of which those alone are held out that lists are to find."""
+        return with_last_events_held_out(self.events, self.repeats) if self.is_of_sessions else self.events
+
     @cached_property
     def _edges_and_weights(self) -> tuple[dict[Part, Tensor], dict[Part, Tensor]]:
         edges: dict[Part, Tensor] = {}
         weights: dict[Part, Tensor] = {}
         for part in PARTS:
-            pairs, sums = self.events.edges(part)
+            pairs, sums = self.scored_events.edges(part)
             is_edge = slice(None) if self.repeats else _is_new(pairs, list(edges.values()))
             edges[part] = pairs[:, is_edge]
             if sums is not None:
@@ -121,9 +132,21 @@ class Dataset:
 
     def activity_before(self, part: HeldOutPart | None) -> Histories | None:
         """Return the events of all types that a ranker may see, or None if the log has no types."""
-        if self.others is None or part == "validation":
-            return None if self.others is None else self.graph.activity
-        return self.others.select(*(PARTS[:-1] if part else PARTS)).merged(self.known_before(part))
+        if self.others is None:
+            return None
+        if part == "validation" and not self.is_of_sessions:
+            return self.graph.activity
+        others = self.others.select(*PARTS[: PARTS.index(part) if part else None])
+        others = others.merged(self._sessions(part)[1]) if part and self.is_of_sessions else others
+        return others.merged(self.histories_before(part).to(torch.device("cpu")))
+
+    def histories_before(self, part: HeldOutPart | None) -> Histories:
+        """Return the users' own events that a ranker may see: all that are known, and the part's sessions so far."""
+        known = self.known_before(part)
+        return known.merged(self._sessions(part)[0].to(known.items.device)) if part and self.is_of_sessions else known
+
+    def _sessions(self, part: HeldOutPart) -> tuple[Histories, Histories]:
+        return so_far(self.events, self.others, part, self.known_before(part).end)
 
     def hidden_for(self, part: HeldOutPart | None) -> Histories:
         """Return each user's items that no list may hold, for a held-out part or else when recommending."""
@@ -134,6 +157,8 @@ class Dataset:
     def _had_before(self, part: HeldOutPart | None) -> Histories:
         if self.repeats:
             return Histories.of_events(len(self.users), *self.filtered_out[:, : None if part is None else 0])
+        if part and self.is_of_sessions:
+            return self.histories_before(part).to(torch.device("cpu"))
         if part == "validation":
             return Histories(self.graph.histories.offsets.cpu(), self.graph.histories.items.cpu())
         labels: tuple[Label, ...] = (*self.parts_of_log, "filtered") if part is None else PARTS[: PARTS.index(part)]
@@ -151,7 +176,7 @@ class Dataset:
         users = self.edges[part][0].unique_consecutive()
         if self.layout.get("scores_new_users", True):
             return users
-        known = self.activity_before(part) or self.known_before(part)
+        known = self.activity_before(part) or self.histories_before(part)
         return users[known.lengths.cpu()[users] > 0]
 
     def logged(self) -> SparseMatrix:

@@ -8,6 +8,7 @@ import polars as pl
 from lightrec.data.events import LABELS, PARTS, Part
 from lightrec.data.io.events import Frames
 from lightrec.data.io.roles import PAIR
+from lightrec.data.splits import cut_by
 from lightrec.data.types import EventTypes
 from lightrec.errors import counted, require
 
@@ -25,7 +26,7 @@ def others_split_off(given: Frames, types: EventTypes, starts: Mapping[Part, int
     for part, events in given.items():
         label: pl.Expr = pl.lit(LABELS.index(part))
         for period, start in sorted(starts.items(), key=lambda of: of[1]) if part == "train" else ():
-            label = pl.when(pl.col("time") >= start).then(LABELS.index(period)).otherwise(label)
+            label = pl.when(pl.col(cut_by(events)) >= start).then(LABELS.index(period)).otherwise(label)
         events = events.with_columns(label=label.cast(pl.UInt8))
         own = _without_undone(
             events.filter(pl.col("type").is_in(targets)), events.filter(pl.col("type").is_in(rejections))

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from lightrec.data.amounts import amounts_split_off, numbered_amounts
-from lightrec.data.choices import chosen_split, comes_back
+from lightrec.data.choices import by_sessions, chosen_split, comes_back
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, LABELS, PARTS, Events
 from lightrec.data.features.fitting import FeatureTable
@@ -21,6 +21,7 @@ from lightrec.data.funnel import UNTYPED, Funnel
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.events import PAIR, Frames, count_pairs, merge_repeats
+from lightrec.data.io.roles import are_sessions
 from lightrec.data.other_events import cut_by_user, others_split_off
 from lightrec.data.splits import Splitting
 from lightrec.data.types import EventTypes
@@ -47,7 +48,7 @@ def prepare(
     amounts = amounts_split_off(given)
     types = funnel.apply(given)
     names = {role: _code(given, role) for role in PAIR}
-    splitting = _settled(splitting, given, types)
+    splitting = _settled(splitting, given, types, are_sessions(layout)).in_its_fold(given)
     starts = {part: start for part, (start, _) in (splitting.moments or {}).items()}
     others = others_split_off(given, types, starts) if types else None
     repeats = comes_back(given["train"]) if repeats is None else repeats
@@ -55,7 +56,7 @@ def prepare(
     filters = filters.without_dislikes(given["train"])
 
     # A date cuts the events themselves, before anything is summed or counted, so that no later event bears on training.
-    cuts_events = splitting.split == "date"
+    cuts_events = splitting.cuts_events
     sources = splitting.by_date(given) if cuts_events else given
     edges, core = _filtered(sources, filters, whole_log=given["train"] if cuts_events else None)
     if not repeats:
@@ -100,9 +101,11 @@ def prepare(
     return _with_features(dataset, tables, names, splitting) if tables else dataset
 
 
-def _settled(splitting: Splitting, given: Frames, types: EventTypes) -> Splitting:
+def _settled(splitting: Splitting, given: Frames, types: EventTypes, has_no_users: bool) -> Splitting:
     """Choose the split if it was left open, and fix its moments while `given` has the events of all types."""
     events = given["train"]
+    if splitting.split == "sessions" or (has_no_users and splitting.split in ("auto", "date")):
+        return by_sessions(splitting, given)
     if splitting.split == "auto" and given.keys() & HELD_OUT:  # the user's own split is by user, or not known
         return replace(splitting, split=None)
     if splitting.split == "auto":
@@ -120,7 +123,7 @@ def _with_features(
     for table in tables:
         ids, degrees = (graph.items, graph.item_degrees) if table.role == "item" else (graph.users, graph.user_degrees)
         is_rare = torch.zeros_like(degrees, dtype=torch.bool)
-        if table.role == "item" and splitting.split not in ("date", "new_items", "none"):
+        if table.role == "item" and splitting.split not in ("date", "sessions", "new_items", "none"):
             is_rare[dataset.logged_histories.items] = True
         is_rare &= degrees == 0
         if found := table.features(ids, Ids(names[table.role]), degrees > 0, is_rare, dataset.layout, dataset.events):

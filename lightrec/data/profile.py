@@ -15,6 +15,7 @@ class Profile:
         auxiliary_events: The number of training events that are evidence alone, such as views.
         is_ordered: Whether the events have times, or are split by their order.
         is_personal: Whether some users have several events, without which nothing links one item to another.
+        is_of_sessions: Whether every visitor is new, and is known by the session so far.
         repeats: Whether having an item again counts.
         has_item_features: Whether an item table gave features.
         order_matters: Whether the order of a user's events clearly helps to predict the next, as a trial has measured.
@@ -27,6 +28,7 @@ class Profile:
     auxiliary_events: int = 0
     is_ordered: bool = False
     is_personal: bool = True
+    is_of_sessions: bool = False
     repeats: bool = False
     has_item_features: bool = False
     order_matters: bool = False

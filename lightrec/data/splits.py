@@ -18,8 +18,9 @@ from lightrec.errors import LightrecError, counted, require, warn
 
 log = logging.getLogger(__name__)
 
-Split = Literal["auto", "latest", "random", "date", "none", "leave_one_out", "new_items"]
+Split = Literal["auto", "latest", "random", "date", "none", "leave_one_out", "new_items", "sessions"]
 
+END = "end"  # a column that tells the part of each event in place of its time: when its session ended
 _NEARLY_NOTHING = 0.001  # of the log's events
 
 
@@ -39,8 +40,10 @@ class Splitting:
     moments: dict[Part, tuple[int, str]] | None = None  # where the date split's parts begin, once that is settled
     keeps_orders: bool = True  # whether a user's events of one time stay in one part
     scores_new_users: bool = True  # who have no event before the held-out part
+    fold: int = 0  # each further one holds out other edges: the next at random, or else those just before
 
     def __post_init__(self) -> None:
+        require(self.fold >= 0, "data.fold must be 0 or more.")
         require(self.test_items is None or self.split == "new_items", "data.test_items needs --data.split new_items.")
         shares = (self.validation_share, self.test_share)
         require(
@@ -55,12 +58,24 @@ class Splitting:
             "Of data.validation_days and data.test_days, none may be below 0, and one must be above.",
         )
         require(
-            not days or self.split == "date",
+            not days or self.split in ("date", "sessions"),
             f"Days give the date split, so they cannot go with data.split {self.split}. Add --data.split date.",
         )
         require(
-            bool(has_dates or days or self.moments) == (self.split == "date"),
+            bool(has_dates or days or self.moments) == (self.split == "date") or self.split == "sessions",
             "--data.split date goes with --data.validation_from or --data.test_from, or else with their _days.",
+        )
+
+    @property
+    def cuts_events(self) -> bool:
+        """Whether the parts are periods, so that events are cut before anything is summed or counted."""
+        return self.split in ("date", "sessions")
+
+    @property
+    def names_periods(self) -> bool:
+        """Whether dates or days say when the held-out parts begin."""
+        return any(
+            of is not None for of in (self.validation_from, self.test_from, self.validation_days, self.test_days)
         )
 
     def with_listed_items(self, items: Ids, layout: dict[str, Any]) -> "Splitting":
@@ -75,7 +90,39 @@ class Splitting:
 
     def with_moments(self, given: Frames) -> "Splitting":
         """Settle the moments of a split by date, at which events of all types are cut."""
-        return replace(self, moments=self._starts(given)) if self._method(given) == "date" else self
+        self._method(given)
+        return replace(self, moments=self._starts(given)) if self.cuts_events else self
+
+    def in_its_fold(self, given: Frames) -> "Splitting":
+        """Refuse a fold that the split lacks. By date, move the periods back, and drop later events from `given`."""
+        if not self.fold:
+            return self
+        split = self._method(given)
+        shares = {part: getattr(self, f"{part}_share") for part in HELD_OUT if part not in given}
+        is_fixed = split == "none" or self.test_items is not None or not (self.moments or any(shares.values()))
+        require(not is_fixed, "This split holds out nothing of its own choice, so it has no folds.")
+        require(
+            split in ("random", "new_items") or not given.keys() & HELD_OUT,
+            f"Folds of the {split} split go back in time, which a held-out file cannot. Put its events in the log.",
+        )
+        if split in ("random", "new_items"):
+            most = math.floor(1 / (shares.get("test") or shares["validation"]) + 1e-9)
+            require(self.fold < most, f"These shares allow only {counted(most, 'fold')}. Hold out less, for more.")
+        if self.moments is None:
+            return self
+        times, start = given["train"][cut_by(given["train"])], max(start for start, _ in self.moments.values())
+        length = times.sort()[-1] + 1 - start
+        length += -length % DAY if start % DAY == 0 else 0  # periods that begin at midnight are whole days
+        back = self.fold * length
+        require(
+            (times < min(start for start, _ in self.moments.values()) - back).any(),
+            f"The log is too short for {self.fold + 1} folds of {length / DAY:.3g} days. Shorten them with "
+            "--data.test_days, or ask for fewer.",
+        )
+        given["train"] = given["train"].filter(times < start + length - back)
+        log.info("Fold %d: all is %.4g days earlier, and later events are left out.", self.fold, back / DAY)
+        moments = {part: (at - back, f"{of}, in fold {self.fold},") for part, (at, of) in self.moments.items()}
+        return replace(self, moments=moments)
 
     def apply(self, given: Frames) -> Frames:
         """Cut the log's rows, be they events or edges, by any split but that by date."""
@@ -86,13 +133,17 @@ class Splitting:
         if split in ("latest", "leave_one_out"):  # without times, the later row counts as later
             ordered = edges.sort("time", maintain_order=True) if "time" in edges else edges
             counts = (_count(of) if split == "latest" else pl.lit(int(of > 0)) for of in (validation_share, test_share))
-            cut = _hold_out_last(ordered, next(counts), next(counts), by_order)
+            validation, test = counts
+            cut = _hold_out_last(ordered, validation, test, by_order)
+            for _ in range(self.fold):  # the last part is dropped, since it lies in the next fold's future
+                earlier = pl.concat(cut[part] for part in PARTS[: 2 if test_share else 1])
+                cut = _hold_out_last(earlier, validation, test, by_order)
         elif split == "random":
-            cut = split_random(edges, validation_share, test_share, self.seed, by_order)
+            cut = split_random(edges, validation_share, test_share, self.seed, by_order, self.fold)
         elif split == "new_items":
             if "test" in given:
                 require(self.test_items is None, "The test edges are given, so data.test_items has no use.")
-            cut = split_new_items(edges, validation_share, test_share, self.test_items, self.seed)
+            cut = split_new_items(edges, validation_share, test_share, self.test_items, self.seed, self.fold)
         else:
             cut = split_date(edges, None, None)
         return {**cut, **given, "train": cut["train"]}
@@ -138,6 +189,9 @@ class Splitting:
 
     def describe(self, edges: Frames, given: Frames) -> None:
         """Say how many edges each part has, and where the held-out ones came from."""
+        if self.split == "sessions":
+            counts = (f"{edges[part]['user'].n_unique():,} {part}" for part in PARTS if len(edges[part]))
+            return log.info("Sessions: %s.", ", ".join(counts))
         origins = {"train": ""} | {part: f" ({'given' if part in given else self._method(given)})" for part in HELD_OUT}
         sizes = [f"{len(edges[part]):,} {part}{origins[part]}" for part in PARTS if len(edges[part])]
         log.info("Edges: %s.", ", ".join(sizes))
@@ -155,6 +209,11 @@ class Splitting:
         return split
 
 
+def cut_by(events: pl.DataFrame) -> str:
+    """Return the name of the column whose times put these events in their periods."""
+    return END if END in events else "time"
+
+
 def how_to_hold_out(part: Part) -> str:
     """Return the remedy for a run that has no edges in this part."""
     return (
@@ -164,20 +223,26 @@ def how_to_hold_out(part: Part) -> str:
 
 
 def split_random(
-    edges: pl.DataFrame, validation_share: float, test_share: float, seed: int, by_order: bool = False
+    edges: pl.DataFrame, validation_share: float, test_share: float, seed: int, by_order: bool = False, fold: int = 0
 ) -> Frames:
     """Hold out a random share of each user's edges or orders. The order of the rows does not matter."""
     shuffled = edges.sort(*PAIR, pl.exclude(PAIR))[np.random.default_rng(seed).permutation(len(edges))]
     if by_order:
         shuffled = shuffled.with_row_index().sort(pl.min("index").over("user", "time"), "index").drop("index")
-    return _hold_out_last(shuffled, _count(validation_share), _count(test_share), by_order)
+    counts = _count(validation_share), _count(test_share)
+    cut = _hold_out_last(shuffled, *counts, by_order)
+    for _ in range(fold):  # the last part has had its turn, and goes to the front
+        *others, last = (cut[part] for part in PARTS[: 3 if test_share else 2])
+        cut = _hold_out_last(pl.concat([last, *others]), *counts, by_order)
+    return cut
 
 
 def split_new_items(
-    edges: pl.DataFrame, validation_share: float, test_share: float, listed: np.ndarray | None, seed: int
+    edges: pl.DataFrame, validation_share: float, test_share: float, listed: np.ndarray | None, seed: int, fold: int = 0
 ) -> Frames:
     """Hold out whole items: the `listed` ones, or a share. Validation is half other items, and half users' edges."""
     items = np.random.default_rng(seed).permutation(edges["item"].unique().sort().to_numpy())
+    items = np.roll(items, -fold * math.ceil((test_share or validation_share) * len(items)))
     tested = items[: math.ceil(test_share * len(items))] if listed is None else listed
     validated = items[~np.isin(items, tested)][: round(validation_share / 2 * len(items))]
     parts = _parts(edges, *(pl.col("item").is_in(of.tolist()) for of in (validated, tested)))
@@ -189,7 +254,7 @@ def split_new_items(
 def split_date(edges: pl.DataFrame, validation_from: int | None, test_from: int | None) -> Frames:
     """Cut the log at two moments, either of which may be missing."""
     validation, test = (
-        pl.lit(False) if start is None else pl.col("time") >= start for start in (validation_from, test_from)
+        pl.lit(False) if start is None else pl.col(cut_by(edges)) >= start for start in (validation_from, test_from)
     )
     return _parts(edges, validation, test)
 

@@ -28,7 +28,7 @@ from lightrec.storage.folder import REPORT, new_path
 from lightrec.storage.permissions import as_private_as
 from lightrec.support.files import is_free, replacing, write_text
 from lightrec.support.messages import notes_shown
-from lightrec.training.api import arguments_of
+from lightrec.training.api import recipe_of
 from lightrec.training.building import AddFrames, FitCLI, build
 from lightrec.training.stages import run_fit
 
@@ -58,7 +58,7 @@ def backtest(
         by: A column of the log, or of the table of items or users, by whose values to part the results.
         k: The length of each list.
     """
-    arguments, add_frames = arguments_of(log, config, **keys)
+    arguments, add_frames = recipe_of(log, config, **keys)
     with notes_shown():
         return replay(arguments, Path(out or new_path("backtest")), periods, days, by, k, add_frames)
 

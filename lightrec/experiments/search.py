@@ -1,6 +1,7 @@
 """A study in a folder of its own, which can be stopped and carried on."""
 
 import logging
+import traceback
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optuna.trial import FrozenTrial, TrialState
 
 from lightrec.data.profile import Profile
-from lightrec.errors import LightrecError, require, warn
+from lightrec.errors import LightrecError, is_from_plugin, require, warn
 from lightrec.experiments.space import Space
 from lightrec.storage import checkpoint
 from lightrec.storage.folder import CONFIG, taken
@@ -99,9 +100,15 @@ class Search:
         while len(self._ended()) < self.plan["trials"]:
             self._try(study.ask(), space, make_fit)
             self._write_summary()
-        if not study.get_trials(states=[TrialState.COMPLETE]):
-            raise LightrecError(f"Every trial failed. The last: {self._ended()[-1].user_attrs.get('error', 'cut off')}")
-        return study.best_trial
+        self._write_summary()  # in case it was killed just before
+        return self.best()
+
+    def best(self, among: int | None = None) -> FrozenTrial:
+        """Return the best of the first so many trials, or of all."""
+        ended = self._ended()[:among]
+        complete = [trial for trial in ended if trial.state == TrialState.COMPLETE]
+        require(complete, f"Every trial failed. The last: {ended[-1].user_attrs.get('error', 'cut off')}")
+        return max(complete, key=lambda trial: trial.values[0])
 
     @staticmethod
     def score_of(trial: FrozenTrial) -> float:
@@ -109,9 +116,10 @@ class Search:
         return trial.user_attrs[_OUTCOME]["score"]
 
     def _try(self, trial: optuna.Trial, space: Space, make_fit: MakeFit) -> None:
-        settings, folder = space.draw(trial), self._folder_of(trial.number)
+        is_as_given = self.plan.get("starts_as_given") and not self._ended()
+        settings, folder = {} if is_as_given else space.draw(trial), self._folder_of(trial.number)
         trial.set_user_attr("settings", settings)
-        described = f"Trial {trial.number + 1} ({', '.join(map(' '.join, settings.items()))})"
+        described = f"Trial {trial.number + 1} ({', '.join(map(' '.join, settings.items())) or 'as given'})"
         try:
             with make_fit(settings, folder) as cli:
                 was_pruned, results = _train(fit := cli.fit, trial), validation_results(fit)
@@ -120,6 +128,8 @@ class Search:
                 score = results["validation"][fit.recorder.stopping.monitor]
         except Exception as error:  # whatever a setting may cause, the other trials are still worth running
             trial.set_user_attr("error", str(error) if isinstance(error, LightrecError) else repr(error))
+            if is_from_plugin(error):
+                traceback.print_exception(error)
             warn(f"{described} failed: {trial.user_attrs['error']}")
             merit, state = None, TrialState.FAIL
         else:
@@ -148,7 +158,7 @@ class Search:
         ]
         write_text(self.folder / TRIALS, pl.DataFrame(rows, infer_schema_length=None).write_csv())
         if self.study.get_trials(states=[TrialState.COMPLETE]):
-            best = self._folder_of(self.study.best_trial.number) / CONFIG
+            best = self._folder_of(self.best().number) / CONFIG
             refit = "true" if self.plan.get("refit") else "false"  # which no trial does
             write_text(
                 self.folder / BEST, best.read_text(encoding="utf-8").replace("\nrefit: false", f"\nrefit: {refit}")

@@ -11,13 +11,15 @@ import torch
 from tabulate import tabulate
 
 from lightrec.data.events import HeldOutPart
+from lightrec.errors import counted
 from lightrec.metrics.paired import LEVEL, holm, paired_difference
 from lightrec.serving.comparison import named_metrics, require_one_split, scored
+from lightrec.serving.per_user import Scored
 from lightrec.storage.checkpoint import REFIT
 from lightrec.storage.folder import read_results
 from lightrec.support.text import markdown_text, printable
 
-Runs = dict[str, dict[str, list[Path]]]  # by data set and then by model, a run for each seed
+Runs = dict[str, dict[str, list[list[Path]]]]  # by data set, then by model, then by fold, a run for each seed
 
 # Control characters, which no label holds, stand for the marks until tabulate has escaped the labels.
 _BOLD, _END, _BELOW, _SPREAD = "\x01\x02\x03\x04"
@@ -30,27 +32,28 @@ _MARKS = {
 def summary(runs: Runs, metrics: Sequence[str], part: HeldOutPart) -> pl.DataFrame:
     """Return a row for each data set, metric and model.
 
-    `p` is that of a paired t-test against the best, over users, each with the mean of the seeds. The best is known
-    only afterwards, so Holm's method corrects for every pair of models, in all columns together.
+    `p` is that of a paired t-test against the best, over users, each with the mean of the seeds and folds. The
+    best is known only afterwards, so Holm's method corrects for every pair of models, in all columns together.
     """
     rows: dict[tuple[str, str, str], dict[str, Any]] = {}
     tests: dict[tuple[str, str, str, str], float] = {}
     for data, models in runs.items():
-        everyone = list(itertools.chain(*models.values()))
-        wanted = named_metrics(metrics, everyone)
-        require_one_split(everyone, part)
-        results = iter(scored(_final(everyone, part), wanted, part))
-        by_seed = {model: [next(results).values for _ in seeds] for model, seeds in models.items()}
+        wanted = named_metrics(metrics, [run for folds in models.values() for run in folds[0]])
+        results: dict[str, list[Scored]] = {model: [] for model in models}
+        for fold in zip(*models.values(), strict=True):
+            require_one_split(everyone := list(itertools.chain(*fold)), part)
+            in_order = iter(scored(_final(everyone, part), wanted, part))
+            for model, seeds in zip(models, fold, strict=True):
+                results[model] += itertools.islice(in_order, len(seeds))
         for name, (metric, _) in wanted.items():
-            values = {model: torch.stack([of[name] for of in seeds]) for model, seeds in by_seed.items()}
-            for model, of in values.items():
-                rows[data, name, model] = _row(of, models[model])
+            for model, folds in models.items():
+                rows[data, name, model] = _row([of.values[name] for of in results[model]], folds)
             means = [rows[data, name, model]["mean"] for model in models]
             for model, mean in zip(models, means, strict=True):
                 rows[data, name, model]["is_best"] = mean == (max if metric.higher_is_better else min)(means)
+            values = {model: _by_user(of, name) for model, of in results.items() if of[0].values[name].dim()}
             for (one, first), (other, second) in itertools.combinations(values.items(), 2):
-                if first.dim() > 1:
-                    tests[data, name, one, other] = paired_difference(first.mean(0), second.mean(0)).p
+                tests[data, name, one, other] = paired_difference(first, second).p
     for (data, name, *pair), p in zip(tests, holm(list(tests.values())), strict=True):
         for row, rival in itertools.permutations(rows[data, name, model] for model in pair):
             if rival["is_best"] and not row["is_best"]:
@@ -72,13 +75,19 @@ def as_latex(table: pl.DataFrame) -> str:
 
 
 def _legend(table: pl.DataFrame) -> str:
-    seeds, rivals = table["seeds"][0], table.filter(~pl.col("is_best"))
+    rivals, (seeds, folds) = table.filter(~pl.col("is_best")), table.select("seeds", "folds").row(0)
     untested = printable(", ".join(rivals.filter(pl.col("p").is_null())["metric"].unique(maintain_order=True)))
-    return (
-        (f"The mean and standard deviation of {seeds} seeds. " if seeds > 1 else "One seed. ")
-        + f"The best is bold, and a dagger marks a significantly worse one (paired t-tests, Holm, p < {LEVEL})."
-        + (f" Not tested: {untested}." if untested else "")
+    runs = counted(seeds, "seed") + f" in each of {folds} folds" * (folds > 1)
+    sentences = [f"The mean and standard deviation of {runs}." if seeds * folds > 1 else "One seed."]
+    if "trials" in table:
+        untuned = printable(", ".join(table.filter(trials=0)["model"].unique(maintain_order=True)))
+        but = f", but for {untuned}" if untuned else ""
+        trials = counted(table.select(pl.max("trials")).item(), "trial")
+        sentences.append(f"Each model is the best of {trials} on validation edges{but}.")
+    sentences.append(
+        f"The best is bold, and a dagger marks a significantly worse one (paired t-tests, Holm, p < {LEVEL})."
     )
+    return " ".join([*sentences, *([f"Not tested: {untested}."] if untested else [])])
 
 
 def _final(runs: list[Path], part: HeldOutPart) -> list[Path]:
@@ -87,12 +96,19 @@ def _final(runs: list[Path], part: HeldOutPart) -> list[Path]:
     return [run / REFIT for run in runs] if are_refitted else runs
 
 
-def _row(values: torch.Tensor, runs: list[Path]) -> dict[str, Any]:
-    """Summarise each seed's values, which are (seeds, users), or (seeds) for a metric that is one number."""
-    means = values.reshape(len(runs), -1).mean(1)
+def _row(values: list[torch.Tensor], folds: list[list[Path]]) -> dict[str, Any]:
+    """Summarise each run's values, which are (users), or one number for a metric that is no mean over them."""
+    means, runs = torch.stack([of.mean() for of in values]), list(itertools.chain(*folds))
     seconds = sum(read_results(run)["seconds"]["total"] for run in runs) / len(runs)
     spread = float(means.std()) if len(runs) > 1 else None
-    return {"seeds": len(runs), "mean": float(means.mean()), "std": spread, "p": None, "seconds": seconds}
+    counts = {"seeds": len(folds[0]), "folds": len(folds)}
+    return {**counts, "mean": float(means.mean()), "std": spread, "p": None, "seconds": seconds}
+
+
+def _by_user(results: list[Scored], name: str) -> torch.Tensor:
+    """Return each user's mean over the runs, since a user who is scored in several folds is still one sample."""
+    rows = pl.concat(pl.DataFrame({"user": of.users, "value": of.values[name].numpy()}) for of in results)
+    return rows.group_by("user", maintain_order=True).mean()["value"].to_torch()
 
 
 def _rendered(table: pl.DataFrame, style: str) -> str:

@@ -104,7 +104,7 @@ class Evaluation:
 
     def by_kind(self) -> dict[str, dict[str, float]]:
         """Return the metrics on held-out items that their user had had (`repeat`), and on the rest (`explore`)."""
-        known = self.everyone.known
+        known = self.everyone.had
         return self._apart(("repeat", "explore"), EntrySet(torch.stack([known.users, known.items])).contains)
 
     def by_touch(self) -> dict[str, dict[str, float]]:

@@ -35,6 +35,18 @@ def sparse_product(left: SparseMatrix, right: SparseMatrix, onto: Tensor | None 
     return product
 
 
+def pruned_product(left: SparseMatrix, right: SparseMatrix, k: int) -> SparseMatrix:
+    """The k largest entries of each row of `left` (m, p) times `right` (p, n), at a cost that does not grow with n."""
+    rows, inner = left.entries()
+    owners, entries = owned_entries(right.offsets, inner)
+    terms = left.values[owners] * right.values[entries]
+    product = SparseMatrix.from_repeats(rows[owners], right.columns[entries], (left.shape[0], right.shape[1]), terms)
+    rows, order = product.entries()[0], product.values.argsort(descending=True, stable=True)
+    order = order[rows[order].argsort(stable=True)]
+    kept = order[torch.arange(len(order), device=order.device) - product.offsets[rows] < k].sort().values
+    return SparseMatrix.from_entries(rows[kept], product.columns[kept], product.shape, product.values[kept])
+
+
 def history_product(history: SparseMatrix, weights: SparseMatrix) -> Tensor:
     """`sparse_product`, laid out item by item as other scores are, since adding unlike layouts is slow."""
     return sparse_product(history, weights, weights.values.new_zeros(weights.shape[1], history.shape[0]).T)

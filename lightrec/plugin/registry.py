@@ -4,6 +4,7 @@ import importlib
 import itertools
 import os
 import sys
+import traceback
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.machinery import PathFinder
@@ -128,7 +129,9 @@ def _entry(kind: str, point: EntryPoint) -> Entry | None:
     try:
         return Entry(_checked(point.load(), kind, point.value), package, f"{point.module}.{point.attr}")
     except (Exception, SystemExit) as error:
-        warn(f"The {kind} {point.name} of the package {package} is broken and was skipped: {error!r}")
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{error!r}, at {last.filename}:{last.lineno}"
+        warn(f"The {kind} {point.name} of the package {package} is broken and was skipped: {where}")
         return None
 
 

@@ -96,7 +96,7 @@ class BasketValidation(Validation):
         counts = torch.randint(1, _MOST_GIVEN + 1, (len(users),), generator=generator).to(items.device)
         is_given = shuffled.steps_back < counts.minimum(shuffled.lengths - 1)[shuffled.users]
         given, rest = shuffled.filter(is_given), shuffled.filter(~is_given).matrix(graph.num_items)
-        query = with_baskets(Query.of_graph(graph)[users], given)
+        query = with_baskets(validation.everyone[users], given)
         query = replace(query, constraints=query.constraints.hiding(given), is_validation=True)
         numbers = torch.arange(len(users), device=users.device)
         return cls(**vars(replace(validation, users=numbers, held_out=rest, absent=numbers[:0])), baskets=query)

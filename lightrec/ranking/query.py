@@ -60,16 +60,17 @@ class Query:
         known, hidden = (
             events.to(graph.edges.device) for events in (dataset.known_before(part), dataset.hidden_for(part))
         )
+        own = dataset.histories_before(part).to(graph.edges.device) if dataset.is_of_sessions else known
         rows = torch.arange(graph.num_users, device=graph.edges.device).where(graph.user_degrees > 0, -1)
         query = cls(
             graph,
             rows,
-            usable(known, graph),
+            usable(own, graph),
             known,
             known.end,
             Constraints(hidden),
             is_validation=part == "validation",
-            with_untrained=None if graph.item_features is None else known,
+            with_untrained=None if graph.item_features is None else own,
             attributes=graph.user_features if with_attributes else None,
         )
         activity = dataset.activity_before(part)

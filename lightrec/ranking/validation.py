@@ -35,6 +35,7 @@ class Validation:
         fallback: What ranks for the users without training edges, whatever the model.
         events: The events of the validation edges.
         absent: If those are a period's, the known users who had nothing in it, sampled as `users` is.
+        everyone: The query for all users, as the validation period begins.
     """
 
     graph: Graph
@@ -44,6 +45,7 @@ class Validation:
     fallback: Fallback
     events: Histories
     absent: Tensor
+    everyone: Query
 
     @classmethod
     def of(cls, dataset: Dataset, metric: Accuracy, fallback: Fallback, users: Tensor | None = None) -> Self:
@@ -52,17 +54,19 @@ class Validation:
         rows = torch.arange(graph.num_users)
         scored = rows.where(torch.isin(rows, dataset.scored_users("validation")), -1)
         held_out = dataset.matrix("validation").take_rows(scored).to(graph.edges.device)
-        events, is_known = dataset.events.select("validation").to(graph.edges.device), _have_histories(graph)
+        events = dataset.scored_events.select("validation").to(graph.edges.device)
+        everyone = Query.of_dataset(dataset, "validation") if dataset.is_of_sessions else Query.of_graph(graph)
+        is_known = everyone.histories.lengths > 0
         came = held_out.row_lengths().nonzero()[:, 0]
         users = came if users is None else users.to(graph.edges.device)
         absent = (is_known & (held_out.row_lengths() == 0) & is_period(dataset, "validation")).nonzero()[:, 0]
         absent = absent[torch.arange(0, len(absent), max(len(came) / max(len(users), 1), 1)).long()]
-        return cls(graph, users[is_known[users]], held_out, metric, fallback, events, absent)
+        return cls(graph, users[is_known[users]], held_out, metric, fallback, events, absent, everyone)
 
     @cached_property
     def query(self) -> Query:
         """The query for the lists of `users`, as the validation period begins."""
-        return replace(Query.of_graph(self.graph)[self.users], is_validation=True)
+        return replace(self.everyone[self.users], is_validation=True)
 
     @property
     def held_out_counts(self) -> Tensor:
@@ -84,19 +88,16 @@ class Validation:
     def with_cold_users(self, value: float) -> float:
         """Turn the metric's mean over `users` into its mean over all users, including those without training edges."""
         counts = self.held_out.row_lengths()
-        if not len(cold := ((counts > 0) & ~_have_histories(self.graph)).nonzero()[:, 0]):
+        if not len(cold := ((counts > 0) & (self.everyone.histories.lengths == 0)).nonzero()[:, 0]):
             return value
-        scores, share = self.fallback.counts(Query.of_graph(self.graph)), len(cold) / int((counts > 0).sum())
+        scores, share = self.fallback.counts(self.everyone), len(cold) / int((counts > 0).sum())
         hits = hits_of_one_list(scores, self.held_out.take_rows(cold), self.metric.k)
         return (1 - share) * value + share * self.metric(hits, counts[cold])
 
 
 def is_period(dataset: Dataset, part: HeldOutPart) -> bool:
     """Say whether a part is all that happened after some date, so that a user who is not in it took nothing."""
+    if dataset.is_of_sessions:  # of which none comes back
+        return False
     times, end = dataset.events.select(part).times, dataset.graph.histories.end
     return times is not None and end is not None and end >= FIRST_REAL_TIME and bool((times > end).all())
-
-
-def _have_histories(graph: Graph) -> Tensor:
-    """Mark the users who have target or auxiliary training events: (users)."""
-    return graph.types.of(graph.activity, *graph.types.targets, *graph.types.auxiliary).lengths > 0

@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from lightrec.metrics.evaluation import Evaluation
+from lightrec.metrics.groups import by_size
 from lightrec.ops.membership import EntrySet
-
-_GROUPS = 5
 
 
 class Breakdown(NamedTuple):
@@ -63,12 +61,6 @@ def exposure(evaluation: Evaluation) -> Tensor:
 
 
 def _grouped(degrees: Tensor, values: dict[str, Tensor]) -> Breakdown:
-    """Equal degrees stay in one group, so there may be fewer groups."""
-    sizes = degrees.cpu().numpy()
-    tops = np.unique(np.quantile(sizes, np.linspace(0, 1, _GROUPS + 1)[1:], method="inverted_cdf"))
-    members = [np.searchsorted(tops, sizes) == group for group in range(len(tops))]
-    spans = [(sizes[inside].min(), sizes[inside].max()) for inside in members]
-    return Breakdown(
-        [f"{low:,}" if low == high else f"{low:,} to {high:,}" for low, high in spans],
-        {name: [float(each.cpu().numpy()[inside].mean()) for inside in members] for name, each in values.items()},
-    )
+    groups = by_size(degrees.cpu().numpy())
+    means = {name: [float(each.cpu().numpy()[of].mean()) for of in groups.values()] for name, each in values.items()}
+    return Breakdown(list(groups), means)

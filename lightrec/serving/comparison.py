@@ -3,12 +3,13 @@
 import logging
 import re
 from collections.abc import Sequence
-from itertools import chain, zip_longest
+from itertools import chain, product, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 import torch
+import torch.nn.functional as F
 
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, PARTS, HeldOutPart
@@ -18,6 +19,7 @@ from lightrec.metrics.base import Metric
 from lightrec.metrics.evaluation import USER_MEANS, Evaluation, is_blind_to_validation
 from lightrec.plugin import registry
 from lightrec.serving.monitoring import LaterEvents
+from lightrec.serving.per_user import Scored, by_group, user_means, write_per_user
 from lightrec.serving.predictor import Predictor
 from lightrec.storage import checkpoint
 from lightrec.storage.folder import require_finished
@@ -26,20 +28,16 @@ from lightrec.support.limits import LARGEST_K
 log = logging.getLogger(__name__)
 
 
-class Scored(NamedTuple):
-    """A run's metrics. `values` has each for every user (users), or as one number if it is no mean over them."""
-
-    model: str
-    users: int
-    values: dict[str, torch.Tensor]
-
-
 def compare(
     runs: Sequence[str | Path],
     metrics: Sequence[str] = ("recall@20", "ndcg@20"),
     part: HeldOutPart = "test",
     *,
     test_path: Any = None,
+    by: str | None = None,
+    users_path: Any = None,
+    per_user: str | Path | None = None,
+    exact_ids: bool = False,
 ) -> pl.DataFrame:
     """Compare each run with the first, paired by user, and return a row for each metric and run.
 
@@ -49,11 +47,16 @@ def compare(
 
     Args:
         test_path: A table of later events. The models that serve are scored on it, whatever their logs and splits.
+        by: Compare within groups too, named in the column group: `activity`, `popularity`, or a column about users.
+        users_path: The file or frame with that column, if it is not a run's user table or log.
+        per_user: A file to write each user's metrics to. It is as private as the runs.
+        exact_ids: Whether that file, if it is CSV, keeps even the ids that a spreadsheet would run.
     """
     from lightrec.metrics.paired import holm  # slow to import
 
     require(not isinstance(runs, str) and len(runs) > 1, "Give two or more runs to compare.")
     require(part in HELD_OUT, f"The part must be validation or test, not {part}.")
+    require(by or users_path is None, "A user table is read only for its groups. Name their column with --by.")
     for run in runs:
         require_finished(Path(run))
     wanted = named_metrics(metrics, runs)
@@ -62,17 +65,20 @@ def compare(
         results = scored(runs, wanted, part)
     else:
         results = _scored_later(runs, wanted, test_path)
+    groups = {"(all)": [of.values for of in results]} | (by_group(by, results, wanted, runs, users_path) if by else {})
     rows: list[dict[str, Any]] = []
-    for name in wanted:
-        for place, (run, (model, users, by_user)) in enumerate(zip(runs, results, strict=True)):
-            value = float(by_user[name].mean())
-            row = {"metric": name, "run": str(run), "model": model, "users": users, "value": value}
-            test = _tested(by_user[name], results[0].values[name]) if place else []
-            rows.append(row | dict(zip_longest(("difference", "low", "high", "p"), test)))
+    for name, (group, values) in product(wanted, groups.items()):
+        users = max((len(of) for of in values[0].values() if of.dim()), default=len(results[0].users))
+        for place, (run, result, by_user) in enumerate(zip(runs, results, values, strict=True)):
+            row = {"metric": name, "group": group, "run": str(run), "model": result.model, "users": users}
+            test = [float(by_user[name].mean()), *(_tested(by_user[name], values[0][name]) if place else [])]
+            rows.append(row | dict(zip_longest(("value", "difference", "low", "high", "p"), test)))
     tested = [row for row in rows if row["p"] is not None]
     for row, p in zip(tested, holm([row["p"] for row in tested]), strict=True):
         row["p"] = p
-    return pl.DataFrame(rows, infer_schema_length=None)
+    if per_user is not None:
+        write_per_user(Path(per_user).expanduser(), results, runs, [test_path, users_path], exact_ids)
+    return pl.DataFrame(rows, infer_schema_length=None).drop([] if by else "group")
 
 
 def named_metrics(
@@ -118,18 +124,27 @@ def _scored(run: str | Path, metrics: dict[str, tuple[Any, int]], part: HeldOutP
     extra = [metric for metric, _ in metrics.values() if isinstance(metric, Metric)]
     evaluation = Evaluation.of(saved.parts.ranker(), saved.dataset, part, ks, extra, as_trained)
     by_user = {name: evaluation.by_user(metric.label, k) for name, (metric, k) in metrics.items()}
-    return Scored(saved.parts.encoder.display_name, len(evaluation.lists()[0]), by_user)
+    (users, lists), graph = evaluation.lists(), saved.dataset.graph
+    held_out = evaluation.held_out.take_rows(users).entries()
+    ids, degrees = (
+        pl.Series(saved.dataset.users.at(users)),
+        (graph.user_degrees[users], graph.item_degrees[held_out[1]]),
+    )
+    return Scored(saved.parts.encoder.display_name, ids, by_user, lists, held_out, *degrees)
 
 
 def _scored_later(runs: Sequence[str | Path], metrics: dict[str, tuple[Any, int]], source: Any) -> list[Scored]:
-    wanted = [(metric.label, k) for metric, k in metrics.values()]
-    require(all(label in USER_MEANS for label, _ in wanted), f"On later events, use one of {', '.join(USER_MEANS)}.")
-    later = LaterEvents(source, runs)
-    results = []
+    are_means = all(metric.label in USER_MEANS for metric, _ in metrics.values())
+    require(are_means, f"On later events, use one of {', '.join(USER_MEANS)}.")
+    later, k, results = LaterEvents(source, runs), max(k for _, k in metrics.values()), []
     for run, saved in zip(runs, later.saved, strict=True):
         log.info("%s %s.", run, later.unseen(saved.dataset))
-        by_user = later.by_user(Predictor.of(saved.parts, saved.dataset), wanted)
-        results.append(Scored(saved.parts.encoder.display_name, len(later.users), by_user))
+        (lists, held_out), graph = later.lists(Predictor.of(saved.parts, saved.dataset), k), saved.dataset.graph
+        # An unknown id has the row -1, and so the padding's degree of 0.
+        activity = F.pad(graph.user_degrees, (0, 1))[graph.users.rows(later.users)]
+        popularity = F.pad(graph.item_degrees, (0, 1))[graph.items.rows(later.edges["item"])]
+        model, values = saved.parts.encoder.display_name, user_means(metrics, lists, held_out)
+        results.append(Scored(model, later.users, values, lists, held_out, activity, popularity))
     return results
 
 

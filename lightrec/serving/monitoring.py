@@ -9,13 +9,13 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from lightrec.data.choices import FIRST_REAL_TIME
 from lightrec.data.dataset import Dataset
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.history import read_history
 from lightrec.data.io.roles import PAIR
 from lightrec.data.io.types import spelt_moment
-from lightrec.data.trends import DAY
 from lightrec.errors import counted, require
 from lightrec.metrics.evaluation import USER_MEANS
 from lightrec.ops.membership import EntrySet
@@ -28,8 +28,6 @@ from lightrec.serving.request import ListRequest
 from lightrec.serving.run import restore_for_serving
 
 log = logging.getLogger(__name__)
-
-_FIRST_DATE = 3650 * DAY  # times before 1980 are taken for an order, which may start anew for each user
 
 
 class LaterEvents:
@@ -64,13 +62,17 @@ class LaterEvents:
         users, items = (float(((of < 0) | (sides[role][1][of] == 0)).float().mean()) for role, of in rows.items())
         return f"has never seen {users:.1%} of these users and {items:.1%} of these items"
 
-    def by_user(self, predictor: Predictor, metrics: Sequence[tuple[str, int]]) -> dict[str, Tensor]:
-        """Return each user's value (users) of each of these metrics, which are labels of `USER_MEANS` with a K."""
-        k, users, items = max(k for _, k in metrics), Ids(self.users), Ids(self.edges["item"].unique())
+    def lists(self, predictor: Predictor, k: int) -> tuple[Tensor, Tensor]:
+        """Return the users' lists (users, k) and the edges (2, n), in the file's own rows. Any other item is -1."""
+        users, items = Ids(self.users), Ids(self.edges["item"].unique())
         lists = torch.full((len(users), k), -1)
         for rows in predictor.recommend(ListRequest(users=self.users, k=k), tell=lambda note: None):
             lists[users.rows(rows["user"]), torch.tensor(rows["rank"].to_numpy()) - 1] = items.rows(rows["item"])
-        held_out = torch.stack([users.rows(self.edges["user"]), items.rows(self.edges["item"])])
+        return lists, torch.stack([users.rows(self.edges["user"]), items.rows(self.edges["item"])])
+
+    def by_user(self, predictor: Predictor, metrics: Sequence[tuple[str, int]]) -> dict[str, Tensor]:
+        """Return each user's value (users) of each of these metrics, which are labels of `USER_MEANS` with a K."""
+        lists, held_out = self.lists(predictor, max(k for _, k in metrics))
         return {f"{label}@{k}": USER_MEANS[label](k).by_user(lists[:, :k], held_out)[:, 0] for label, k in metrics}
 
 
@@ -101,7 +103,7 @@ def _new_to(events: pl.DataFrame, dataset: Dataset, run: str | Path) -> pl.DataF
     if known.end is None or known.times is None or "time" not in events:
         is_old = _are_among(events, logged, dataset)
         cause = f"may be in the log of {run}, as there are no times to tell"
-    elif known.end >= _FIRST_DATE:
+    elif known.end >= FIRST_REAL_TIME:
         is_old = events["time"] <= known.end
         cause = f"came no later than the last of {run}, at {spelt_moment(known.end)}"
     else:

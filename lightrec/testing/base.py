@@ -1,12 +1,18 @@
 """The checks that every kind of plugin must pass."""
 
+import copy
+import pickle
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
+from unittest import SkipTest
 
 import polars as pl
 import torch
+from lightning.pytorch import Trainer
 from torch import Tensor
 from torch.testing import assert_close
 
@@ -28,14 +34,17 @@ from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
 from lightrec.step import Step
 from lightrec.storage import checkpoint
+from lightrec.support.messages import notes_shown
 
 PROGRESS = Progress(step=3, steps_per_epoch=5)
+ROUNDING: dict[str, Any] = {"rtol": 1e-4, "atol": 1e-4}  # by which one sum differs in chunks of other sizes
 
 
-def small_dataset(with_types: bool = False) -> Dataset:
+def small_dataset(with_types: bool = False, validates: bool = False) -> Dataset:
     """Return 13 users and 17 items with features. Some users have most items, and a user and an item have no edge.
 
-    With types, the edges are purchases, and some users have also viewed or disliked an item.
+    With types, the edges are purchases, and some users have also viewed or disliked an item. With `validates`,
+    every fifth event is a validation edge.
     """
     pairs = [(user, item) for user in range(12) for item in range(16) if (user * 5 + item * 3) % 16 <= user + 1]
     others = [(user, item) for user in range(8) for item in range(user, 16, 6) if (user, item) not in pairs]
@@ -49,7 +58,8 @@ def small_dataset(with_types: bool = False) -> Dataset:
     rows = SparseMatrix(torch.arange(18) * 4, torch.arange(4).repeat(17), vectors.flatten(), 4)
     column, nothing = Column("vector", "vector", values=torch.zeros(4)), torch.zeros(17, dtype=torch.bool)
     features = Features([column], rows, Ids([]), rows.take_rows(torch.arange(0)), nothing, Ids([]))
-    return replace(dataset, features={"item": features})
+    is_held_out = dataset.events.are("train") & (torch.arange(len(dataset.events.labels)) % 5 == 4) & validates
+    return replace(dataset, features={"item": features}, events=dataset.events.relabelled(is_held_out, "validation"))
 
 
 def scores_of(ranker: Ranker, graph: Graph, users: Tensor) -> Tensor:
@@ -59,6 +69,21 @@ def scores_of(ranker: Ranker, graph: Graph, users: Tensor) -> Tensor:
         return ranker.answer(query)
     scores = ranker.answer(query[known])
     return scores.new_zeros(len(query), graph.num_items).index_copy_(0, known, scores)
+
+
+@contextmanager
+def saved(model: Recommender) -> Iterator[Path]:
+    """Yield a checkpoint of the model."""
+    model.parts.solve()
+    contents = {"state_dict": model.state_dict()}
+    model.on_save_checkpoint(contents)
+    with tempfile.TemporaryDirectory() as folder:
+        torch.save(contents, file := Path(folder, checkpoint.BEST))
+        try:
+            torch.load(file, weights_only=True)
+        except pickle.UnpicklingError as error:
+            raise AssertionError("Only tensors, numbers and text can be stored, never a pickled object.") from error
+        yield file
 
 
 class Documented:
@@ -100,6 +125,8 @@ class Suite(Documented):
         torch.manual_seed(seed)
         model = Recommender(**self.parts(), l2=0)
         model.bind(small_dataset(self.with_types))
+        if not model.parts.learns:  # a fit asks such a model for nothing until it has chosen and solved
+            model.calibrate()
         for plugin in model.parts.plugins():
             plugin.observe([])
             plugin.start_epoch(PROGRESS)
@@ -125,8 +152,7 @@ class Suite(Documented):
         for rows in (37, 1):
             model = self.model()
             if not model.parts.learns:
-                assert model.encoder.ranker() is not None, "An encoder without parameters needs its own ranker."
-                return
+                raise SkipTest("It has nothing to train.")
             loss = self.loss(model, rows)
             assert loss.isfinite(), f"The loss is {loss} on a batch of {rows}."
             assert loss.requires_grad, "The loss has no gradient."
@@ -149,6 +175,7 @@ class Suite(Documented):
         model = self.model()
         weights, scores = list(model.parameters()), self.scores(model)
         model.parts.setup(model.encoder.graph)
+        model.parts.solve()
         assert list(map(id, model.parameters())) == list(map(id, weights)), "A second setup replaced weights."
         assert_close(self.scores(model), scores, msg="A second setup changed the scores.")
 
@@ -164,9 +191,30 @@ class Suite(Documented):
         with torch.no_grad():
             for weight in model.parameters():
                 weight.add_(0.1 * torch.randn_like(weight))
-        contents = {"state_dict": model.state_dict()}
-        model.on_save_checkpoint(contents)
-        with tempfile.TemporaryDirectory() as folder:
-            torch.save(contents, Path(folder, checkpoint.BEST))
-            loaded = Recommender.load_from_checkpoint(folder)
-        assert_close(self.scores(loaded), self.scores(model), msg="Saving and loading changed the scores.")
+        with saved(model) as file:
+            loaded = Recommender.load_from_checkpoint(file)
+        assert_close(self.scores(loaded), self.scores(model), msg="Saving and loading changed the scores.", **ROUNDING)
+
+    def test_fits_and_then_serves_the_same_scores(self) -> None:
+        torch.manual_seed(0)
+        model, data = Recommender(**self.parts()), InteractionData(batch_size=32)
+        data.dataset = small_dataset(self.with_types, validates=True)
+        model.bind(data.dataset)
+        weights, graph = set(model.parameters()), copy.deepcopy(dict(data.dataset.graph.named_buffers()))
+        quiet: Any = dict.fromkeys(
+            ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
+        )
+        with notes_shown(notes=False):
+            Trainer(accelerator="cpu", max_epochs=2, num_sanity_val_steps=0, **quiet).fit(model, data)
+        assert set(model.parameters()) == weights, "A weight was made after setup, so no optimiser has it."
+        assert_close(
+            dict(data.dataset.graph.named_buffers()), graph, msg="The graph was changed, but all parts share it."
+        )
+        with saved(model) as file:
+            served = checkpoint.restore(file, mapped=False)
+        with torch.no_grad():
+            scores = scores_of(served.parts.ranker(), served.dataset.graph, torch.arange(len(served.dataset.users)))
+        stale = (
+            "The saved run ranks otherwise than the fit did. Keep state in buffers or `chosen`, and cache no output."
+        )
+        assert_close(scores, self.scores(model), msg=stale, **ROUNDING)

@@ -1,5 +1,6 @@
 """The suites for the plugins that take part in training."""
 
+from dataclasses import replace
 from typing import Any
 from unittest import SkipTest
 
@@ -7,11 +8,13 @@ import torch
 from torch.testing import assert_close
 
 from lightrec.embeddings import Embeddings
+from lightrec.encoders import SequenceEncoder
 from lightrec.ops.membership import EntrySet
 from lightrec.plugin import Plugin, Progress
+from lightrec.ranking import Query
 from lightrec.samplers import Curriculum, SharedUniform
 from lightrec.scorers import Cosine
-from lightrec.testing.base import PROGRESS, Suite, scores_of
+from lightrec.testing.base import PROGRESS, ROUNDING, Suite, scores_of
 
 
 class EncoderSuite(Suite):
@@ -38,8 +41,37 @@ class EncoderSuite(Suite):
         ranker, users = model.parts.ranker(), torch.tensor([7, 2])
         for _ in range(2):  # callers overwrite what they get
             some = scores_of(ranker, graph, users)
-            assert_close(some, scores[users], msg="A user's scores depend on the chunk, or on an earlier call.")
+            assert_close(
+                some, scores[users], msg="A user's scores depend on the chunk, or on an earlier call.", **ROUNDING
+            )
             some.fill_(-torch.inf)
+
+    @torch.no_grad()
+    def test_ranks_for_new_users_and_finds_similar_items(self) -> None:
+        model = self.model().eval()
+        ranker, graph = model.parts.ranker(), model.encoder.graph
+        known = Query.of_graph(graph)[torch.tensor([7, 2, 11])]
+        query = replace(known, users=torch.tensor([-1, 2, -1]))
+        given = query.histories.items.clone(), query.matrix.values.clone()
+        for scores in (ranker.answer(query), ranker.for_items(graph)(torch.tensor([3, 16, 3]))):
+            assert scores.shape == (3, graph.num_items), f"The scores' shape is {tuple(scores.shape)}."
+            assert scores.isfinite().all(), "A score is not finite, for a new user or an item without edges."
+        assert_close(
+            (query.histories.items, query.matrix.values), given, msg="The query was changed, but it is shared."
+        )
+
+    @torch.no_grad()
+    def test_reads_no_later_event(self) -> None:
+        if not isinstance(encoder := self.model().eval().encoder, SequenceEncoder):
+            raise SkipTest("It is no sequence encoder.")
+        for weight in encoder.parameters():  # a weight that starts at 0 would hide a look ahead
+            weight.add_(0.1 * torch.randn_like(weight))
+        vectors = torch.randn(2, encoder.history_length, encoder.table.shape[1])
+        whole = encoder.encode(vectors)
+        assert whole.shape == vectors.shape, f"encode must keep the shape {tuple(vectors.shape)}."
+        for events in {1, (encoder.history_length + 1) // 2}:
+            ahead = "An output depends on a later event or on another history, so training would see its answer."
+            assert_close(encoder.encode(vectors[:1, :events]), whole[:1, :events], msg=ahead, **ROUNDING)
 
 
 class ScorerSuite(Suite):

@@ -25,9 +25,7 @@ class SignalSuite(Documented):
 
     def dataset(self, repeats: bool = True) -> Dataset:
         """Return a small data set in which every fifth event validates. Its item ids are `0` to `16`."""
-        events = (dataset := small_dataset(with_types=True)).events
-        validates = events.are("train") & (torch.arange(len(events.labels)) % 5 == 4)
-        return replace(dataset, events=events.relabelled(validates, "validation"), repeats=repeats)
+        return replace(small_dataset(with_types=True, validates=True), repeats=repeats)
 
     def calibrated(self, dataset: Dataset) -> Any:
         signal = _set_up(self.make(), dataset)

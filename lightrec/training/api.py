@@ -1,11 +1,13 @@
 """`lightrec.fit`: the command, from Python."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import reduce
 from numbers import Number
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lightrec.data.datamodule import InteractionData
 from lightrec.data.events import HELD_OUT
@@ -15,9 +17,23 @@ from lightrec.plugin.factories import class_of, keywords_of
 from lightrec.plugin.settings import settings_of
 from lightrec.serving.run import Run, load
 from lightrec.support.messages import notes_shown
-from lightrec.training.building import PATH_KEYS, AddFrames, build
+from lightrec.training.building import PATH_KEYS, AddFrames, FitCLI, build
 from lightrec.training.config.arguments import as_text
 from lightrec.training.stages import run_fit
+
+
+class Recipe(NamedTuple):
+    """The arguments of `lightrec fit`, and what gives its data any frames."""
+
+    arguments: list[str]
+    add_frames: AddFrames | None = None
+
+    def plus(self, *flags: str) -> "Recipe":
+        """Return the recipe with these flags too, which win."""
+        return self._replace(arguments=[*self.arguments, *flags])
+
+    def build(self, **options: Any) -> FitCLI:
+        return build(self.arguments, add_frames=self.add_frames, **options)
 
 
 def fit(
@@ -34,17 +50,16 @@ def fit(
             `**{"model.encoder.main.dim": 32}`. The keys of `data` need no section: `split="random"`. A plugin may be
             a name, a class or an instance.
     """
-    arguments, add_frames = arguments_of(log, config, out=out, **keys)
+    recipe = recipe_of(log, config, out=out, **keys)
     with notes_shown():
-        cli = build(arguments, add_frames=add_frames)
-        run_fit(cli)
+        run_fit(cli := recipe.build())
     return load(cli.trainer.strategy.broadcast(cli.fit.folder))  # other processes wait here for the first
 
 
-def arguments_of(
+def recipe_of(
     log: Any, config: str | Path | Sequence[str | Path], out: str | Path | None = None, **keys: Any
-) -> tuple[list[str], AddFrames | None]:
-    """Spell the arguments of `fit` as the command's, and return them with what gives the data any frames."""
+) -> Recipe:
+    """Spell the arguments of `fit` as the command's."""
     require(not isinstance(config, dict), "config names presets or files. Give a dict of settings as keys: **config.")
     of_data = settings_of(InteractionData)
     keys = {
@@ -63,14 +78,14 @@ def arguments_of(
     configs = [config] if isinstance(config, str | Path) else config
     arguments = [f"--config={name}" for name in configs]
     # A plugin must be chosen before its settings are.
-    arguments += [f"--{key}={as_text(_spelt(flags[key]))}" for key in sorted(flags, key=lambda key: key.count("."))]
+    arguments += [f"--{key}={as_text(spelt(flags[key]))}" for key in sorted(flags, key=lambda key: key.count("."))]
 
     def add_frames(data: InteractionData) -> None:
         require(data.name is None or not frames, f"Both data.name ({data.name}) and a frame are given. Add name=None.")
         data.sources |= {PATH_KEYS[key]: frame for key, frame in frames.items()}
         data.tables |= {role: replace(data.tables[role], source=table) for role, table in tables.items()}
 
-    return arguments, add_frames if frames or tables else None
+    return Recipe(arguments, add_frames if frames or tables else None)
 
 
 def _flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -81,24 +96,33 @@ def _flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield f"{prefix}{key}", value
 
 
-def _spelt(value: Any) -> Any:
+def spelt(value: Any) -> Any:
     """Spell a value as a config has it, since the run stores its config, and a refit builds everything anew."""
     if isinstance(value, Run):
         return value.path
     if isinstance(value, Plugin):
-        return {"class_path": _spelt(type(value)), "init_args": _spelt(value._settings)}
+        return {"class_path": spelt(type(value)), "init_args": spelt(value._settings)}
     if isinstance(value, type):
         public_paths = {entry.plugin: entry.class_path for entry in registry.installed()}
-        return public_paths.get(value, f"{value.__module__}.{value.__qualname__}")
+        return public_paths.get(value) or _path_of(value)
     if kind := class_of(value):
-        return {"class_path": _spelt(kind), "init_args": _spelt(keywords_of(value))}
+        return {"class_path": spelt(kind), "init_args": spelt(keywords_of(value))}
     if isinstance(value, dict):
-        return {key: _spelt(inner) for key, inner in value.items()}
+        return {spelt(key): spelt(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_spelt, value))
+        return list(map(spelt, value))
     if isinstance(value, str | Path | Number | date | None):
         return value
     raise LightrecError(
         f"A run's config cannot hold a {type(value).__name__} object. Give it as a config would, "
         '{"class_path": ..., "init_args": {...}}, or train with a Trainer of your own.'
     )
+
+
+def _path_of(kind: type) -> str:
+    """Return the path by which a config finds a class, which must not lead to another of the same name."""
+    names = kind.__qualname__.split(".")
+    found = reduce(lambda owner, name: getattr(owner, name, None), names, sys.modules.get(kind.__module__))
+    require(found, f"A run names its classes, so define {kind.__name__} at the top level of a module or a notebook.")
+    require(found is kind, f"{kind.__name__} has been defined again since this one was made. Give the new one.")
+    return f"{kind.__module__}.{kind.__qualname__}"

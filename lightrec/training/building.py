@@ -23,7 +23,7 @@ from lightrec.data.datamodule import InteractionData
 from lightrec.data.dataset import PROTOCOL
 from lightrec.data.events import Part
 from lightrec.data.profile import Profile
-from lightrec.errors import LightrecError, require
+from lightrec.errors import LightrecError, is_from_plugin, require
 from lightrec.module import Recommender
 from lightrec.plugin import registry
 from lightrec.signals.usual import USUAL_SIGNALS
@@ -260,7 +260,9 @@ class FitCLI(LightningCLI):
     def instantiate_classes(self) -> None:
         try:
             super().instantiate_classes()
-        except (ValueError, MisconfigurationException) as error:  # Lightning's and plugins' own refusals
+        except (ValueError, MisconfigurationException) as error:  # Lightning's own refusals
+            if is_from_plugin(error):
+                raise
             raise LightrecError(str(error)) from error
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:

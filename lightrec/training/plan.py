@@ -34,7 +34,9 @@ def plan(profile: Profile, settings: Mapping[str, Any]) -> Config:
 def _overlays(profile: Profile, settings: Mapping[str, Any]) -> list[Config]:
     """Choose the overlays for this log, and size their settings."""
     overlays = []
-    if profile.is_ordered:
+    if profile.is_of_sessions:
+        overlays.append(preset("default/sessions"))
+    elif profile.is_ordered:
         overlays.append(preset("default/repeats" if profile.repeats else "default/times"))
     elif any(key.startswith("model.signals") for key in settings):  # which only a reranker reads
         overlays.append({"model": {"reranker": "lightrec.rerankers.MLP"}})

@@ -34,9 +34,11 @@ def profile_of(data: InteractionData, init_from: Path | None = None) -> Profile:
         auxiliary_events=int(graph.types.marks(graph.activity, *graph.types.auxiliary).sum()) if graph.types else 0,
         is_ordered=is_ordered,
         is_personal=int((histories.lengths > 1).sum()) > _HARDLY_ANY * graph.num_users,
+        is_of_sessions=dataset.is_of_sessions,
         repeats=dataset.repeats,
         has_item_features="item" in dataset.features,
-        order_matters=is_ordered and (_read_sequences(init_from) if init_from else _order_helps(dataset)),
+        order_matters=is_ordered
+        and (_read_sequences(init_from) if init_from else dataset.is_of_sessions or _order_helps(dataset)),
     )
 
 

@@ -1,9 +1,10 @@
 """Which column of a table has which role: by its name, or where that says too little, by its first rows."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from typing import Any
 
 import polars as pl
 
@@ -23,11 +24,12 @@ def _usual(nouns: str, others: str) -> tuple[str, ...]:
 
 _EVENT_NOUNS = ("event", "action", "behavior", "behaviour", "interaction", "activity")
 _ORDERS = [f"{noun}{end}" for noun in ("invoice", "basket", "transaction", "receipt") for end in ("number", "no", "id")]
+_SESSIONS = ("sessionid", "session", "sessionkey", "usersession", "visitid", "sid")
 _OUTCOMES = ("purchased", "bought", "converted", "accepted", "liked", "like", "clicked", "click")
 
 # In order of preference, as `plain` spells them. A role that is absent here is used only when its column is named.
 USUAL_NAMES = {
-    "user": _usual("user customer visitor member client reviewer", "uid"),
+    "user": (*_usual("user customer visitor member client reviewer", "uid"), *_SESSIONS),
     "item": _usual("item product movie article book track song artist game", "iid sku asin isbn stockcode businessid"),
     "time": ("timestamp", "time", "datetime", "date", "eventtime", "createdat", "orderdate", "invoicedate", "ts"),
     "type": tuple(f"{noun}{end}" for end in ("type", "name", "") for noun in _EVENT_NOUNS),
@@ -139,13 +141,18 @@ class Columns:
 
     def is_first_row(self, cells: Sequence[str]) -> bool:
         """Return whether a log can start with these cells, which must have both a user and an item column."""
-        return all(find_column(role, cells, getattr(self, role)) is not None for role in PAIR)
+        return all(self._place(role, cells, getattr(self, role)) is not None for role in PAIR)
+
+    def _place(self, role: str, cells: Sequence[str], asked: Column) -> int | None:
+        """Find a role's column. In a log that knows no users, the sessions are its users."""
+        place = find_column(role, cells, asked)
+        return find_column(role, cells, self.session) if (role, place, asked) == ("user", None, None) else place
 
     def locate(self, first_row: Sequence[str], others: Iterable[str], source: str) -> dict[str, int]:
         """Return the place of each role that the table has, and of the `others` that a condition reads."""
         places: dict[str, int] = {}
         for role, asked in {**vars(self), **{OTHER + name: name for name in others}}.items():
-            if (place := find_column(role, first_row, asked)) is not None:
+            if (place := self._place(role, first_row, asked)) is not None:
                 taken = places if role == "type" else PAIR  # a rating or an amount may be the weight too
                 if asked is not None or role not in ("type", "order", *SIGNS) or place not in map(places.get, taken):
                     places[role] = place
@@ -163,6 +170,12 @@ class Columns:
 
 
 ROLES = tuple(field.name for field in fields(Columns))
+
+
+def are_sessions(layout: Mapping[str, Any]) -> bool:
+    """Say whether a log of this layout knows no users, so that its sessions stand for them."""
+    user, session = (plain(str(layout.get(f"{role}_column"))) for role in ("user", "session"))
+    return user in _SESSIONS or user == session != "none"
 
 
 def is_header(first: Sequence[str], sample: pl.DataFrame, id_columns: Sequence[int]) -> bool:

@@ -1,0 +1,3 @@
+# The items of the earlier sessions that are most like this one.
+model:
+  encoder: SessionKNN
