@@ -1,4 +1,4 @@
-# LightGCN and BPR with negatives whose hardness, and L2, adapt to the log. L2 starts high, since overfitting is
+# LightGCN and BPR with hard negatives, and an L2 that adapts to the log. L2 starts high, since overfitting is
 # hard to undo. See docs/negatives.md.
 model:
   encoder: {class_path: LightGCN, init_args: {dim: 64, layers: 3}}

@@ -16,7 +16,9 @@ class LightrecWarning(UserWarning):
 
 def is_from_plugin(error: BaseException) -> bool:
     """Say whether an error other than a refusal passed through an outside plugin, whose author needs its traceback."""
-    return not isinstance(error, LightrecError) and any(
+    if isinstance(error, LightrecError):
+        return False
+    return (error.__cause__ is not None and is_from_plugin(error.__cause__)) or any(
         hasattr(type(frame.f_locals.get("self")), "has_own_parts")  # as every plugin's class has
         and frame.f_globals.get("__name__", "").partition(".")[0] not in ("lightrec", "torch")
         for frame, _ in traceback.walk_tb(error.__traceback__)

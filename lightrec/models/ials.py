@@ -20,7 +20,7 @@ class IALS(Tuned):
     """Matrix factorisation by alternating least squares, with no gradients (Hu et al., 2008; Rendle et al., 2022)."""
 
     def __init__(
-        self, dim: int = 64, unobserved: float | None = None, ridge: float | None = None, rounds: int = 12
+        self, dim: int = 64, unobserved: float | None = None, ridge: float | None = None, rounds: int = 15
     ) -> None:
         """
         Args:
@@ -34,7 +34,7 @@ class IALS(Tuned):
         self.dim, self.rounds = dim, rounds
 
     def candidates(self) -> dict[str, Sequence[float]]:
-        return {"unobserved": (0.03, 0.003, 0.01, 0.1, 0.3), "ridge": (0.01, 0.003, 0.03, 0.1)}
+        return {"unobserved": (0.03, 0.003, 0.01, 0.1, 0.3), "ridge": (0.003, 0.0015, 0.006, 0.012, 0.025)}
 
     def operations(self) -> float:
         ranking = self.graph.num_users * self.graph.num_items

@@ -32,7 +32,6 @@ def workspace(entity: str, project: str, k: int = 20) -> Any:
         ],
         "Negatives": [
             _lines("The window over difficulty", "sampler/window_low", "sampler/window_high"),
-            _lines("The adaptive pool's size", "sampler/pool_size"),
             _lines("The adaptive factor of L2", "sampler/l2_scale"),
             _lines("Share of the positives that are trained on", "selector/share"),
             _lines("Mean hardness", "sampler/hardness"),

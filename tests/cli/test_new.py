@@ -35,7 +35,13 @@ def test_a_package_of_every_kind_installs_from_a_wheel_passes_its_test_and_fits_
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("../up", "cannot name"), ("2fast", "cannot name"), ("BPR", "has the name"), ("mf", "has the name"), ("mine", "exists")],
+    [
+        ("../up", "cannot name"),
+        ("2fast", "cannot name"),
+        ("BPR", "has the name"),
+        ("mf", "has the name"),
+        ("mine", "exists"),
+    ],
 )
 def test_a_name_that_cannot_work_is_refused(lightrec, name, message):
     Path("mine").mkdir()

@@ -48,6 +48,9 @@ def _from_2(contents: Contents) -> Contents:
     parts = {"selector": None, "feature_encoder": None, "reranker": None, "signals": []} | _with_rerankers(old["parts"])
     if (outermost := parts["encoder"]["settings"]).get("reranker") and _is_blend(parts["encoder"]):
         parts |= {name: outermost.pop(name) for name in ("reranker", "signals")}
+    for plugin in _descriptions(parts):
+        if (plugin.get("package"), plugin.get("plugin")) == ("lightrec", "Adaptive"):
+            plugin["settings"].pop("patience", None)
     sizes = {1 + len(blend["settings"]["others"]) for blend in _descriptions(parts) if _is_blend(blend)}
     entry = {"feedback": [], **old, "parts": parts, "dataset": dataset, "fallback": fallback, "metric": "recall@20"}
     return {**_with_states_changed(contents, lambda state: _with_chosen(state, sizes)), "lightrec": entry}

@@ -22,6 +22,8 @@ def migrated_config(config: dict[str, Any]) -> dict[str, Any]:
             return [migrated(inner, f"{path}[].") for inner in value]
         if not isinstance(value, dict):
             return re.sub(_MOVED, "lightrec.encoders", value) if isinstance(value, str) else value
+        if re.fullmatch(r"(lightrec\.[\w.]+\.)?Adaptive", str(value.get("class_path"))) and "init_args" in value:
+            value = value | {"init_args": {key: of for key, of in value["init_args"].items() if key != "patience"}}
         new = {}
         for key, inner in value.items():
             if (whole := f"{path}{key}") in _OUTERMOST_COMBINER:
@@ -42,7 +44,7 @@ def migrated_arguments(arguments: Sequence[str]) -> list[str]:
     text = "".join(f"\0{argument}" for argument in arguments)
     for old, new in {
         r"(\0(--config|-c)[=\0])curriculum": r"\1lightgcn-dns",
-        r"\0--data\.protocol[=\0]\d+": "",
+        r"\0--(data\.protocol|model\.sampler(\.init_args)?\.patience)[=\0]\d+": "",
         r"\0--model\.encoder(\.init_args)?\.combiner[=\0](?i:true|yes)": "\0--model.reranker=lightrec.rerankers.MLP",
         r"\0--model\.encoder(\.init_args)?\.combiner[=\0]\w+": "\0--model.reranker=null",
     }.items():
