@@ -44,7 +44,7 @@ plugins:
               - "!^(_|on_)"
               - "!^(to_state|from_state|with_training|in_float16|hardness_counts|ensure_solved|calibrated|attach|feed|with_new_items|partners)$"
               - "!^(events|followed_by|hidden_for|logged_histories|parts_of_log|spell|with_order|known_before|of_graph|of_dataset|of_items|above|with_one_more|sample_rows|bipartite)$"
-              - "!^(by_name|of_trainee|learn_to_rerank|over|reorders|recommender_settings|trainable|repeat|require_one_process_if_solved|with_cold_users|of_old_items|read_by|given_tables)$"
+              - "!^(by_name|of_trainee|learn_to_rerank|over|reorders|recommender_settings|trainable|repeat|sketched|blocks|release|with_cold_users|of_old_items|read_by|given_tables)$"
             heading_level: 2
             merge_init_into_class: true
             show_root_heading: true

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import polars as pl
 import torch
-from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch import LightningModule
 from lightning.pytorch.cli import LRSchedulerCallable, OptimizerCallable
 from torch import Tensor
 
@@ -199,13 +199,8 @@ class Recommender(RecordsSettings, LightningModule):
     def setup(self, stage: str) -> None:
         self.bind(self._data.dataset)
         self._diagnostics = NegativeDiagnostics(self._data.dataset)
-        if stage == "fit":
-            self.require_one_process_if_solved(self.trainer)
-
-    def require_one_process_if_solved(self, trainer: Trainer) -> None:
-        """Refuse DDP for a model that takes no gradient steps, as DDP itself would with a less clear message."""
-        message = "A model without parameters is fitted in one process. Use no DDP."
-        require(self.parts.learns or trainer.world_size == 1, message)
+        if stage == "fit" and self.trainer.world_size > 1 and not self.parts.learns:
+            self._for_ddp = torch.nn.Parameter(torch.zeros(()))  # which wraps no module without a weight to train
 
     def configure_optimizers(self) -> Any:
         if not self.parts.learns:
@@ -223,6 +218,7 @@ class Recommender(RecordsSettings, LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": scheduler}
 
     def on_fit_start(self) -> None:
+        self._parameters.pop("_for_ddp", None)
         anneal(self.trainer, self.lr_schedule)
         if self.trainer.ckpt_path is None:
             self._lr_in_force = self.lr

@@ -23,12 +23,14 @@ from lightrec.ranking.validation import FitSummary, Validation
 from lightrec.rerankers.base import Reranker
 from lightrec.scorers.base import Scorer
 from lightrec.step import Negatives, Request, Step
+from lightrec.support import budget
 
 # The keys of `model` that hold plugins, and that their weights have in a checkpoint.
 PART_NAMES = (
     *("encoder", "scorer", "loss", "sampler", "ranking_scorer", "selector", "feature_encoder"),
     *("reranker", "signals"),
 )
+_FIRST_STAGES_SHARE = 0.65  # of a time budget, beside a reranker
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,8 @@ class Parts:
     @torch.no_grad()
     def calibrate(self, validation: Validation) -> FitSummary:
         """Let the trained model choose its weights and settings, and then fit the reranker."""
-        summary = self.encoder.calibrated(validation)
+        with budget.share(1 if self.reranker is None else _FIRST_STAGES_SHARE):
+            summary = self.encoder.calibrated(validation)
         if self.reranker is None:
             return summary
         return {**summary, **self.reranker.learn_to_rerank(self.encoder.ranker_with(), self.signals, validation)}

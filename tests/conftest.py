@@ -26,9 +26,10 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def seeded_in_a_scratch_folder(tmp_path, monkeypatch):
+def seeded_in_a_scratch_folder(tmp_path, tmp_path_factory, monkeypatch):
     torch.manual_seed(0)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LIGHTREC_CACHE", str(tmp_path_factory.getbasetemp() / "cache" / tmp_path.name))
 
 
 @pytest.fixture(autouse=True)

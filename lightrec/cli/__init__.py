@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from lightrec.cli.stopping import Stopped, stoppable
 from lightrec.errors import LightrecError, is_from_plugin
+from lightrec.support.budget import command_started
 from lightrec.support.extras import require_extra
 from lightrec.support.messages import error, passwords_hidden, plain_messages
 
@@ -44,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: list[str]) -> int:
     try:
-        with stoppable(), plain_messages():
+        with stoppable(), plain_messages(), command_started():
             command = _parser().parse_args(arguments[:1] or ["--help"]).command
             if command in _EXTRAS:
                 require_extra(_EXTRAS[command], f"`lightrec {command}`")

@@ -9,6 +9,7 @@ import polars as pl
 
 from lightrec.data.io.folders import would_read
 from lightrec.errors import require
+from lightrec.ops.allocator import keep_freed_memory
 from lightrec.serving.output import Frames, write
 from lightrec.serving.request import HELP, OPTIONS
 from lightrec.serving.run import load
@@ -18,6 +19,7 @@ from lightrec.support.urls import is_url, sqlite_file
 
 def write_lists(command: str, description: str, ask: Callable[..., Frames | pl.DataFrame], flags: list[str]) -> None:
     """Parse a command's flags, call the method `ask` of the run with them, and write its lists."""
+    keep_freed_memory()
     given = vars(_parser(command, description).parse_args(flags))
     run, output, table, exact_ids = map(given.pop, ("run", "output", "table", "exact_ids"))
     if file := output and (sqlite_file(output) if is_url(output) else Path(output).expanduser()):

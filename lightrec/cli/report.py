@@ -5,10 +5,10 @@ from pathlib import Path
 
 from lightrec.data.io.lookups import read_titles
 from lightrec.errors import require
-from lightrec.report.page import write_report
+from lightrec.report.page import page_of, write_report
 from lightrec.report.results import HeldOutResults
 from lightrec.storage import checkpoint
-from lightrec.storage.folder import REPORT, require_finished
+from lightrec.storage.folder import REPORT, read_results, require_finished
 
 
 def main(arguments: list[str]) -> None:
@@ -23,8 +23,7 @@ def main(arguments: list[str]) -> None:
     require(run.is_dir(), f"{run} is one checkpoint. Give its run's folder.")
     dataset, names = saved.dataset, options.item_names
     titles = dict(read_titles(names, dataset.items, dataset.layout).drop_nulls().rows()) if names else None
-    held_out = HeldOutResults(
-        saved.parts.ranker(), saved.dataset, saved.metric, saved.settings["k"], checkpoint.extra_metrics(saved.settings)
-    )
-    write_report(run, saved.parts, held_out, titles, options.show_users)
+    extra, most = checkpoint.extra_metrics(saved.settings), read_results(run).get("scored_users")
+    held_out = HeldOutResults(saved.parts.ranker(), dataset, saved.metric, saved.settings["k"], extra, most)
+    write_report(run, page_of(run, saved.parts, held_out, titles, options.show_users))
     print(run / REPORT)

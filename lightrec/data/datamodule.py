@@ -1,9 +1,10 @@
 """The LightningDataModule: a log's settings, and its batches."""
 
 import logging
+import os
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,6 +13,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 
 from lightrec.data.batches import Batches, BatchSource, Sampling, Shard, UserBatches
+from lightrec.data.cache import cached
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import Part
 from lightrec.data.features.fitting import FeatureTable
@@ -27,6 +29,7 @@ from lightrec.data.named.sets import SETS
 from lightrec.data.preparation import prepare
 from lightrec.data.splits import Split, Splitting
 from lightrec.errors import require
+from lightrec.support.progress import stage
 
 log = logging.getLogger(__name__)
 
@@ -76,6 +79,7 @@ class InteractionData(LightningDataModule):
         batch_size: int | None = None,
         sampling: Sampling | None = None,
         validation_users: int | None = None,
+        scored_users: int | None = None,
         items_path: str | Path | None = None,
         users_path: str | Path | None = None,
         item_features: list[str] | None = None,
@@ -128,7 +132,8 @@ class InteractionData(LightningDataModule):
             batch_size: Edges per step. The default gives 16 to 32 steps an epoch.
             sampling: edge (each once per epoch), user (users equally often) or weight (heavier edges more
                 often). The default is weight with a weight column and edge without.
-            validation_users: Validate each epoch on a fixed sample of so many users. The results cover them all.
+            validation_users: Validate each epoch on a fixed sample of so many users.
+            scored_users: Take the results on a fixed sample of so many users. By default they cover all.
             items_path: A table with a column of item ids, and any others: categories, tags, numbers, text or vectors.
             users_path: The same for the users.
             item_features: Which columns of the item table to learn from. The default is all that are usable.
@@ -143,9 +148,11 @@ class InteractionData(LightningDataModule):
         )
         require(batch_size is None or batch_size > 0, "data.batch_size must be 1 or more.")
         require(validation_users is None or validation_users > 0, "data.validation_users must be 1 or more.")
+        require(scored_users is None or scored_users > 0, "data.scored_users must be 1 or more.")
         require(half_life is None or half_life > 0, "data.half_life must be above 0.")
         columns_in(value, "data.value")  # for its refusal
         self.name, self.validation_users, self.half_life, self.value = name, validation_users, half_life, value
+        self.scored_users = scored_users
         self.repeats = repeats if repeats != "auto" else None if name is None else False
         paths = {"train": path, "validation": validation_path, "test": test_path}
         self.sources: dict[Part, Any] = with_query(paths, query)
@@ -183,6 +190,7 @@ class InteractionData(LightningDataModule):
         }
         self.batch_size, self.sampling, self._is_weighted = batch_size, sampling, weight_column is not None
         self.seed = torch.initial_seed()
+        self._is_shared = int(os.environ.get("WORLD_SIZE", 1)) > 1  # with other processes, which want the same arrays
 
     @classmethod
     def from_frames(cls, log: Any, validation: Any = None, test: Any = None, **settings: Any) -> Self:
@@ -203,10 +211,25 @@ class InteractionData(LightningDataModule):
     @cached_property
     def dataset(self) -> Dataset:
         """The log, read, filtered and split on first use."""
-        tables, (given, layout) = list(self.given_tables()), self.read_by(self.reading)
+        tables = list(self.given_tables())
+        sources = [*self.sources.values(), *(table.source for table in tables), self.splitting.test_items]
+        settings = [self.sources, self.reading, self.filters, self.splitting, self.funnel, tables]
+        settings, prepared = [*settings, self.repeats, self.half_life], partial(self._prepared, tables)
+        with stage("Reading the log"):
+            return prepared() if self.name else cached(prepared, sources, settings, self._is_shared)
+
+    def prepare_data(self) -> None:
+        """Read and split the log in each machine's first process, for the others to map its arrays."""
+        self._is_shared = self._is_shared or self._shard.ranks > 1
+        _ = self.dataset
+
+    def _prepared(self, tables: list[FeatureTable]) -> Dataset:
+        given, layout = self.read_by(self.reading)
         if self.name is None:
             log.info("Change the columns with --data.user_column, item_column, time_column or order_column.")
-        return prepare(given, layout, self.filters, self.splitting, self.repeats, self.half_life, tables, self.funnel)
+        rules = self.filters, self.splitting, self.repeats, self.half_life
+        with stage("Splitting the log"):
+            return prepare(given, layout, *rules, tables, self.funnel)
 
     def read_by(self, reading: Reading) -> tuple[Frames, dict[str, Any]]:
         """Return the events of each part that was given, and the log's layout."""

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from lightrec.data.events import PARTS, Events, HeldOutPart, Label, Part
+from lightrec.data.events import PARTS, Events, HeldOutPart, Part
 from lightrec.data.features.side import Features
 from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
@@ -17,7 +17,7 @@ from lightrec.data.ids import Ids
 from lightrec.data.sessions import so_far, with_last_events_held_out
 from lightrec.data.types import EventTypes
 from lightrec.ops import SparseMatrix
-from lightrec.ops.membership import EntrySet
+from lightrec.ops.membership import EntrySet, are_among
 
 # The version of the rules by which a log is filtered, split and scored. Only stored runs have an earlier one.
 PROTOCOL = 3
@@ -161,15 +161,18 @@ class Dataset:
             return self.histories_before(part).to(torch.device("cpu"))
         if part == "validation":
             return Histories(self.graph.histories.offsets.cpu(), self.graph.histories.items.cpu())
-        labels: tuple[Label, ...] = (*self.parts_of_log, "filtered") if part is None else PARTS[: PARTS.index(part)]
-        everything = self.events.histories
-        return Histories(everything.offsets, everything.items).filter(self.events.are(*labels))
+        had = self.events.select(*self.parts_of_log, "filtered") if part is None else self._before_test
+        return Histories(had.offsets, had.items)
 
     def known_before(self, part: HeldOutPart | None) -> Histories:
         """Return the events that a ranker may see, for a held-out part or else when recommending."""
         if self.protocol == 1 or part == "validation":
             return self.graph.histories
-        return self.logged_histories if part is None else self.events.select("train", "validation")
+        return self.logged_histories if part is None else self._before_test
+
+    @cached_property
+    def _before_test(self) -> Histories:
+        return self.events.select("train", "validation")
 
     def scored_users(self, part: HeldOutPart) -> Tensor:
         """Return the rows of the users on whose held-out edges the metrics are taken."""
@@ -188,11 +191,10 @@ class Dataset:
         events, labels = self.events, self.parts_of_log
         if self.protocol == 1:  # which filtered once and for all
             return replace(self, events=events.relabelled(events.are(*labels), "train"))
-        in_log = events.are(*labels, "filtered")
-        edges, weights = events.edges(*labels, "filtered")
-        if weights is not None and (min_weight := self.layout.get("min_weight")) is not None:
-            edges = edges[:, weights >= min_weight]
-        is_trained = EntrySet(edges).contains(*events.pairs())
+        is_trained = (in_log := events.are(*labels, "filtered")).clone()
+        if events.histories.weights is not None and (min_weight := self.layout.get("min_weight")) is not None:
+            edges, weights = events.edges(*labels, "filtered")
+            is_trained = EntrySet(edges[:, weights >= min_weight]).contains(*events.pairs())
         if self.types.rejections and (activity := self.activity_before(None)) is not None:
             returned = self.types.rejected(activity, withdrawn=False)  # perhaps in a later part than it was bought
             is_trained &= ~EntrySet(torch.stack([returned.users, returned.items])).contains(*events.pairs())
@@ -203,6 +205,13 @@ class Dataset:
     def with_training(self, moved: Tensor) -> Dataset:
         """Return the data set in which the events that `moved` (events) marks are training events too."""
         return replace(self, events=self.events.relabelled(moved, "train"))
+
+    def release(self) -> None:
+        """Free what has been derived from the events. A graph that others still hold is left empty."""
+        derived = {name: vars(self).pop(name) for name in vars(self).keys() - {of.name for of in fields(self)}}
+        if graph := derived.get("graph"):
+            graph.to("meta")
+            _ = graph.histories, graph.activity  # which follow it
 
     def counts(self) -> dict[str, int]:
         """Count the users, the items and each part's edges."""
@@ -260,8 +269,8 @@ class Dataset:
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Dataset:
-        users, items, events = Ids(state["users"]), Ids(state["items"]), Events.from_state(state["events"])
+    def from_state(cls, state: dict[str, Any], copy: bool = True) -> Dataset:
+        users, items, events = Ids(state["users"]), Ids(state["items"]), Events.from_state(state["events"], copy)
         features = {role: Features.from_state(of) for role, of in state["features"].items()}
         dropped = (saved := state["dropped"]) and (
             Ids(saved[0]),
@@ -275,4 +284,4 @@ class Dataset:
 def _is_new(pairs: Tensor, earlier: list[Tensor]) -> Tensor | slice:
     if not earlier or not pairs.numel():
         return slice(None)
-    return ~torch.stack([EntrySet(edges).contains(*pairs) for edges in earlier]).any(0)
+    return ~torch.stack([are_among(pairs, edges) for edges in earlier]).any(0)

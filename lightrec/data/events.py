@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.histories import Histories
-from lightrec.ops.membership import sorted_values
+from lightrec.ops.sorting import sorted_values
 
 Part = Literal["train", "validation", "test"]
 HeldOutPart = Literal["validation", "test"]
@@ -46,7 +46,7 @@ class Events:
 
     def are(self, *labels: Label) -> Tensor:
         """Mark the events that have one of these labels: (events)."""
-        return torch.tensor([label in labels for label in LABELS]).index_select(0, self.labels.int())
+        return (sum(1 << LABELS.index(label) for label in set(labels)) >> self.labels).bitwise_and_(1).view(torch.bool)
 
     def select(self, *labels: Label) -> Histories:
         return self.histories.filter(self.are(*labels))
@@ -57,16 +57,18 @@ class Events:
 
     def edges(self, *labels: Label) -> tuple[Tensor, Tensor | None]:
         """Return these events' distinct pairs (2, n), sorted by user and then by item, and their summed weights (n)."""
-        chosen = self.select(*labels)
-        of_events = chosen.users.bitwise_left_shift_(32).add_(chosen.items)
-        keys = sorted_values(of_events).unique_consecutive()
-        edges = keys.repeat(2, 1)
+        keys, sums = [], []
+        for first, places, block in self.histories.blocks():
+            chosen = Events(block, self.labels[places]).select(*labels)
+            of_events = chosen.users.add_(first).bitwise_left_shift_(32).add_(chosen.items)
+            keys.append(own := sorted_values(of_events).unique_consecutive())
+            if chosen.weights is not None:
+                zeros = chosen.weights.new_zeros(len(own))
+                sums.append(zeros.index_add_(0, torch.searchsorted(own, of_events), chosen.weights))
+        edges = keys[0].new_empty(2, sum(map(len, keys)))
+        torch.bitwise_and(torch.cat(keys, out=edges[0]), 0xFFFFFFFF, out=edges[1])
         edges[0] >>= 32
-        edges[1] &= 0xFFFFFFFF
-        if chosen.weights is None:
-            return edges, None
-        sums = chosen.weights.new_zeros(len(keys))
-        return edges, sums.index_add_(0, torch.searchsorted(keys, of_events), chosen.weights)
+        return edges, torch.cat(sums) if sums else None
 
     def relabelled(self, marked: Tensor, label: Label) -> Events:
         return replace(self, labels=self.labels.masked_fill(marked, LABELS.index(label)))
@@ -85,9 +87,9 @@ class Events:
         return {"offsets": histories.offsets, **columns, "types": histories.types, "labels": self.labels}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Events:
-        # Copies, since a checkpoint's tensors are mapped from a file that may be replaced.
-        own: dict[str, Any] = {name: None if of is None else of.to("cpu", copy=True) for name, of in state.items()}
+    def from_state(cls, state: dict[str, Any], copy: bool = True) -> Events:
+        """Rebuild the events, from copies of the tensors unless the file that maps them is never overwritten."""
+        own: dict[str, Any] = {name: None if of is None else of.to("cpu", copy=copy) for name, of in state.items()}
         return cls(
             Histories(own["offsets"], own["items"].long(), *map(own.get, ("times", "weights", "types"))), own["labels"]
         )

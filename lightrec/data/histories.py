@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -13,7 +15,10 @@ from torch import Tensor
 
 from lightrec.ops.membership import EntrySet
 from lightrec.ops.precision import has_float64
+from lightrec.ops.sorting import stable_order
 from lightrec.ops.sparse import SparseMatrix, row_entries
+
+_EVENTS_PER_BLOCK = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +63,9 @@ class Histories:
         cls, num_users: int, users: Tensor, items: Tensor, times: Tensor | None, *columns: Tensor | None
     ) -> tuple[Histories, Tensor]:
         """Build the histories as `of_events` does, and also return the place that each event had in the log."""
-        order = users.argsort(stable=True) if times is None else times.argsort(stable=True)
+        order = stable_order(users if times is None else times)
         if times is not None:
-            order = order[users[order].argsort(stable=True)]
+            order = order[stable_order(users[order])]
         offsets = F.pad(torch.bincount(users, minlength=num_users).cumsum(0), (1, 0))
         return cls(offsets, items.long(), times, *columns)._map(
             offsets, lambda column: column.index_select(0, order)
@@ -109,8 +114,16 @@ class Histories:
 
     def filter(self, kept: Tensor) -> Histories:
         """The same users, with the events that `kept` (events) marks."""
-        places = kept.nonzero()[:, 0]
+        if len(places := kept.nonzero()[:, 0]) == len(kept):
+            return self
         return self._map(torch.searchsorted(places, self.offsets), lambda column: column.index_select(0, places))
+
+    def blocks(self) -> Iterator[tuple[int, slice, Histories]]:
+        """Yield runs of users whose events are few enough to copy: the first's row, their events' places, and them."""
+        starts = torch.arange(0, len(self.items), _EVENTS_PER_BLOCK, device=self.offsets.device)[1:]
+        for first, end in pairwise([0, *torch.searchsorted(self.offsets, starts).tolist(), len(self)]):
+            places = slice(int(self.offsets[first]), int(self.offsets[end]))
+            yield first, places, self._map(self.offsets[first : end + 1] - places.start, itemgetter(places))
 
     def without(self, others: Histories) -> Histories:
         """Return the same users without their events on the items that they have in `others`."""
@@ -134,6 +147,9 @@ class Histories:
         return SparseMatrix.from_pairs(self.users, self.items, (len(self), num_items))
 
     def to(self, device: torch.device) -> Histories:
+        if self.items.device == device:
+            return self
+
         def moved(column: Tensor) -> Tensor:
             return (column.float() if column.is_floating_point() and not has_float64(device) else column).to(device)
 

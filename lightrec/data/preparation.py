@@ -1,7 +1,7 @@
 """From each file's events to a `Dataset`: filtered, split and numbered."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,21 +13,25 @@ from torch import Tensor
 from lightrec.data.amounts import amounts_split_off, numbered_amounts
 from lightrec.data.choices import by_sessions, chosen_split, comes_back
 from lightrec.data.dataset import Dataset
-from lightrec.data.events import HELD_OUT, LABELS, PARTS, Events
+from lightrec.data.events import HELD_OUT, Events
 from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.features.side import Features
 from lightrec.data.filters import Filters
 from lightrec.data.funnel import UNTYPED, Funnel
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
-from lightrec.data.io.events import PAIR, Frames, count_pairs, merge_repeats
+from lightrec.data.io.events import PAIR, Frames
 from lightrec.data.io.roles import are_sessions
+from lightrec.data.labelling import EVENTS_PER_BLOCK, labelled
 from lightrec.data.other_events import cut_by_user, others_split_off
 from lightrec.data.splits import Splitting
 from lightrec.data.types import EventTypes
-from lightrec.errors import counted, require, warn
+from lightrec.errors import counted, require
+from lightrec.support.progress import tracked
 
 log = logging.getLogger(__name__)
+
+_EVENTS_TO_JUDGE = 2**22
 
 
 def prepare(
@@ -51,31 +55,18 @@ def prepare(
     splitting = _settled(splitting, given, types, are_sessions(layout)).in_its_fold(given)
     starts = {part: start for part, (start, _) in (splitting.moments or {}).items()}
     others = others_split_off(given, types, starts) if types else None
-    repeats = comes_back(given["train"]) if repeats is None else repeats
+    repeats = comes_back(_of_some_users(given["train"])) if repeats is None else repeats
     splitting = splitting.with_listed_items(Ids(names["item"]), layout)
     filters = filters.without_dislikes(given["train"])
-
-    # A date cuts the events themselves, before anything is summed or counted, so that no later event bears on training.
-    cuts_events = splitting.cuts_events
-    sources = splitting.by_date(given) if cuts_events else given
-    edges, core = _filtered(sources, filters, whole_log=given["train"] if cuts_events else None)
-    if not repeats:
-        edges = _without_overlap(edges, given)
-        edges = edges if cuts_events else splitting.apply(edges)
-    elif not cuts_events:
-        sources, edges = _split_events(given, edges, splitting)
-    splitting.describe(edges, given)
-
-    known = {role: pl.concat([pairs[role].unique() for pairs in (core, *edges.values())]) for role in PAIR}
+    events, known = labelled(given, filters, splitting, repeats)
     for role, least in zip(PAIR, (filters.min_user_edges, filters.min_item_edges), strict=True):
         if others is not None and least <= 1:  # someone who has only viewed things gets a list too
             known[role] = pl.concat([known[role], others[role].unique()])
     ids = {role: Ids.of(names[role].gather(known[role])) for role in PAIR}
-    events, test_is_given = _labelled(sources, edges, given), "test" in given
-    if others is not None and "time" in others and not cuts_events:
+    test_is_given = "test" in given
+    if others is not None and "time" in others and not splitting.cuts_events:
         others = cut_by_user(others, events, [part for part in HELD_OUT if part not in given])
     given.clear()
-    del sources, edges, core
     rows = {role: ids[role].rows(names[role]) for role in PAIR}
     barred = events
     if others is not None:
@@ -103,7 +94,7 @@ def prepare(
 
 def _settled(splitting: Splitting, given: Frames, types: EventTypes, has_no_users: bool) -> Splitting:
     """Choose the split if it was left open, and fix its moments while `given` has the events of all types."""
-    events = given["train"]
+    events = _of_some_users(given["train"])
     if splitting.split == "sessions" or (has_no_users and splitting.split in ("auto", "date")):
         return by_sessions(splitting, given)
     if splitting.split == "auto" and given.keys() & HELD_OUT:  # the user's own split is by user, or not known
@@ -154,80 +145,25 @@ def _code(given: Frames, role: str) -> pl.Series:
 
 def _numbered(events: pl.DataFrame, rows: dict[str, Tensor], num_users: int) -> Events:
     """Turn codes into rows. `rows` has the row of each code, or -1 for an id that the filters dropped."""
-    users, items = (rows[role].int()[events[role].cast(pl.Int32).to_torch()] for role in PAIR)
-    kept = slice(None) if (is_known := (users >= 0) & (items >= 0)).all() else is_known
-    columns = (events[name].to_torch()[kept] if name in events else None for name in ("time", "weight", "type"))
-    return Events.of(num_users, users[kept], items[kept], events["label"].to_torch()[kept], *columns)
+    count, blocks = -(-len(events) // EVENTS_PER_BLOCK) or 1, []
+    owners = rows["user"].clamp(min=0).mul(count).floor_divide_(num_users).short().numpy()[events["user"].to_numpy()]
+    for block in tracked(range(count)):
+        own = events.filter(owners == block)
+        users, items = (rows[role].int()[own[role].cast(pl.Int32).to_torch()] for role in PAIR)
+        kept = slice(None) if (is_known := (users >= 0) & (items >= 0)).all() else is_known
+        columns = (own[name].to_torch()[kept] if name in own else None for name in ("time", "weight", "type"))
+        blocks.append(
+            Events.of(num_users, users[kept], items[kept], own["label"].to_torch()[kept], *columns).to_state()
+        )
+    state = {"offsets": sum(block.pop("offsets") for block in blocks)}
+    for name, column in list(blocks[0].items()):
+        state[name] = None if column is None else torch.cat([block.pop(name) for block in blocks])
+    return Events.from_state(state, copy=False)
 
 
-def _filtered(sources: Frames, filters: Filters, whole_log: pl.DataFrame | None) -> tuple[Frames, pl.DataFrame]:
-    """Return each source's edges and the log's k-core. Held-out parts lose the ids that the log lost.
-
-    Args:
-        whole_log: The events that the sources were cut from, if the first source is not itself the log.
-    """
-    merged = {part: merge_repeats(events) for part, events in sources.items()}
-    edges = {part: filters.by_weight(pairs) for part, pairs in merged.items()}
-    before = edges["train"] if whole_log is None else filters.by_weight(merge_repeats(whole_log))
-    train = filters.k_core(edges["train"])
-    core = train if whole_log is None else filters.k_core(before)
-    require(len(train), "The filters leave no edges. Lower min_weight, min_user_edges or min_item_edges.")
-    if len(core) < len(before):
-        for role in PAIR:
-            lost = _without(before.select(role), [core, train], role)
-            edges = {part: _without(pairs, [lost], role) for part, pairs in edges.items()}
-    edges["train"] = train
-    if dropped := sum(len(merged[part]) - len(edges[part]) for part in edges):
-        log.info("The filters dropped %s.", counted(dropped, "edge"))
-    return edges, core
-
-
-def _split_events(given: Frames, edges: Frames, splitting: Splitting) -> tuple[Frames, Frames]:
-    """Split each user's events, not whole pairs, and return each part's events and edges."""
-    events = given["train"]
-    cut = splitting.apply({**given, "train": events.join(edges["train"], on=PAIR, how="semi", maintain_order="left")})
-    own_edges = {part: merge_repeats(cut[part]) for part in PARTS if part == "train" or part not in given}
-    return {**cut, "train": pl.concat([cut["train"], _without(events, [edges["train"]], PAIR)])}, edges | own_edges
-
-
-def _without_overlap(edges: Frames, given: Frames) -> Frames:
-    """Keep a pair only in the earliest part that has it, since later it would be hidden and never a hit."""
-    parts: Frames = {}
-    for part in (part for part in PARTS if part in edges):
-        parts[part] = _without(edges[part], parts.values(), PAIR)
-        if repeated := len(edges[part]) - len(parts[part]):
-            message = f"{counted(repeated, f'{part} edge')} left out, being in an earlier part too."
-            if part in given:
-                warn(message)
-            else:
-                log.info(message)
-    return parts
-
-
-def _labelled(sources: Frames, edges: Frames, given: Frames) -> pl.DataFrame:
-    """Return all events, each with the `label` of the edge that it makes, and with the log's columns."""
-    log_events, labelled = sources["train"], []
-    for source, events in sources.items():
-        made = [part for part in edges if (part if part in sources else "train") == source]
-        labels = pl.concat([edges[part].select(*PAIR, label=pl.lit(LABELS.index(part), pl.UInt8)) for part in made])
-        if source not in given:  # a repeat of an earlier edge stays in its own period
-            earlier = pl.concat([edges[part].select(PAIR) for part in PARTS[: PARTS.index(source) + 1]]).unique()
-            labels = earlier.with_columns(label=pl.lit(LABELS.index(source), pl.UInt8))
-        is_log = not (source == "test" and source in given)
-        unlisted = LABELS.index("filtered")
-        if source == "train" and len(labels) == count_pairs(events):  # so only the few held-out edges need finding
-            labels, unlisted = labels.filter(pl.col("label") != LABELS.index("train")), LABELS.index("train")
-        events = events.join(labels, on=PAIR, how="left" if is_log else "inner", maintain_order="left")
-        if "time" in log_events and "time" not in events:  # a given part comes after the log
-            events = events.with_columns(time=pl.lit(log_events["time"].max(), pl.Int64))
-        labelled.append(events.select(*log_events.columns, pl.col("label").fill_null(unlisted)))
-    return pl.concat(labelled)
-
-
-def _without(rows: pl.DataFrame, others: Iterable[pl.DataFrame], on: str | list[str]) -> pl.DataFrame:
-    for other in others:
-        rows = rows.join(other, on=on, how="anti", maintain_order="left")
-    return rows
+def _of_some_users(events: pl.DataFrame) -> pl.DataFrame:
+    """Return the events of as many users as are needed to tell what kind of log it is."""
+    return events.filter(pl.col("user") % -(-len(events) // _EVENTS_TO_JUDGE) == 0) if len(events) else events
 
 
 def _describe(dataset: Dataset) -> None:

@@ -19,6 +19,7 @@ class Profile:
         repeats: Whether having an item again counts.
         has_item_features: Whether an item table gave features.
         order_matters: Whether the order of a user's events clearly helps to predict the next, as a trial has measured.
+        starts_trained: Whether the fit starts from the weights of an earlier run.
     """
 
     events: int = 0
@@ -32,3 +33,4 @@ class Profile:
     repeats: bool = False
     has_item_features: bool = False
     order_matters: bool = False
+    starts_trained: bool = False

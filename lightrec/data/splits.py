@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -187,14 +188,12 @@ class Splitting:
                 starts[part] = (start, f"data.{part}_days {days:g}")
         return starts
 
-    def describe(self, edges: Frames, given: Frames) -> None:
-        """Say how many edges each part has, and where the held-out ones came from."""
+    def describe(self, counts: Mapping[Part, int], given: Frames) -> None:
+        """Say how many edges each part has, or how many sessions, and where the held-out ones came from."""
         if self.split == "sessions":
-            counts = (f"{edges[part]['user'].n_unique():,} {part}" for part in PARTS if len(edges[part]))
-            return log.info("Sessions: %s.", ", ".join(counts))
+            return log.info("Sessions: %s.", ", ".join(f"{counts[part]:,} {part}" for part in PARTS if counts[part]))
         origins = {"train": ""} | {part: f" ({'given' if part in given else self._method(given)})" for part in HELD_OUT}
-        sizes = [f"{len(edges[part]):,} {part}{origins[part]}" for part in PARTS if len(edges[part])]
-        log.info("Edges: %s.", ", ".join(sizes))
+        log.info("Edges: %s.", ", ".join(f"{counts[part]:,} {part}{origins[part]}" for part in PARTS if counts[part]))
 
     def method(self, has_times: bool) -> Split:
         return self.split or ("latest" if has_times else "random")

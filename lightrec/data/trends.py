@@ -1,6 +1,7 @@
 """Counts in which an event's worth halves with age."""
 
 import math
+from functools import reduce
 from weakref import WeakKeyDictionary
 
 import torch
@@ -32,8 +33,9 @@ def trend(histories: Histories, num_items: int, half_life: float) -> Tensor:
     """Return each item's decayed count of events, as of the latest: (items). It is cached for the next chunk."""
     counts = _COUNTS.setdefault(histories, {})
     if half_life not in counts:
-        worth = decay(histories, histories.end, half_life)
-        counts[half_life] = torch.bincount(histories.items, precise(worth), num_items).float()
+        blocks = (block for *_, block in histories.blocks())
+        sums = (torch.bincount(of.items, precise(decay(of, histories.end, half_life)), num_items) for of in blocks)
+        counts[half_life] = reduce(torch.add, sums).float()
     return counts[half_life]
 
 

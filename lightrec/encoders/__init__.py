@@ -22,6 +22,7 @@ from lightrec.models.knn import ItemKNN, UserKNN
 from lightrec.models.popular import Popular
 from lightrec.models.ridge import RecencyRidge, SequentialRidge
 from lightrec.models.rp3beta import RP3beta
+from lightrec.models.sequential_rules import SequentialRules
 from lightrec.models.session_knn import SessionKNN
 from lightrec.models.spectral import GFCF, ChebyCF
 
@@ -52,6 +53,7 @@ __all__ = [
     "SASRec",
     "SequenceEncoder",
     "SequentialRidge",
+    "SequentialRules",
     "SessionKNN",
     "TableEncoder",
     "Trending",

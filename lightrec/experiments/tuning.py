@@ -185,7 +185,7 @@ def _fingerprint(base: FitCLI) -> str:
 
 
 def _share_data(base: FitCLI, trial: FitCLI) -> None:
-    keys = (key for key in base.config.data.keys() if key not in ("batch_size", "sampling"))  # noqa: SIM118
+    keys = (key for key in base.config.data.keys() if key not in ("batch_size", "sampling", "scored_users"))  # noqa: SIM118
     if all(trial.config.data[key] == base.config.data[key] for key in keys):
         trial.datamodule.dataset = base.datamodule.dataset
     else:

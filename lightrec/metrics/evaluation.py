@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -22,6 +23,8 @@ from lightrec.ranking import Query, Ranker
 from lightrec.ranking.lists import top_items
 from lightrec.ranking.rankers import Impersonal
 from lightrec.storage.checkpoint import Saved, extra_metrics
+from lightrec.support.processes import divided
+from lightrec.support.progress import stage
 
 USER_MEANS: dict[str, Any] = {metric.label: metric for metric in (RecallAtK, NDCGAtK, PrecisionAtK, HitRateAtK, MRRAtK)}
 _STANDARD = (*USER_MEANS.values(), CoverageAtK)
@@ -60,8 +63,9 @@ class Evaluation:
         ks: Sequence[int],
         extra: Sequence[Metric] = (),
         as_trained: bool = False,
+        most: int | None = None,
     ) -> Self:
-        """Evaluate every user who has edges in the part.
+        """Evaluate every user who has edges in the part, or a fixed sample of at `most` so many.
 
         Args:
             as_trained: Whether the lists of users with training edges must do without the validation events.
@@ -69,8 +73,10 @@ class Evaluation:
         evaluation = cls(ranker, dataset, part, ks, extra)
         if as_trained and part == "test":
             evaluation._as_trained = _without_validation(evaluation.everyone, dataset)
-        for users in UserBatches(dataset, part):
-            evaluation.update(users.to(dataset.graph.edges.device))
+        batches = [users.to(dataset.graph.edges.device) for users in UserBatches(dataset, part, most)]
+        with stage(f"Scoring the {part} edges"):
+            for users, lists in zip(batches, divided(partial(evaluation.top_items, k=max(ks)), batches), strict=True):
+                evaluation._add(users, lists)
         return evaluation
 
     @classmethod
@@ -79,7 +85,9 @@ class Evaluation:
         return cls.of(saved.parts.ranker(), saved.dataset, part, saved.settings["k"], extra_metrics(saved.settings))
 
     def update(self, users: Tensor) -> None:
-        lists = self.top_items(users, self.k)
+        self._add(users, self.top_items(users, self.k))
+
+    def _add(self, users: Tensor, lists: Tensor) -> None:
         held_out = self.held_out.take_rows(users).entries()
         for metric in self.metrics:
             metric.update(lists, held_out)
@@ -119,7 +127,7 @@ class Evaluation:
     def among_new_items(self) -> dict[str, float]:
         """Return the metrics when only the items without training edges are ranked, and looked for."""
         is_new, (users, items) = self._is_new, self.held_out.entries()
-        users = users[is_new[items]].unique_consecutive()
+        users = users[is_new[items] & torch.isin(users, self.lists()[0])].unique_consecutive()
         lists = top_items(self.ranker, self.everyone[users].constrained(allowed=is_new), self.k).items
         held_out = self.held_out.take_rows(users).entries()
         return self._means(lists, held_out[:, is_new[held_out[1]]])
@@ -180,10 +188,15 @@ class Evaluation:
 
 
 def evaluate(
-    ranker: Ranker, dataset: Dataset, part: HeldOutPart, ks: Sequence[int], extra: Sequence[Metric] = ()
+    ranker: Ranker,
+    dataset: Dataset,
+    part: HeldOutPart,
+    ks: Sequence[int],
+    extra: Sequence[Metric] = (),
+    most: int | None = None,
 ) -> dict[str, float]:
     """Return every metric at every K, or nothing if the part has no edges."""
-    return Evaluation.of(ranker, dataset, part, ks, extra).compute()
+    return Evaluation.of(ranker, dataset, part, ks, extra, most=most).compute()
 
 
 @torch.no_grad()
@@ -192,7 +205,7 @@ def is_blind_to_validation(ranker: Ranker, dataset: Dataset) -> bool:
 
     Its rivals must then be tested `as_trained`, or they would win by knowing more.
     """
-    users = dataset.edges["validation"][0].unique().to(dataset.graph.edges.device)
+    users = dataset.edges["validation"][0].unique_consecutive().to(dataset.graph.edges.device)
     users = users[dataset.graph.user_degrees[users] > 0]
     if isinstance(ranker, Impersonal) or not len(users) or not dataset.edges["test"].numel():
         return False

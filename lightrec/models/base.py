@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from torch import nn
@@ -67,6 +68,10 @@ class Model(Calibrated):
     def operations(self) -> float:
         """Estimate the arithmetic that it takes to solve the model and to rank for every user."""
         return 0
+
+    def sketched(self) -> AbstractContextManager[None]:
+        """Have the model take a cheap form of itself meanwhile, if it has one. That is enough to compare it by."""
+        return nullcontext()
 
     def ensure_solved(self) -> None:
         """Work out now whatever `ranker` would on first use, so that checkpoints hold it."""

@@ -1,17 +1,20 @@
 """What a shop has without a recommender."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
 
+from lightrec.data.graph import Graph
 from lightrec.data.trends import decay, half_lives, trend
 from lightrec.errors import warn
 from lightrec.models.closed_form import Solution
 from lightrec.models.tuned import Tuned
+from lightrec.ops import SparseMatrix
 from lightrec.ranking import Query
-from lightrec.ranking.candidates import Candidates
-from lightrec.ranking.rankers import ImpersonalRanker, Ranker
+from lightrec.ranking.lists import top_items
+from lightrec.ranking.pools import Pool
+from lightrec.ranking.rankers import ImpersonalRanker, QueryRanker, Ranker
 from lightrec.ranking.validation import Validation
 
 
@@ -20,7 +23,7 @@ class _Baseline(Tuned):
         return dict.fromkeys(("half_life", "trend_half_life"), half_lives(self.graph.histories))
 
     def validation_accuracy(self, validation: Validation) -> float:
-        return Candidates.of([self.ranker()], validation).accuracy(metric=validation.metric)  # as it is then compared
+        return validation.accuracy_of(top_items(self.ranker(), validation.query, validation.metric.k).items)
 
     def operations(self) -> float:
         return self.graph.num_users * self.graph.num_items
@@ -59,14 +62,25 @@ class BuyAgain(_Baseline):
         """
         super().__init__(half_life=half_life, trend_half_life=trend_half_life)
 
-    def scorer(self) -> Callable[[Query], Tensor]:
-        half_life, trend_half_life = self.setting("half_life"), self.setting("trend_half_life")
+    def ranker(self) -> Ranker:
+        return _OwnThenTrending(self.graph, self.setting("half_life"), self.setting("trend_half_life"))
 
-        def scores(query: Query) -> Tensor:
-            counts, histories = trend(query.known, query.graph.num_items, trend_half_life), query.had
-            below_zero = (counts / counts.max() - 2).repeat(len(query), 1)
-            own = (histories.users, histories.items)
-            below_zero[own] = 0
-            return below_zero.index_put_(own, decay(histories, query.time, half_life).to(counts), accumulate=True)
 
-        return scores
+class _OwnThenTrending(QueryRanker):
+    _has_pools = True
+
+    def __init__(self, graph: Graph, half_life: float, trend_half_life: float) -> None:
+        super().__init__(graph, self._scores)
+        self.half_life, self.trend_half_life = half_life, trend_half_life
+
+    def _scores(self, query: Query) -> Tensor:
+        counts, had = trend(query.known, query.graph.num_items, self.trend_half_life), query.had
+        below_zero, own = (counts / counts.max() - 2).repeat(len(query), 1), (had.users, had.items)
+        below_zero[own] = 0
+        return below_zero.index_put_(own, decay(had, query.time, self.half_life).to(counts), accumulate=True)
+
+    def _pool(self, query: Query, depth: int) -> Pool:
+        counts, had = trend(query.known, query.graph.num_items, self.trend_half_life), query.had
+        worth, most = decay(had, query.time, self.half_life), counts.max()
+        own = SparseMatrix.from_repeats(had.users, had.items, (len(query), len(counts)), worth)
+        return Pool.of_entries(own, query, depth, lambda items: counts[items] / most - 2, counts)

@@ -3,11 +3,12 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 
 from lightrec.data.graph import Graph
 from lightrec.errors import require
@@ -23,11 +24,14 @@ from lightrec.ranking.rankers import Ranker
 from lightrec.ranking.validation import FitSummary, Validation
 from lightrec.rerankers.base import Reranker
 from lightrec.signals import Signal, signals_for
+from lightrec.support import budget
 from lightrec.support.limits import TooLittleMemory
+from lightrec.support.progress import stage
 
 log = logging.getLogger(__name__)
 
 _USUAL_SPACING = 2.0
+_USERS_AT_FIRST, _FIRST_SHARE = 3000, 0.6  # of a time budget
 _LIGHTGCN = Default.named("lightrec.encoders.LightGCN")
 
 
@@ -118,15 +122,13 @@ class Blend(Model):
         if is_weighing and not len(of_old_items.users):
             log.info("There are no validation edges to weigh the blend's parts on, so the first ranks alone.")
             is_weighing = False
-        summary, rankers = self._calibrate_members(of_old_items, is_weighing)
-        spacing = _USUAL_SPACING
+        spacing, summary = _USUAL_SPACING, dict[str, Mapping[str, float]]()
         if is_weighing:
-            log.info("Weighing %s on the validation edges.", ", ".join(rankers))
-            candidates = Candidates.of(list(rankers.values()), of_old_items)
-            weights = candidates.best_weights()
-            summary |= self._keep_weights(dict(zip(rankers, weights.tolist(), strict=True)), candidates, of_old_items)
+            summary, candidates, weights = self._weigh(of_old_items)
             if (content := self._content()) and content.accuracy_on_new_items is not None:
                 spacing = best_spacing(content.accuracy_on_new_items, candidates, weights, validation)
+        for name, member in () if is_weighing else self._members_by_name().items():
+            summary |= _rows_of(name, member.calibrated(of_old_items)) if member in set(self.in_use()) else {}
         if self._content():
             self.chosen["new_item_spacing"], summary["new items/placement"] = spacing, {"spacing": spacing}
         if self.reranker is not None:
@@ -134,34 +136,47 @@ class Blend(Model):
             summary |= self.reranker.learn_to_rerank(self.ranker(), self.signals, validation)
         return summary
 
-    def _calibrate_members(
-        self, validation: Validation, is_weighing: bool
-    ) -> tuple[dict[str, Mapping[str, float]], dict[str, Ranker]]:
-        """Return the members' summaries and, if they are to be weighed, the rankers of those that are affordable."""
+    def _weigh(self, validation: Validation) -> tuple[dict[str, Mapping[str, float]], Candidates, Tensor]:
+        """Weigh all members in their cheap forms on a sample, and then those that earned any weight in full.
+
+        Returns the summary, and the last round's candidates and weights (p).
+        """
         summary: dict[str, Mapping[str, float]] = {}
-        rankers, in_use = {}, set(self.in_use())
-        for name, member in self._members_by_name().items():
-            if not (self._is_affordable(name, member) if is_weighing else member in in_use):
-                continue
+        members = {name: of for name, of in self._members_by_name().items() if self._is_affordable(name, of)}
+        log.info("Weighing %s on the validation edges.", ", ".join(members))
+        sample = validation.sample(_USERS_AT_FIRST)
+        with ExitStack() as sketches, budget.share(_FIRST_SHARE):
+            for member in members.values():
+                sketches.enter_context(member.sketched())
+            rankers = self._rankers(members, summary, validation)
+            is_final = len(sample.users) == len(validation.users) and not any(map(_is_sketched, members.values()))
+            rows, candidates, weights = _weighed(rankers, sample)
+        if not is_final:
+            earners = {name: members[name] for name, row in rows.items() if row["weight"]}
+            rankers = self._rankers(earners, summary) or self._rankers({next(iter(members)): self.main}, summary)
+            last, candidates, weights = _weighed(rankers, sample if budget.is_limited() else validation)
+            rows = {name: row | {"weight": 0.0} for name, row in rows.items()} | last
+        self.chosen["weights"] = [rows[name]["weight"] if name in rows else 0.0 for name in self._members_by_name()]
+        for member, weight in zip(self.members(), self.weights, strict=True):
+            if not weight and isinstance(member, ClosedForm) and not member.reads_item_features:
+                member.set_extra_state(None)
+        return summary | rows, candidates, weights
+
+    def _rankers(
+        self, members: dict[str, Model], summary: dict[str, Mapping[str, float]], validation: Validation | None = None
+    ) -> dict[str, Ranker]:
+        """Return the rankers of the members that time and memory allow, each first calibrated on any `validation`."""
+        rankers = {}
+        for name, member in sorted(members.items(), key=lambda of: (of[1] is not self.main, of[1].operations())):
             try:
-                summary |= {f"{name}/{row}": values for row, values in member.calibrated(validation).items()}
-                if is_weighing:
+                with nullcontext() if member is self.main else budget.optional(name), stage(f"Trying {name}"):
+                    summary |= {} if validation is None else _rows_of(name, member.calibrated(validation))
                     rankers[name] = member.ranker_with()
             except TooLittleMemory as refusal:
-                if member is self.main or not is_weighing:
+                if member is self.main:
                     raise
                 log.info("%s is left out: %s", name, refusal)
-        return summary, rankers
-
-    def _keep_weights(self, weights: dict[str, float], candidates: Candidates, validation: Validation) -> FitSummary:
-        """Store the weights of the members that were weighed, and return each beside that member's own accuracy."""
-        weights = {name: round(weight, 4) for name, weight in weights.items()}
-        self.chosen["weights"] = [weights.get(name, 0.0) for name in self._members_by_name()]
-        metric, alone = validation.metric, torch.eye(len(weights), device=validation.users.device)
-        return {
-            name: {"weight": weight, str(metric): validation.with_cold_users(candidates.accuracy(only_it, metric))}
-            for (name, weight), only_it in zip(weights.items(), alone, strict=True)
-        }
+        return {name: rankers[name] for name in members if name in rankers}
 
     def _is_affordable(self, name: str, member: Model) -> bool:
         if member is self.main or self.budget is None or member.operations() <= self.budget:
@@ -188,6 +203,28 @@ class Blend(Model):
             counts[name := member.display_name] += 1
             named[name if counts[name] == 1 else f"{name} {counts[name]}"] = member
         return named
+
+
+def _weighed(
+    rankers: dict[str, Ranker], validation: Validation
+) -> tuple[dict[str, dict[str, float]], Candidates, Tensor]:
+    """Return each ranker's weight beside its own accuracy, their candidates, and the weights again (p)."""
+    with stage("Weighing the blend's parts"):
+        candidates = Candidates.of(list(rankers.values()), validation)
+        weights, metric = candidates.best_weights(), validation.metric
+    rows = {
+        name: {"weight": round(weight, 4), str(metric): validation.with_cold_users(candidates.accuracy(alone, metric))}
+        for name, weight, alone in zip(rankers, weights.tolist(), torch.eye(len(rankers)).to(weights), strict=True)
+    }
+    return rows, candidates, weights
+
+
+def _rows_of(name: str, summary: FitSummary) -> FitSummary:
+    return {f"{name}/{row}": values for row, values in summary.items()}
+
+
+def _is_sketched(member: Model) -> bool:
+    return isinstance(member, ClosedForm) and member._is_sketched
 
 
 def _omit_unused_solutions(blend: Blend, state: dict[str, Any], prefix: str, metadata: Any) -> None:

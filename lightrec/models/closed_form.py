@@ -1,6 +1,8 @@
 """The interface of models that are solved once."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import torch
@@ -12,6 +14,7 @@ from lightrec.models.base import Model
 from lightrec.ops import SparseMatrix
 from lightrec.plugin import Progress
 from lightrec.support.limits import require_memory
+from lightrec.support.progress import stage
 
 Solution = dict[str, Tensor]
 Pruning = int | Literal["auto"] | None  # how many weights to keep for each item
@@ -27,6 +30,7 @@ class ClosedForm(Model):
     """
 
     _solution: Solution | None = None
+    _is_sketched = False
 
     @abstractmethod
     def solve(self) -> Solution:
@@ -40,9 +44,26 @@ class ClosedForm(Model):
         """What `solve` returned, on the graph's device. The model is solved on first use."""
         if self._solution is None:
             self._require_precision()
-            with torch.no_grad(), torch.autocast(self.graph.edges.device.type, enabled=False):
+            precisely = torch.autocast(self.graph.edges.device.type, enabled=False)
+            with torch.no_grad(), precisely, stage(f"Solving {self.display_name}"):
                 self._solution = self.solve()
         return {name: tensor.to(self.graph.edges.device) for name, tensor in self._solution.items()}
+
+    @contextmanager
+    def sketched(self) -> Iterator[None]:
+        if self._is_sketched or not self._has_sketch:
+            yield
+            return
+        self._solution, self._is_sketched = None, True
+        try:
+            yield
+        finally:
+            self._solution, self._is_sketched = None, False
+
+    @property
+    def _has_sketch(self) -> bool:
+        """Whether `solve` does less while the model `_is_sketched`."""
+        return False
 
     def setup(self, graph: Graph) -> None:
         if getattr(self, "graph", None) is not graph:

@@ -1,12 +1,9 @@
 """Neighbourhood models, pruned as in Elliot, the framework behind their published results."""
 
-from functools import partial
-
 from lightrec.errors import require
 from lightrec.models.closed_form import ClosedForm, Solution
 from lightrec.ops import SparseMatrix
-from lightrec.ops.similarity import history_product
-from lightrec.ranking.rankers import HistoryRanker, Ranker
+from lightrec.ranking.rankers import ItemToItemRanker, Ranker
 
 
 class Neighbours(ClosedForm):
@@ -22,4 +19,4 @@ class Neighbours(ClosedForm):
         return dict(columns.transposed().named_buffers())
 
     def ranker(self) -> Ranker:
-        return HistoryRanker(partial(history_product, weights=self._sparse_solution()), is_linear=True)
+        return ItemToItemRanker(self.graph, self._sparse_solution())

@@ -17,6 +17,7 @@ from lightrec.models.tuned import Tuned
 from lightrec.ops import SparseMatrix
 from lightrec.ops.ridge import (
     EXACT_COLUMNS,
+    SKETCHED_COLUMNS,
     GramInverse,
     from_columns,
     kernel_inverse,
@@ -25,16 +26,26 @@ from lightrec.ops.ridge import (
     through_kernel,
 )
 from lightrec.ops.similarity import chained_product, history_product
-from lightrec.ranking import Query
+from lightrec.ranking import Query, Ranker
+from lightrec.ranking.rankers import ItemToItemRanker
 
 _FLOOR = 0.2  # the least that an earlier event weighs in the regression
 _REVERSED_WEIGHT = 0.5
-_MOST_ENTRIES = 2**25  # of the regression's inputs
+_MOST_ENTRIES, _MOST_SKETCHED_ENTRIES = 2**25, 2**22  # of the regression's inputs
 _BYTES_PER_ENTRY = 80
 _MOST_USERS_TIMES_EDGES, _NEIGHBOURS = 1e11, 200
 
 
-class RecencyRidge(Tuned):
+class _Ridge(Tuned):
+    @property
+    def _has_sketch(self) -> bool:
+        return self.graph.num_items > SKETCHED_COLUMNS
+
+    def _inverse(self, inputs: SparseMatrix, ridge: float) -> GramInverse:
+        return GramInverse.of(inputs, ridge, SKETCHED_COLUMNS if self._is_sketched else EXACT_COLUMNS)
+
+
+class RecencyRidge(_Ridge):
     """What goes with the user's recent items, in other users' histories.
 
     It is a ridge regression of the roots of users' decayed counts on themselves. With repeats, an item predicts itself.
@@ -75,9 +86,10 @@ class RecencyRidge(Tuned):
             rows, values = local_inverse(inputs, ridge, _NEIGHBOURS)
             values.mul_(-ridge)[:, 0] += 1
             return dict(from_columns(rows, values).named_buffers())
-        if 2 * self.graph.num_users <= min(self.graph.num_items, 2 * EXACT_COLUMNS):
+        exact = SKETCHED_COLUMNS if self._is_sketched else EXACT_COLUMNS
+        if 2 * self.graph.num_users <= min(self.graph.num_items, 4 * exact, 2 * EXACT_COLUMNS):
             return {"kernel": kernel_inverse(inputs, ridge)}
-        return GramInverse.of(inputs, ridge)._asdict()
+        return self._inverse(inputs, ridge)._asdict()
 
     def scorer(self) -> Callable[[Query], Tensor]:
         times_weights, half_life, usual = self._weights(), self.setting("half_life"), self.solution.get("usual_weight")
@@ -100,7 +112,7 @@ class RecencyRidge(Tuned):
         return self.graph.num_users * self.graph.num_edges > _MOST_USERS_TIMES_EDGES
 
 
-class SequentialRidge(Tuned):
+class SequentialRidge(_Ridge):
     """Ridge regression of each event on those before it, the nearest weighing most (SLIST: Choi et al., 2021)."""
 
     unsolved = ("scoring_steps", "scoring_floor")
@@ -139,18 +151,18 @@ class SequentialRidge(Tuned):
         rows, items = inputs.entries()
         products = _sums(self.graph, targets[rows], items, scales[rows] * inputs.values, self.graph.num_items)
         del rows, items
-        weights = GramInverse.of(inputs, self.setting("ridge")).pruned_times(products, self.neighbours)
+        weights = self._inverse(inputs, self.setting("ridge")).pruned_times(products, self.neighbours)
         return dict(weights.named_buffers())
 
-    def scorer(self) -> Callable[[Query], Tensor]:
-        weights, steps, floor = self._sparse_solution(), self.setting("scoring_steps"), self.setting("scoring_floor")
+    def ranker(self) -> Ranker:
+        steps, floor = self.setting("scoring_steps"), self.setting("scoring_floor")
 
-        def scores(query: Query) -> Tensor:
+        def inputs(query: Query) -> SparseMatrix:
             latest = query.histories.latest(self.window)
             worth = _weights(latest.steps_back, steps, floor)
-            return history_product(_sums(self.graph, latest.users, latest.items, worth, len(query)), weights)
+            return _sums(self.graph, latest.users, latest.items, worth, len(query))
 
-        return scores
+        return ItemToItemRanker(self.graph, self._sparse_solution(), inputs)
 
     def _regression(self) -> tuple[SparseMatrix, Tensor, Tensor]:
         """Build a row for each event, and one with its history reversed. A large log gives each user's latest alone.
@@ -162,7 +174,8 @@ class SequentialRidge(Tuned):
         before = histories.lengths[histories.users] - 1 - after
         scales = self.graph.matrix.values.new_tensor([1.0, _REVERSED_WEIGHT**0.5]).repeat_interleave(count)
         lengths = torch.cat([before, after]).clamp(max=self.window)
-        depth = (lengths.new_zeros(count).index_add_(0, after.repeat(2), lengths).cumsum(0) <= _MOST_ENTRIES).sum()
+        most = _MOST_SKETCHED_ENTRIES if self._is_sketched else _MOST_ENTRIES
+        depth = (lengths.new_zeros(count).index_add_(0, after.repeat(2), lengths).cumsum(0) <= most).sum()
         lengths *= after.repeat(2) < depth.clamp(min=1)
         self._require_memory(_BYTES_PER_ENTRY * int(lengths.sum()), "Lower its history_length.")
         rows, offsets = torch.repeat_interleave(lengths), F.pad(lengths.cumsum(0), (1, 0))

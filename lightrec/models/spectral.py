@@ -10,7 +10,7 @@ from torch import Tensor
 from lightrec.errors import require
 from lightrec.models.closed_form import ClosedForm, Pruning, Solution, check_pruning, kept_weights
 from lightrec.ops import SparseMatrix
-from lightrec.ops.similarity import chained_product, largest_in_rows, sparse_product
+from lightrec.ops.similarity import chained_product, pruned_product, sparse_product
 from lightrec.ops.svd import truncated_svd
 from lightrec.ops.topk import inner_products
 from lightrec.ranking.rankers import HistoryRanker, Ranker
@@ -113,8 +113,7 @@ class ChebyCF(_Spectral):
         if not (kept := self._kept):
             return super().solve()
         matrix, vectors = self.graph.normalized_matrix(), self._vectors(tolerance=1e-2)
-        by_item, size = matrix.transposed(), self.graph.num_items
-        gram = largest_in_rows(lambda rows: sparse_product(by_item.take_rows(rows), matrix), size, kept, vectors.device)
+        gram = pruned_product(matrix.transposed(), matrix, kept)
         squares = matrix.multiply(vectors).square().sum(0)
         slope = (self._response(squares.min()) - self._response(squares.new_zeros(()))) / squares.min()
         gains = self._response(squares) + self.alpha - slope * (gram.multiply(vectors) * vectors).sum(0)

@@ -11,9 +11,11 @@ from lightrec.errors import require
 from lightrec.models.closed_form import ClosedForm
 from lightrec.plugin.calibrated import Chosen
 from lightrec.ranking import Query, Ranker
-from lightrec.ranking.candidates import Candidates
+from lightrec.ranking.accuracy import LONG_NDCG
+from lightrec.ranking.lists import top_items
 from lightrec.ranking.rankers import QueryRanker
 from lightrec.ranking.validation import FitSummary, Validation
+from lightrec.support import budget
 
 _MOST_USERS = 4000
 
@@ -66,23 +68,27 @@ class Tuned(ClosedForm):
 
     def validation_accuracy(self, validation: Validation) -> float:
         """Measure the present settings on validation edges."""
-        return Candidates.of([self.ranker()], validation).accuracy()
+        return validation.accuracy_of(top_items(self.ranker(), validation.query, LONG_NDCG.k).items, LONG_NDCG)
 
     def calibrate(self, validation: Validation) -> FitSummary:
         if not len(validation.users) or not self.open_settings:
             return {}
+        with self.sketched():
+            self._choose(validation.sample(_MOST_USERS))
+        # JSON has no infinity, so 0 stands for it.
+        return {"settings": {name: 0.0 if value == math.inf else value for name, value in self.chosen.items()}}
+
+    def _choose(self, sample: Validation) -> None:
         # Never from an earlier choice, or a resumed fit could end elsewhere than an unbroken one.
         best, best_solution = {name: self.candidates()[name][0] for name in self.open_settings}, None
-        sample = validation.sample(_MOST_USERS)
         accuracies: dict[tuple[float, ...], float] = {}
         for name in self.open_settings:
             for value in self.candidates()[name]:
-                if (trial := tuple({**best, name: value}.values())) not in accuracies:
+                trial = tuple({**best, name: value}.values())
+                if trial not in accuracies and not (accuracies and budget.is_late()):
                     self.chosen = {**best, name: value}
                     accuracies[trial] = self.validation_accuracy(sample)
                     if trial == max(accuracies, key=accuracies.__getitem__):
                         best_solution = self._solution
             self.chosen = best = dict(zip(best, max(accuracies, key=accuracies.__getitem__), strict=True))
             self._solution = best_solution
-        # JSON has no infinity, so 0 stands for it.
-        return {"settings": {name: 0.0 if value == math.inf else value for name, value in best.items()}}

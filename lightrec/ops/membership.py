@@ -2,23 +2,18 @@
 
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightrec.ops.precision import precise
+from lightrec.ops.sorting import sorted_values
 from lightrec.ops.sparse import SparseMatrix
 
 _WEIGHT_UNITS = 2**34
 _PLACES_AT_ONCE = 2**23
 _SLOTS_PER_COLUMN = 64
 _ENTRY_SETS: WeakKeyDictionary[SparseMatrix, "EntrySet"] = WeakKeyDictionary()
-
-
-def sorted_values(values: Tensor) -> Tensor:
-    """On a CPU, NumPy sorts several times as fast as torch, and keeps no indices."""
-    return torch.from_numpy(np.sort(values.numpy())) if values.is_cpu else values.sort().values
 
 
 class EntrySet(nn.Module):
@@ -41,6 +36,15 @@ class EntrySet(nn.Module):
     @staticmethod
     def _keys(rows: Tensor, columns: Tensor) -> Tensor:
         return torch.add(columns, rows.long(), alpha=2**32)
+
+
+def are_among(pairs: Tensor, edges: Tensor) -> Tensor:
+    """Mark the pairs (2, n) that are among the edges (2, e), in bounded memory. Both are sorted by their rows."""
+    marks = pairs.new_zeros(pairs.shape[1], dtype=torch.bool)
+    for some in edges.split(_PLACES_AT_ONCE, dim=1) if edges.numel() else ():
+        start, end = torch.searchsorted(pairs[0].contiguous(), torch.stack([some[0, 0], some[0, -1] + 1])).tolist()
+        marks[start:end] |= EntrySet(some).contains(*pairs[:, start:end])
+    return marks
 
 
 def contains_shared(matrix: SparseMatrix, rows: Tensor, columns: Tensor, group_size: int) -> Tensor:

@@ -13,8 +13,11 @@ from lightrec.ops.precision import precise
 from lightrec.ops.similarity import row_products
 from lightrec.ops.sparse import SparseMatrix
 from lightrec.ops.svd import truncated_svd
+from lightrec.ops.topk import top_k
+from lightrec.support.processes import divided
+from lightrec.support.progress import tracked
 
-EXACT_COLUMNS = 4096
+EXACT_COLUMNS, SKETCHED_COLUMNS = 4096, 1024
 _ROWS_PER_CHUNK = 1024
 _LOCAL_OPERATIONS, _LEAST_CONTEXT = 1.7e11, 1024  # columns times the square of a context's size
 _BLOCKS_PER_CONTEXT = 4
@@ -41,17 +44,21 @@ def local_inverse(inputs: SparseMatrix, ridge: float, kept: int) -> tuple[Tensor
     the sparse approximation of Steck (2019), with clusters for blocks. Both results are (n, kept + 1).
     """
     size, by_column, context_size = inputs.shape[1], inputs.transposed(), _context_size(inputs.shape[1])
-    shape, counts = (size, min(kept + 1, context_size)), by_column.row_lengths().clamp(min=1)
-    rows, values = counts.new_empty(shape), inputs.values.new_empty(shape)
-    for block in local_columns(inputs).split(size if context_size == size else context_size // _BLOCKS_PER_CONTEXT):
-        shares = inputs.values.new_zeros(size, 1).index_put_((block,), 1 / counts[block, None].to(values.dtype))
+    width, counts = min(kept + 1, context_size), by_column.row_lengths().clamp(min=1)
+
+    def solved(block: Tensor) -> tuple[Tensor, Tensor]:
+        shares = inputs.values.new_zeros(size, 1).index_put_((block,), 1 / counts[block, None].to(inputs.values.dtype))
         ties = by_column.multiply(inputs.multiply(shares))[:, 0] / counts.sqrt()
         context = torch.cat([block, ties.index_fill_(0, block, -1).topk(context_size - len(block)).indices])
         factor = _cholesky(row_products(by_column.take_rows(context)), ridge)
         own = torch.eye(context_size, len(block), dtype=factor.dtype, device=factor.device)
         inverse = torch.cholesky_solve(own, factor).T
-        places = inverse.abs().fill_diagonal_(torch.inf).topk(shape[1]).indices
-        rows[block], values[block] = context[places], inverse.gather(1, places)
+        places = inverse.abs().fill_diagonal_(torch.inf).topk(width).indices
+        return context[places].int(), inverse.gather(1, places)
+
+    order = local_columns(inputs)
+    blocks = order.split(size if context_size == size else context_size // _BLOCKS_PER_CONTEXT)
+    rows, values = (torch.cat(of)[order.argsort()] for of in zip(*divided(solved, blocks), strict=True))
     return rows, values
 
 
@@ -142,9 +149,9 @@ class GramInverse(NamedTuple):
     def pruned_times(self, rows: SparseMatrix, kept: int) -> SparseMatrix:
         """As `times`, for any number of rows. Each keeps its `kept` largest heavy entries, and light ones as large."""
         entries = []
-        for chunk in torch.arange(rows.shape[0], device=self.head.device).split(_ROWS_PER_CHUNK):
+        for chunk in tracked(torch.arange(rows.shape[0], device=self.head.device).split(_ROWS_PER_CHUNK)):
             light, heavy = self._products(rows.take_rows(chunk))
-            magnitudes, places = heavy.abs().topk(min(kept, len(self.head)), sorted=False)
+            places, magnitudes = top_k(heavy.abs(), kept)
             of_heavy = (self.head[places], chunk[:, None].expand_as(places), heavy.gather(1, places))
             entries.append([of[magnitudes > 0] for of in of_heavy])
             owners, columns = light.entries()

@@ -9,6 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lightrec.ops.sorting import sorted_values, stable_order
+
+_ROWS_AT_ONCE = 2**17
+
 
 class SparseMatrix(nn.Module):
     """A CSR matrix kept as three dense buffers: it follows its owner's device, and is never checkpointed.
@@ -43,7 +47,7 @@ class SparseMatrix(nn.Module):
     ) -> SparseMatrix:
         """Build from distinct (row, column) entries in any order. Values default to 1."""
         keys = (rows.long() * shape[1]).add_(columns)
-        order = slice(None) if (keys[1:] > keys[:-1]).all() else keys.argsort()
+        order = slice(None) if (keys[1:] > keys[:-1]).all() else stable_order(keys)
         values = torch.ones(len(rows), device=rows.device) if values is None else values[order]
         offsets = F.pad(torch.bincount(rows, minlength=shape[0]).cumsum(0), (1, 0))
         return cls(offsets, columns[order], values, shape[1], symmetric)
@@ -51,7 +55,7 @@ class SparseMatrix(nn.Module):
     @classmethod
     def from_pairs(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> SparseMatrix:
         """A binary matrix, from (row, column) pairs that may repeat."""
-        keys = (rows.long() * shape[1] + columns).unique()
+        keys = sorted_values((rows.long() * shape[1]).add_(columns)).unique_consecutive()
         offsets = torch.searchsorted(keys, torch.arange(shape[0] + 1, device=keys.device) * shape[1])
         return cls(offsets, keys % shape[1], torch.ones(len(keys), device=keys.device), shape[1])
 
@@ -60,9 +64,14 @@ class SparseMatrix(nn.Module):
         cls, rows: Tensor, columns: Tensor, shape: tuple[int, int], values: Tensor, reduce: str = "sum"
     ) -> SparseMatrix:
         """As `from_entries`, but a pair may repeat. `reduce` merges its values, as in `Tensor.scatter_reduce`."""
-        keys, places = (rows.long() * shape[1] + columns).unique(return_inverse=True)
+        order = stable_order(keys := (rows.long() * shape[1]).add_(columns))
+        keys, places = keys.index_select(0, order).unique_consecutive(return_inverse=True)
         offsets = torch.searchsorted(keys, torch.arange(shape[0] + 1, device=keys.device) * shape[1])
-        merged = values.new_zeros(len(keys)).scatter_reduce_(0, places, values, reduce, include_self=False)
+        merged, values = values.new_zeros(len(keys)), values.index_select(0, order)
+        if reduce == "sum":
+            merged.index_add_(0, places, values)
+        else:
+            merged.scatter_reduce_(0, places, values, reduce, include_self=False)
         return cls(offsets, keys % shape[1], merged, shape[1])
 
     @classmethod
@@ -97,12 +106,15 @@ class SparseMatrix(nn.Module):
         """At most so many entries of each row, evenly spaced from a random start, and scaled to be right on average."""
         lengths = self.row_lengths()
         counts = lengths.clamp(max=most)
-        offsets, rows = F.pad(counts.cumsum(0), (1, 0)), torch.repeat_interleave(counts)
-        starts = torch.randint_like(lengths, 2**62) % lengths.clamp(min=1)
-        steps = torch.arange(len(rows), device=rows.device) - offsets[rows]
-        places = self.offsets[rows] + (steps * lengths[rows] + starts[rows]) // counts[rows]
-        scales = (lengths / counts).to(self.values.dtype)
-        return SparseMatrix(offsets, self.columns[places], self.values[places] * scales[rows], self.shape[1])
+        offsets, scales = F.pad(counts.cumsum(0), (1, 0)), (lengths / counts).to(self.values.dtype)
+        starts, columns, values = torch.randint_like(lengths, 2**62) % lengths.clamp(min=1), [], []
+        for some in torch.arange(len(lengths), device=lengths.device).split(_ROWS_AT_ONCE):
+            rows = some.repeat_interleave(counts[some])
+            steps = torch.arange(len(rows), device=rows.device) + offsets[some[:1]] - offsets[rows]
+            places = self.offsets[rows] + (steps * lengths[rows] + starts[rows]) // counts[rows]
+            columns.append(self.columns[places])
+            values.append(self.values[places] * scales[rows])
+        return SparseMatrix(offsets, torch.cat(columns), torch.cat(values), self.shape[1])
 
     def with_one_more(self, columns: Tensor, num_columns: int) -> SparseMatrix:
         """Each row gains a last entry: a 1 in its own one of `columns` (rows)."""
@@ -134,7 +146,7 @@ class SparseMatrix(nn.Module):
     def transposed(self) -> SparseMatrix:
         if self.symmetric:
             return self
-        order = self.columns.argsort(stable=True)
+        order = stable_order(self.columns)
         offsets = F.pad(occurrences(self.columns, self.shape[1]).cumsum(0), (1, 0))
         rows = torch.repeat_interleave(self.offsets.diff(), output_size=len(order))
         return SparseMatrix(offsets, rows.index_select(0, order), self.values.index_select(0, order), self.shape[0])

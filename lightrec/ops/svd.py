@@ -10,6 +10,7 @@ from lightrec.errors import warn
 from lightrec.ops.precision import has_float64
 from lightrec.ops.similarity import chained_product
 from lightrec.ops.sparse import SparseMatrix
+from lightrec.support import budget
 
 _MOST_ROUNDS = 40
 _MOST_DEGREE = 24
@@ -42,6 +43,7 @@ def _leading_eigenvectors(
         return values[:rank], vectors[:, :rank]
     block = gram(torch.randn(size, width, generator=torch.Generator().manual_seed(0)).to(device))
     for _ in range(_MOST_ROUNDS):
+        budget.check()
         basis = _orthonormal(block)
         image = gram(basis)
         values, rotation = _eigenvectors(basis.T @ image)

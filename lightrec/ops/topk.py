@@ -6,6 +6,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.errors import LightrecError
+from lightrec.ops.sorting import stable_order
+from lightrec.ops.sparse import SparseMatrix
 
 _BLOCK = 32
 _FEWEST_QUERIES_FOR_CONVOLUTION = 16
@@ -47,6 +49,18 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return columns.gather(1, places).masked_fill_(best == -torch.inf, -1), best
 
 
+def top_entries(matrix: SparseMatrix, k: int) -> tuple[Tensor, Tensor]:
+    """As `top_k`, among the entries that a sparse matrix (m, n) holds: both (m, k). Ties go to the earlier entry."""
+    lengths, values = matrix.row_lengths(), matrix.values.float()
+    order = stable_order(torch.repeat_interleave(lengths).bitwise_left_shift_(32).sub_(_as_integers(values)))
+    ranks = torch.arange(k, device=values.device)
+    places = F.pad(order, (0, 1), value=len(order))[
+        (matrix.offsets[:-1, None] + ranks).where(ranks < lengths[:, None], -1)
+    ]
+    best = F.pad(values, (0, 1), value=-torch.inf)[places]
+    return F.pad(matrix.columns, (0, 1))[places].long().masked_fill_(best == -torch.inf, -1), best
+
+
 def _require_finite(largest_score: Tensor | float) -> None:
     if not largest_score < torch.inf:
         raise LightrecError("The model gave NaN or infinite scores. Train it with a lower --model.lr.")
@@ -69,13 +83,17 @@ def _block_maxima(scores: Tensor) -> Tensor:
     return scores.T.unflatten(0, (-1, _BLOCK)).amax(1).T.contiguous()  # in memory order: ten times faster
 
 
+def _as_integers(scores: Tensor) -> Tensor:
+    """Return int32 values in the order of these float32 scores."""
+    bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
+
+
 def _best_places(scores: Tensor, k: int) -> Tensor:
     """`topk` with a rule for ties: each score's bits and its place are packed into one distinct integer."""
     _require_finite(scores.amax())
-    bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
-    ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
     places = torch.arange(scores.shape[1], device=scores.device)
-    keys = ordered.long().bitwise_left_shift_(32).sub_(places)
+    keys = _as_integers(scores).long().bitwise_left_shift_(32).sub_(places)
     if not keys.is_cpu:
         return keys.topk(k).indices
     leaders = np.sort(np.partition(keys.numpy(), -k)[:, -k:])  # vectorised, and so several times as fast as torch's

@@ -11,8 +11,8 @@ from torch import Tensor
 from lightrec.ops.membership import EntrySet
 from lightrec.ops.topk import top_k
 from lightrec.ranking.accuracy import LONG_NDCG, Accuracy
-from lightrec.ranking.ensemble import DEPTH, Scale, best_unseen, rescaled, seen_pairs
-from lightrec.ranking.query import in_chunks
+from lightrec.ranking.ensemble import pooled
+from lightrec.ranking.query import Query, by_chunks
 from lightrec.ranking.rankers import Ranker
 from lightrec.ranking.validation import Validation
 
@@ -39,17 +39,15 @@ class Candidates:
     @torch.no_grad()
     def of(cls, rankers: Sequence[Ranker], validation: Validation) -> Self:
         """Pool the best items of these rankers for each validation user."""
-        pools, scores, depth = [], [], validation.metric.k * 5 // 4  # the value of a list's last place needs a few more
-        for chunk in in_chunks(validation.query):
-            parts, seen = [ranker.answer(chunk).float() for ranker in rankers], seen_pairs(chunk)
-            scales = [Scale.of(part, seen) for part in parts]
-            best = [of.items for of in scales] if depth <= DEPTH else [best_unseen(of, seen, depth)[0] for of in parts]
-            pools.append(torch.cat(best, dim=1).sort().values)
-            scores.append(rescaled(parts, scales, pools[-1]))
-        pool = torch.cat(pools)
+
+        def of_chunk(query: Query) -> tuple[Tensor, Tensor]:
+            items, scores_of = pooled(rankers, query, validation.metric.k * 5 // 4)  # a list's end needs a few more
+            return (items := items.sort().values), scores_of(items)
+
+        pool, scores = by_chunks(of_chunk, validation.query)
         is_filler = F.pad(pool.diff() == 0, (1, 0)) | (pool < 0)
         is_hit = EntrySet(validation.held_out.entries()).contains(validation.users[:, None], pool) & ~is_filler
-        return cls(torch.cat(scores), is_filler, is_hit, validation.held_out_counts)
+        return cls(scores, is_filler, is_hit, validation.held_out_counts)
 
     def hits(self, weights: Tensor, k: int) -> Tensor:
         """Mark the held-out items in the top k of the rankers' weighted sum, by rank: (m, k or fewer)."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from lightrec.data.graph import Graph
 from lightrec.ops import SparseMatrix
 from lightrec.ops.topk import top_k
+from lightrec.ranking.pools import Pool, suits_pools
 from lightrec.ranking.query import Query
 from lightrec.ranking.rankers import Ranker
 
@@ -21,6 +22,7 @@ class EnsembleRanker(Ranker):
 
     def __init__(self, rankers: Sequence[Ranker], weights: Sequence[float]) -> None:
         self.rankers, self.weights = rankers, weights
+        self._has_pools = all(ranker._has_pools for ranker in rankers)
 
     def answer(self, query: Query) -> Tensor:
         return self._sum([ranker.answer(query) for ranker in self.rankers], seen_pairs(query))
@@ -28,8 +30,12 @@ class EnsembleRanker(Ranker):
     def with_members(self, query: Query) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         """Return the answer (m, items), and a function from items (m, n) to each ranker's scores of them (m, n, p)."""
         parts, seen = [ranker.answer(query).float() for ranker in self.rankers], seen_pairs(query)
-        scales = [Scale.of(scores, seen) for scores in parts]
-        return self._weighted_sum([parts[0].clone(), *parts[1:]], scales), partial(rescaled, parts, scales)
+        scales, lookups = [Scale.of(of, seen) for of in parts], [partial(of.gather, 1) for of in parts]
+        return self._weighted_sum([parts[0].clone(), *parts[1:]], scales), partial(_rescaled, lookups, scales)
+
+    def _pool(self, query: Query, depth: int) -> Pool:
+        items, of_members = pooled(self.rankers, query, depth)
+        return Pool(items, lambda of: of_members(of) @ torch.tensor(self.weights, device=of.device))
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         return self._sum([ranker.scores(users, history) for ranker in self.rankers], history.entries())
@@ -79,10 +85,25 @@ class Scale(NamedTuple):
         return cls(items, floor, height.where(height > 0, 1))
 
 
-def rescaled(parts: list[Tensor], scales: list[Scale], items: Tensor) -> Tensor:
-    """Return each of p parts' scores (m, items) for these items (m, n), on one scale: (m, n, p)."""
-    items, pairs = items.clamp(min=0), zip(parts, scales, strict=True)
-    return torch.stack([(scores.gather(1, items) - scale.floor) / scale.height for scores, scale in pairs], dim=2)
+def pooled(rankers: Sequence[Ranker], query: Query, depth: int) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    """Return p rankers' best items together (m, n), and a function from items to their scaled scores (m, n, p)."""
+    if suits_pools(query) and all(ranker._has_pools for ranker in rankers):
+        pools = [ranker._pool(query, max(depth, DEPTH)) for ranker in rankers]
+        tops, lookups = [pool.best(max(depth, DEPTH)) for pool in pools], [pool.scores_of for pool in pools]
+    else:
+        parts, seen = [ranker.answer(query).float() for ranker in rankers], seen_pairs(query)
+        tops, lookups = (
+            [best_unseen(of, seen, max(depth, DEPTH)) for of in parts],
+            [partial(of.gather, 1) for of in parts],
+        )
+    scales = [Scale.of_best(items[:, :DEPTH], best[:, :DEPTH]) for items, best in tops]
+    return torch.cat([items for items, _ in tops], dim=1), partial(_rescaled, lookups, scales)
+
+
+def _rescaled(lookups: list[Callable[[Tensor], Tensor]], scales: list[Scale], items: Tensor) -> Tensor:
+    """Return what each of p functions scores these items (m, n), on one scale: (m, n, p)."""
+    items, pairs = items.clamp(min=0), zip(lookups, scales, strict=True)
+    return torch.stack([(scores_of(items) - scale.floor) / scale.height for scores_of, scale in pairs], dim=2)
 
 
 def seen_pairs(query: Query) -> Tensor:

@@ -52,12 +52,12 @@ class Fallback:
         """Return the scores that a user of whom nothing is known gets: (items)."""
         graph = query.graph
         if self.half_life is None:
-            return graph.item_degrees.float()
+            return graph.item_degrees
         return trend(query.known, graph.num_items, self.half_life)
 
     def scores(self, query: Query) -> Tensor:
         """Return scores for the query's users, of which only the rows of those without a history count: (m, items)."""
-        graph, scores = query.graph, self.counts(query).repeat(len(query), 1)
+        graph, scores = query.graph, self.counts(query).float().repeat(len(query), 1)
         if query.attributes is not None and self.attribute_ridge:
             described = ((query.attributes.row_lengths() > 0) & (query.histories.lengths == 0)).nonzero()[:, 0]
             if len(described):

@@ -9,7 +9,8 @@ from torch import Tensor
 from lightrec.data.graph import Graph
 from lightrec.ops.topk import top_k
 from lightrec.ranking.constraints import Constraints, capped_top_k, limit_repeats_, sharing_a_group
-from lightrec.ranking.query import Query, chunk_size, in_chunks
+from lightrec.ranking.pools import USERS_PER_POOL, suits_pools, top_of_one_order
+from lightrec.ranking.query import Query, by_chunks, chunk_size
 from lightrec.ranking.rankers import Impersonal, Ranker
 
 
@@ -33,8 +34,8 @@ def top_items(ranker: Ranker, query: Query, k: int) -> Lists:
     if not len(query):
         nothing = query.users.new_empty(0, k)
         return Lists(nothing, nothing.float(), query.users.bool())
-    chunks = [_top_items(ranker, chunk, k) for chunk in in_chunks(query)]
-    return chunks[0] if len(chunks) == 1 else Lists(*map(torch.cat, zip(*chunks, strict=True)))
+    size = max(USERS_PER_POOL, chunk_size(query.graph)) if _does_without_rows(ranker, query) else None
+    return Lists(*by_chunks(lambda chunk: _top_items(ranker, chunk, k), query, size))
 
 
 @torch.no_grad()
@@ -98,12 +99,23 @@ def scores_of(ranker: Ranker, query: Query) -> Tensor:
         return scores
 
 
+def _does_without_rows(ranker: Ranker, query: Query) -> bool:
+    """Say whether the lists can be made without a row of all items' scores for each user."""
+    is_cheap = (
+        query.constraints.only_hide if isinstance(ranker, Impersonal) else ranker._has_pools and suits_pools(query)
+    )
+    return is_cheap and query.attributes is None
+
+
 def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
     is_fallback, constraints = query.histories.lengths == 0, query.constraints
-    if isinstance(ranker, Impersonal) and constraints.only_hide and query.attributes is None:
-        items, best = _top_of_one_order(ranker.scores_for_all(query), query, k)
+    if _does_without_rows(ranker, query):
+        if isinstance(ranker, Impersonal):
+            items, best = top_of_one_order(ranker.scores_for_all(query), query, k)
+        else:
+            items, best = ranker._pool(query, k).best(k)
         if len(cold := is_fallback.nonzero()[:, 0]):
-            items[cold], best[cold] = _top_of_one_order(ranker.fallback.counts(query), query[cold], k)
+            items[cold], best[cold] = top_of_one_order(ranker.fallback.counts(query), query[cold], k)
         return Lists(items, best, is_fallback)
     scores = scores_of(ranker, query)
     keys = constraints.mask_(constraints.keys(scores))
@@ -111,18 +123,3 @@ def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
         limit_repeats_(keys, query.had, constraints.most_repeats)
     items, best = capped_top_k(keys, k, constraints.caps)
     return Lists(items, best if keys is scores else scores.gather(1, items.clamp(min=0)).float(), is_fallback)
-
-
-def _top_of_one_order(scores: Tensor, query: Query, k: int) -> tuple[Tensor, Tensor]:
-    """Return each user's top k items and scores (m, k), when all users have the same scores (items)."""
-    hidden, allowed = query.constraints.hidden, query.constraints.allowed
-    scores = scores if allowed is None else scores.masked_fill(~allowed, -torch.inf)
-    leaders, rows = top_k(scores[None], k if hidden is None else k + int(hidden.lengths.max()))
-    leaders, rows = leaders[0], rows.repeat(len(query), 1)
-    if hidden is not None:
-        place_of = leaders.new_full((len(scores) + 1,), -1)  # the last is for item -1
-        place_of[leaders] = torch.arange(len(leaders), device=leaders.device)
-        is_leader = (places := place_of[hidden.items]) >= 0
-        rows[hidden.users[is_leader], places[is_leader]] = -torch.inf
-    places, best = top_k(rows, k)
-    return leaders[places].where(places >= 0, -1), best

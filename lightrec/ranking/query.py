@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from lightrec.data.histories import Histories
 from lightrec.data.trends import recency_matrix
 from lightrec.ops import SparseMatrix
 from lightrec.ranking.constraints import Constraints
+from lightrec.support.processes import divided
 
 # Small enough for a CPU's cache; a GPU wants more at once.
 _SCORES_PER_CHUNK = {"cpu": 5 * 2**20}
@@ -165,15 +166,16 @@ def usable(histories: Histories, graph: Graph) -> Histories:
     """Return the histories without the items that have no training edges, unless items may be had again."""
     if graph.repeats or histories is graph.histories:
         return histories
-    return histories.filter(graph.item_degrees[histories.items] > 0)
+    return histories.filter((graph.item_degrees > 0).index_select(0, histories.items))
 
 
-def in_chunks(query: Query) -> Iterator[Query]:
-    """Split a query into as many users at a time as should be scored at once."""
-    size = chunk_size(query.graph, query.constraints.extra_items)
+def by_chunks(work: Callable[[Query], Sequence[Tensor]], query: Query, size: int | None = None) -> list[Tensor]:
+    """Do some work for as many users at a time as should be scored at once, and join each of its results (m, ...)."""
+    size = size or chunk_size(query.graph, query.constraints.extra_items)
     if len(query) <= size:
-        return iter([query])
-    return (query[places] for places in torch.arange(len(query), device=query.users.device).split(size))
+        return list(work(query))
+    chunks = torch.arange(len(query), device=query.users.device).split(size)
+    return list(map(torch.cat, zip(*divided(lambda places: tuple(work(query[places])), chunks), strict=True)))
 
 
 def chunk_size(graph: Graph, extra_items: int = 0) -> int:

@@ -15,6 +15,7 @@ from lightrec.data.events import HeldOutPart
 from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
 from lightrec.ops import SparseMatrix
+from lightrec.ops.membership import EntrySet
 from lightrec.ranking.accuracy import Accuracy
 from lightrec.ranking.fallback import Fallback, hits_of_one_list
 from lightrec.ranking.query import Query
@@ -72,6 +73,13 @@ class Validation:
     def held_out_counts(self) -> Tensor:
         """The number of validation edges of each of `users`: (m)."""
         return self.held_out.row_lengths()[self.users]
+
+    def accuracy_of(self, lists: Tensor, metric: Accuracy | None = None) -> float:
+        """Return a metric, by default the run's, of these lists (m, k) for `users`."""
+        hits = EntrySet(self.held_out.take_rows(self.users).entries()).contains(
+            torch.arange(len(lists), device=lists.device)[:, None], lists
+        )
+        return (metric or self.metric)(hits, self.held_out_counts)
 
     def sample(self, most: int) -> Self:
         """Return the validation of an even sample of at most so many users."""

@@ -17,7 +17,7 @@ from lightrec.report.breakdowns import Breakdown
 
 _LENGTH = 6
 _RANKS = (0, 9, 49)  # by sales, of the items in the baskets
-_MOST_USERS, _GROUPS = 5000, 6
+_MOST_USERS, _GROUPS = 2000, 6
 
 
 class Example(NamedTuple):

@@ -1,5 +1,6 @@
 """What the report says, and its plots."""
 
+import copy
 import inspect
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,17 +47,17 @@ class Contribution(NamedTuple):
     value: float
 
 
-def write_report(
+def page_of(
     run: Path, parts: Parts, held_out: HeldOutResults, titles: dict[str, str] | None = None, show_users: bool = False
-) -> None:
-    """Write the report from a finished run's files and its held-out results.
+) -> dict[str, Any]:
+    """Return what the report shows, from a scored run's files and its held-out results.
 
     Args:
         titles: These stand in for item ids. The default is any that the fit's own files have.
         show_users: Whether to show a few users' ids, histories and lists.
     """
     results, config = read_results(run), without_sql(stored := flat_config(read_config(run)))
-    results |= held_out.metrics()  # an earlier release's run lacks the baselines
+    results |= copy.deepcopy(held_out.metrics)  # an earlier release's run lacks the baselines
     with reading(run / METRICS):
         curves = pl.read_csv((run / METRICS).read_bytes(), infer_schema_length=None)
     kinds = list(PART_NAMES)  # the config names them all; a saved run builds only some
@@ -101,6 +102,12 @@ def write_report(
             image = plots.bars(reliability(model, held_out.dataset, held_out.part), "The score", "Share that was taken")
             caption = "Each score is the probability that the user takes the item. Bars of equal height bear that out."
             page["breakdowns"].insert(0, Plot("Predicted and observed", caption, image))
+    return page
+
+
+def write_report(run: Path, page: dict[str, Any]) -> None:
+    """Write the page, with any refit that the run has by now."""
+    page = page | {"results": read_results(run) | page["results"]}
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
     )

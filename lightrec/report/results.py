@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from lightrec.ranking.accuracy import Accuracy
 from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.rankers import Ranker
 from lightrec.ranking.validation import Validation
+from lightrec.support import budget
 
 # What the reader is told in place of a score.
 NO_HISTORIES = "No {} user has an earlier event, so every model would give them the same list, and there is no score."
@@ -42,12 +44,19 @@ class HeldOutResults:
     """The evaluations of a model and of the baselines, by held-out part. `part` is the last that has a score."""
 
     def __init__(
-        self, ranker: Ranker, dataset: Dataset, metric: Accuracy, ks: Sequence[int], extra: Sequence[Metric] = ()
+        self,
+        ranker: Ranker,
+        dataset: Dataset,
+        metric: Accuracy,
+        ks: Sequence[int],
+        extra: Sequence[Metric] = (),
+        most: int | None = None,
     ) -> None:
-        self.dataset, self.k, self.directions = dataset, max(ks), directions(ks, extra)
+        """With `most`, each part is scored on a fixed sample of so many users."""
+        self.dataset, self.k, self.directions, self.most = dataset, max(ks), directions(ks, extra), most
 
         def evaluations(of: Ranker, as_trained: bool = False) -> dict[HeldOutPart, Evaluation]:
-            return {part: Evaluation.of(of, dataset, part, ks, extra, as_trained) for part in HELD_OUT}
+            return {part: Evaluation.of(of, dataset, part, ks, extra, as_trained, most) for part in HELD_OUT}
 
         self.model = evaluations(ranker)
         is_blind, rivals = is_blind_to_validation(ranker, dataset), baselines(dataset, metric, ranker.fallback)
@@ -56,6 +65,7 @@ class HeldOutResults:
         scored = [part for part in HELD_OUT if dataset.edges[part].numel() and part not in self.unscored]
         self.part: HeldOutPart | None = scored[-1] if scored else None
 
+    @cached_property
     def metrics(self) -> dict[str, Any]:
         """Return the metrics of the model and of the baselines, as results.json holds them."""
         rivals = {name: self._metrics(evaluations) for name, evaluations in self.baselines.items()}
@@ -67,6 +77,8 @@ class HeldOutResults:
                     results.setdefault(kind, {})[part] = means
         if self.part:
             results["strongest_baseline"] = strongest_baseline(results, self.part, f"recall@{self.k}")
+        if self.most and any(len(self.dataset.scored_users(part)) > self.most for part in HELD_OUT):
+            results["scored_users"] = self.most
         return results | ({"unscored": self.unscored} if self.unscored else {})
 
     def _metrics(self, evaluations: dict[HeldOutPart, Evaluation]) -> dict[str, Any]:
@@ -126,7 +138,8 @@ def baselines(
     validation = Validation.of(dataset, metric, fallback)
     for name, model in models.items():
         model.setup(dataset.graph)
-        model.calibrate(validation)
+        with budget.until(None):  # or a baseline would be left untuned, and flatter the model
+            model.calibrate(validation)
         model.setup((serving or dataset).graph)
         ranker = model.ranker_with()
         ranker.fallback = replace(fallback, attribute_ridge=None)

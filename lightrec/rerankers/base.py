@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
-import torch
 from torch import Tensor, nn
 
 from lightrec.data.trends import half_lives
@@ -15,11 +14,13 @@ from lightrec.ranking.calibration import Calibration
 from lightrec.ranking.candidates import Candidates
 from lightrec.ranking.ensemble import EnsembleRanker
 from lightrec.ranking.new_items import NewItemRanker
-from lightrec.ranking.query import in_chunks
+from lightrec.ranking.query import by_chunks
 from lightrec.ranking.rankers import Ranker
 from lightrec.ranking.reranked import RerankedRanker, fold_keys, out_of_fold, shortlist
 from lightrec.ranking.validation import FitSummary, Validation
 from lightrec.rerankers.probabilities import calibration_of
+from lightrec.support import budget
+from lightrec.support.progress import stage, tracked
 
 _FOLDS = 4
 _BASKETS_TO_WEIGH = 1000
@@ -83,14 +84,17 @@ class Reranker(Calibrated):
             for row, values in (signal.calibrate(validation) or {}).items()
         }
         first_stage, skipped = self._of_old_items(ranker)
-        self.chosen, gains = self._learn(first_stage, signals, skipped, validation, weighs_signals=True)
+        with stage("Fitting the reranker"), budget.optional("The reranker"):
+            self.chosen, gains = self._learn(first_stage, signals, skipped, validation, weighs_signals=True)
+            summary |= gains
         if self.chosen and (baskets := BasketValidation.of_orders(validation)) is not None:
-            spans = half_lives(self.graph.histories)[2:6:2]
-            rankers = _for_baskets(first_stage, spans)
-            weights = Candidates.of(rankers, baskets.sample(_BASKETS_TO_WEIGH)).best_weights().tolist()
-            if chosen := self._learn(EnsembleRanker(rankers, weights), signals, skipped, baskets)[0]:
-                self.chosen["basket"] = chosen | {"half_lives": spans, "weights": weights}
-        return summary | dict(gains)
+            with stage("Fitting the reranker of baskets"), budget.optional("The reranker of baskets"):
+                spans = half_lives(self.graph.histories)[2:6:2]
+                rankers = _for_baskets(first_stage, spans)
+                weights = Candidates.of(rankers, baskets.sample(_BASKETS_TO_WEIGH)).best_weights().tolist()
+                if chosen := self._learn(EnsembleRanker(rankers, weights), signals, skipped, baskets)[0]:
+                    self.chosen["basket"] = chosen | {"half_lives": spans, "weights": weights}
+        return summary
 
     def _learn(
         self,
@@ -117,15 +121,14 @@ class Reranker(Calibrated):
         """Fit the folds, and return them if they gain nDCG@100 on the users left out. Tell what they gain."""
         if len(users := validation.users) < _LEAST_USERS:
             return [], {}
-        chunks = (shortlist(first_stage, signals, chunk, skipped)[1:3] for chunk in in_chunks(validation.query))
-        items, features = map(torch.cat, zip(*chunks, strict=True))
+        items, features = by_chunks(lambda of: shortlist(first_stage, signals, of, skipped)[1:3], validation.query)
         is_hit = EntrySet(validation.held_out.entries()).contains(users[:, None], items.clamp(min=0)) & (items >= 0)
         keys = fold_keys(validation.query)
         folds = [(is_hit.any(1) & (keys % _FOLDS != fold)).nonzero()[:, 0] for fold in range(_FOLDS)]
         if min(map(len, folds)) < _LEAST_USERS:
             return [], {}
         gains = is_hit / validation.held_out_counts[:, None]
-        states = [self.fit(Shortlists(features[rows], gains[rows], items[rows] < 0)) for rows in folds]
+        states = [self.fit(Shortlists(features[rows], gains[rows], items[rows] < 0)) for rows in tracked(folds)]
         predictors = list(map(self.predictor, states))
 
         def accuracy(scores: Tensor) -> float:

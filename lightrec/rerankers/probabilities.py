@@ -11,6 +11,7 @@ from lightrec.ranking.calibration import Calibration, Evidence, activity_of
 from lightrec.ranking.query import Query, chunk_size
 from lightrec.ranking.reranked import RerankedRanker, log_shares, shortlist
 from lightrec.ranking.validation import Validation
+from lightrec.support.progress import tracked
 
 _MOST_USERS = 2000  # of those who came, and again of those who did not
 _DRAWS = 32  # of a user's hits, and again of all items, to stand for those off the shortlist
@@ -23,7 +24,7 @@ def calibration_of(ranker: RerankedRanker, validation: Validation) -> Calibratio
     chunks = []
     for everyone in filter(len, (validation.users, validation.absent)):
         sample = replace(validation, users=everyone).sample(_MOST_USERS)
-        for users in sample.users.split(chunk_size(validation.graph)):
+        for users in tracked(sample.users.split(chunk_size(validation.graph))):
             query, held_out = replace(sample, users=users).query, validation.held_out.take_rows(users)
             *values, counts = _pairs(ranker, query, held_out, generator)
             chunks.append((activity_of(query, spans), *values, counts * len(everyone) / len(sample.users)))

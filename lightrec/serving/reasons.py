@@ -8,7 +8,7 @@ from torch import Tensor
 
 from lightrec.ranking import Query, Ranker
 from lightrec.ranking.new_items import NewItemRanker
-from lightrec.ranking.query import in_chunks
+from lightrec.ranking.query import by_chunks
 from lightrec.ranking.reranked import RerankedRanker
 
 _MOST_TRIED = 100  # of a user's latest items, unless the model is linear
@@ -69,9 +69,9 @@ def _falls(ranker: Ranker, query: Query, tried: Tensor, items: Tensor) -> Tensor
         alone = Query.of_items(query.graph, other)
         stand_in = replace(alone, known=query.known, time=query.time, constraints=query.constraints)
         stand_in = stand_in if query.basket is None else replace(stand_in, basket=alone.histories)
-        chunks = iter([copies[left_out.new_zeros(1)], stand_in])
+        chunks = [copies[left_out.new_zeros(1)], stand_in]
     else:
-        chunks = in_chunks(copies)
-    scores = torch.cat([ranker.answer(chunk)[:, items].float() for chunk in chunks])
+        chunks = [copies]
+    scores = torch.cat([by_chunks(lambda of: [ranker.answer(of)[:, items].float()], chunk)[0] for chunk in chunks])
     falls = scores[:1] if len(tried) == 1 and getattr(ranker, "is_linear", False) else scores[:1] - scores[1:]
     return falls.where(falls > _NEGLIGIBLE * scores[:1].abs(), 0)

@@ -15,10 +15,10 @@ from lightrec.plugin import registry
 from lightrec.ranking.accuracy import Accuracy
 from lightrec.ranking.fallback import Fallback
 from lightrec.storage import shards
-from lightrec.storage.archive import verified_load
 from lightrec.storage.hyperparameters import plain_settings
 from lightrec.storage.migrations import migrated_checkpoint
 from lightrec.storage.stored_parts import StoredParts
+from lightrec.support.archive import verified_load
 
 FORMAT_VERSION = 3
 KEY = "lightrec"
@@ -115,17 +115,6 @@ def _opened(path: Path, map_location: Any, mapped: bool = True) -> tuple[Path, d
         ) from error
     check_version(version, file)
     return file, migrated_checkpoint(contents)
-
-
-def write(contents: dict[str, Any], path: Path) -> None:
-    """Write a checkpoint straight to the disk. Lightning's own writer builds the whole file in memory first."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    torch.serialization.set_crc32_options(True)
-    with path.open("wb") as file:
-        try:
-            torch.save(contents, file)
-        except RuntimeError as error:  # torch hides a full disk behind its failure to finish the archive
-            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
 
 
 def dataset_of(contents: dict[str, Any]) -> Dataset:

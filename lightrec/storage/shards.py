@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from lightrec.errors import LightrecError
-from lightrec.storage.archive import verified_load
+from lightrec.support.archive import verified_load
 
 FOLDER = "shards"
 ALL = slice(0, 2**62)

@@ -7,6 +7,7 @@ import psutil
 import torch
 
 from lightrec.errors import LightrecError
+from lightrec.support.processes import of_all
 
 LARGEST_K = 10_000
 
@@ -21,7 +22,7 @@ class TooLittleMemory(LightrecError):
 def require_memory(needed: int, what: str, remedy: str, device: torch.device | None = None) -> None:
     if needed > _ALWAYS_FREE:
         free = _free_on_gpu(device) if device and device.type == "cuda" else free_memory()
-        if needed > free:
+        if needed > (free := min(of_all(free))):  # or one process would refuse alone, and leave the others waiting
             raise TooLittleMemory(f"{what} needs {needed / 1e9:,.1f} GB, but {free / 1e9:.1f} GB is free. {remedy}")
 
 

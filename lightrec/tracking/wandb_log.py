@@ -12,7 +12,7 @@ import numpy as np
 from lightning.pytorch import Callback, Trainer
 
 from lightrec.errors import LightrecError, require
-from lightrec.report.results import HeldOutResults
+from lightrec.report.results import HeldOutResults, Sample
 from lightrec.storage import checkpoint
 from lightrec.storage.flat import flat_config, flat_results
 from lightrec.storage.folder import CONFIG, REPORT, RESULTS
@@ -128,7 +128,11 @@ class WandbLog(Callback):
         if self._run is not None:
             self._run.summary.update(flat_results(results))
 
-    def conclude(self, results: dict[str, Any], held_out: HeldOutResults) -> None:
+    def samples_of(self, held_out: HeldOutResults) -> list[Sample]:
+        """Return the users' lists that are to be logged, which are none unless that was asked for."""
+        return [] if self._run is None or self.settings.private else held_out.samples(_SAMPLE_USERS)
+
+    def conclude(self, results: dict[str, Any], samples: list[Sample]) -> None:
         """Log the results, and if asked, a few users' lists and the model."""
         self.summarise(results)
         if self._run is None or self.settings.private:
@@ -137,7 +141,7 @@ class WandbLog(Callback):
 
         rows = [
             [sample.user, " | ".join(sample.history[:_SAMPLE_HISTORY]), rank, item, item in sample.held_out]
-            for sample in held_out.samples(_SAMPLE_USERS)
+            for sample in samples
             for rank, item in enumerate(sample.recommended, 1)
         ]
         self._run.summary["samples"] = wandb.Table(["user", "history", "rank", "item", "hit"], rows)

@@ -29,6 +29,7 @@ from lightrec.plugin import registry
 from lightrec.signals.usual import USUAL_SIGNALS
 from lightrec.storage import checkpoint, folder
 from lightrec.storage.secrets import without_secrets
+from lightrec.support import budget
 from lightrec.support.urls import is_url, sqlite_file, urls_in, without_password
 from lightrec.tracking.wandb_log import Wandb, WandbLog
 from lightrec.training.clock import Clock
@@ -155,6 +156,7 @@ class FitCLI(LightningCLI):
         self.settings, self.out, self.resume, self.profile = settings, out, resume, profile
         self._only_prints, self._add_frames, self._clock = only_prints, add_frames, Clock()
         self._profiled: InteractionData | None = None
+        self._started = budget.start()
         description = (
             "Train a model and save the run. Configs merge from left to right, and flags win. "
             f"--config takes a file or a preset: {', '.join(sorted(presets()))}."
@@ -178,6 +180,11 @@ class FitCLI(LightningCLI):
             },
         )
 
+    @property
+    def deadline(self) -> float | None:
+        """When the whole fit should end, by `time.monotonic`, if it has a time budget."""
+        return self.config.time_budget and self._started + self.config.time_budget
+
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         _add_folder_arguments(parser)
         super().add_default_arguments_to_parser(parser)
@@ -199,7 +206,7 @@ class FitCLI(LightningCLI):
         )
         parser.add_argument("--report", type=bool, default=True, help="Whether to write report.html.")
         parser.add_argument(
-            "--time_budget", "--time-budget", type=PositiveFloat | None, help="The seconds to aim to stay within."
+            "--time_budget", "--time-budget", type=PositiveFloat | None, help="The seconds that the whole fit may take."
         )
         parser.set_defaults(_DEFAULTS)
 
@@ -222,7 +229,9 @@ class FitCLI(LightningCLI):
         has_data = draft.data.path or draft.data.name or self._add_frames
         if self.profile is None and has_data and not any(key.endswith("help") for key in settings):
             self._profiled = self._with_frames(InteractionData(**draft.data))
-            self.profile = profile_of(self._profiled, draft.init_from)
+            self._profiled._is_shared |= str(draft.trainer.devices) != "1"
+            with budget.until(draft.time_budget and self._started + draft.time_budget):
+                self.profile = profile_of(self._profiled, draft.init_from)
         return plan(self.profile or Profile(), settings | {key: draft[key] for key in ("time_budget", "refit")})
 
     def _parsed(self, arguments: Sequence[str]) -> Namespace:
@@ -282,10 +291,10 @@ class FitCLI(LightningCLI):
         trainer.callbacks.insert(0, self.wandb)  # type: ignore[attr-defined]  # the others may use its logger
         if self._profiled is not None:
             self.datamodule.dataset = self._profiled.dataset
-        data, budget = self._with_frames(self.datamodule), self.config.time_budget
+        data = self._with_frames(self.datamodule)
+        data._is_shared |= trainer.world_size > 1
         self.fit = Fit(trainer, self.model, data, recorder, self._side_fit, self.config.init_from)
         self.fit.keeps_stored_split = self._keeps_stored_split()
-        self.fit.seconds = budget and budget / (2 if self.config.refit else 1)
         return trainer
 
     def _saved_config(self) -> str:

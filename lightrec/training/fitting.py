@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import shutil
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,18 +20,25 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from lightrec.data.datamodule import InteractionData
 from lightrec.errors import LightrecError, counted
 from lightrec.member import Member
+from lightrec.models.closed_form import ClosedForm
 from lightrec.module import Recommender
+from lightrec.ops.allocator import release_freed_memory
 from lightrec.plugin.calibrated import choices_in, load_choices
 from lightrec.storage import checkpoint, shards
 from lightrec.storage.folder import MEMBERS, METRICS, REFITTING, claimed
 from lightrec.storage.permissions import as_private_as
+from lightrec.support import budget
+from lightrec.support.archive import write_archive
 from lightrec.support.files import locked, replacing
+from lightrec.support.processes import together
+from lightrec.support.progress import stage
 from lightrec.training import warm_start
 from lightrec.training.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
-_TRAINING_SHARE = 0.75  # of a fit's time; the rest is for choosing, scoring and the report
+_TRAINING_SHARE = 0.9  # of a time budget, or half as much where others are weighed against the trained model
+_EVENTS_TO_RELEASE = 10**6  # from which a refit frees the first fit's arrays
 
 
 @dataclass
@@ -41,7 +49,7 @@ class Fit:
         side_fit: Builds the same fit anew in another folder, with some config keys changed.
         init_from: The run whose weights are the start.
         keeps_stored_split: Whether a resume takes its data from the checkpoint, in place of reading the log again.
-        seconds: The time that the fit should keep within, if the user gave a budget.
+        refitted_edges: The number of edges of the refit, if this process has made one.
     """
 
     trainer: Trainer
@@ -51,7 +59,7 @@ class Fit:
     side_fit: Callable[[Path, dict[str, Any]], Fit]
     init_from: Path | None = None
     keeps_stored_split: bool = False
-    seconds: float | None = None
+    refitted_edges: int = 0
     _member_trainers: list[Trainer] = field(default_factory=list)
 
     @property
@@ -81,45 +89,64 @@ class Fit:
                     launcher.kill(getattr(signal, "SIGKILL", signal.SIGTERM))
                 raise
 
+    @contextmanager
+    def divided(self) -> Iterator[bool]:
+        """Divide solving and scoring among the processes, and yield whether this one takes part.
+
+        Under a time budget the first works alone, since their clocks would have them choose differently.
+        """
+        is_shared = self.trainer.world_size > 1 and not budget.is_limited()
+        with together(self.trainer.strategy.root_device if is_shared else None):
+            yield is_shared or self.trainer.is_global_zero
+
     def train(self) -> None:
         """Train each member and then the model itself, from where the folder left off, and keep their best epochs."""
         # Without curves, a best.ckpt alone is of a fit that was killed as its first epoch ended.
         has_begun = (self.folder / checkpoint.LAST).exists() or (self.folder / METRICS).exists()
         last = self.folder / checkpoint.LAST if has_begun else None
         self.recorder.watch(self.model)
-        self.recorder.last_second = self.seconds and _TRAINING_SHARE * self.seconds
         self._prepare(last)
-        if not has_begun:  # or else the checkpoint holds them
-            self._train_members()
         self.model.automatic_calibration = False
-        try:
-            self.trainer.fit(self.model, datamodule=self.data, ckpt_path=last, weights_only=True)
-        except MisconfigurationException as error:
-            raise LightrecError(str(error)) from error
+        is_blend = self.model.encoder.members() and not self.recorder.last_epoch  # and no refit
+        with budget.share(_TRAINING_SHARE / (2 if is_blend else 1)):
+            if not has_begun:  # or else the checkpoint holds them
+                self._train_members()
+            try:
+                with stage("" if sys.stderr.isatty() else "Training"):  # a terminal has its bar
+                    self.trainer.fit(self.model, datamodule=self.data, ckpt_path=last, weights_only=True)
+            except MisconfigurationException as error:
+                raise LightrecError(str(error)) from error
         self.model.zero_grad()
         for optimizer in self.trainer.optimizers:  # last.ckpt has its state, and scoring needs the room
             optimizer.state.clear()
         self.model.to(self.trainer.strategy.root_device).eval()
 
     def calibrate(self) -> None:
-        """Choose settings, weights and a reranker on the validation edges, in the first process."""
-        if self.trainer.is_global_zero:
-            start = time.perf_counter()
-            self.model.calibrate(self.data.val_dataloader().users)
-            if not self.model.parts.learns:
-                self.recorder.clock.train += time.perf_counter() - start
+        """Choose settings, weights and a reranker on the validation edges."""
+        if self.trainer.world_size > 1 and self.model.parts.learns:  # only the first has gone back to the best epoch
+            self.model.load_state_dict(self.trainer.strategy.broadcast(self.model.state_dict()))
+        start = time.perf_counter()
+        with self.divided() as takes_part:
+            if takes_part:
+                self.model.calibrate(self.data.val_dataloader().users)
+        if not self.model.parts.learns:
+            self.recorder.clock.train += time.perf_counter() - start
         load_choices(self.model, self.trainer.strategy.broadcast(choices_in(self.model)))
 
     def save(self) -> None:
         """Make best.ckpt the model as it is now, solved and whole."""
+        with self.divided() as takes_part:
+            if takes_part:
+                self.model.parts.solve()
+        is_new = self.trainer.strategy.broadcast(not (self.folder / checkpoint.LAST).exists())
+        if is_new:
+            with stage("Saving"):
+                self.recorder.save_solved(self.trainer)
         if not self.trainer.is_global_zero:
             return
-        self.model.parts.solve()
-        if not self.model.parts.learns and not (self.folder / checkpoint.LAST).exists():
-            self.recorder.save_solved(self.trainer)
-        elif self.has_chosen or (self.folder / shards.FOLDER).exists():
+        if not is_new and (self.has_chosen or (self.folder / shards.FOLDER).exists()):
             with replacing(self.folder / checkpoint.BEST) as partial:
-                checkpoint.write(checkpoint.read(self.folder) | {"state_dict": self.model.state_dict()}, partial)
+                write_archive(checkpoint.read(self.folder) | {"state_dict": self.model.state_dict()}, partial)
             checkpoint.remove_unused_shards(self.folder)
         for file in (self.folder / MEMBERS).glob("*/*"):
             if file.name != METRICS:
@@ -135,13 +162,25 @@ class Fit:
             fresh = self.side_fit(working, {})
             fresh.data.dataset, fresh.recorder.last_epoch = self.data.dataset.whole(), epochs
             fresh.model.repeat(self.model)
-            with fresh.in_its_folder(resume=working.exists()):
+            if len(self.data.dataset.events.labels) >= _EVENTS_TO_RELEASE:
+                self._release()
+            with fresh.in_its_folder(resume=working.exists()), stage("Refitting"):
                 fresh.train()
                 fresh.save()
+            self.refitted_edges = fresh.data.dataset.graph.num_edges
         if self.trainer.is_global_zero:
             if not target.exists():
                 (working / checkpoint.BEST).replace(target)
             shutil.rmtree(working, ignore_errors=True)
+
+    def _release(self) -> None:
+        """Free the model's tensors and all that was derived from the events. The checkpoint has them."""
+        for model in self.model.modules():
+            if isinstance(model, ClosedForm):
+                model.set_extra_state(None)
+        self.model.to("meta")
+        self.data.dataset.release()
+        release_freed_memory()
 
     def _prepare(self, last: Path | None) -> None:
         """Settle the split, which a resume or a warm start may change, and copy a warm start's weights."""
@@ -163,7 +202,6 @@ class Fit:
         members = [inner for inner in self.model.modules() if isinstance(inner, Member)]
         for place, member in enumerate(members, 1):
             self.model.bind(self.data.dataset)
-            self.model.require_one_process_if_solved(self.trainer)
             is_refit = bool(member.chosen)
             if is_refit and member not in self.model.encoder.in_use():
                 continue
@@ -171,11 +209,11 @@ class Fit:
             # What follows must draw the same random numbers whether a member trains now or had finished before.
             with torch.random.fork_rng(devices=[]), member.trainable():
                 fit = self._fit_of(member, self.folder / MEMBERS / f"{place}-{member.display_name}")
-                fit.seconds = self.seconds and self.seconds / (len(members) + self.model.parts.learns)
                 if is_refit:
                     fit.recorder.last_epoch = member.chosen["best_epoch"]
                     fit.model.feedback.replayed = member.chosen["feedback"]
-                with fit.in_its_folder(resume=fit.folder.exists()):
+                turns = len(members) - place + 1 + self.model.parts.learns
+                with fit.in_its_folder(resume=fit.folder.exists()), budget.share(1 / turns):
                     fit.train()
                 if not is_refit:
                     fit.calibrate()

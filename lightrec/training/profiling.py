@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 from pathlib import Path
 
 from lightrec.data.datamodule import InteractionData
@@ -12,12 +13,16 @@ from lightrec.ranking.accuracy import LONG_NDCG
 from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.validation import Validation
 from lightrec.storage import checkpoint
+from lightrec.support import budget
 from lightrec.support.limits import TooLittleMemory
+from lightrec.support.progress import stage
+from lightrec.training.plan import may_train_on_order
 
 log = logging.getLogger(__name__)
 
 _LEAST_USERS, _MOST_USERS = 200, 4000
 _CLEAR_LEAD = 1.15
+_TRIALS_SHARE = 0.1  # of a time budget
 _HARDLY_ANY = 0.001  # of the users
 
 
@@ -26,7 +31,7 @@ def profile_of(data: InteractionData, init_from: Path | None = None) -> Profile:
     dataset, graph = data.dataset, data.dataset.graph
     histories = dataset.activity_before(None) or dataset.events.histories
     is_ordered = graph.histories.times is not None or data.splitting.split == "leave_one_out"
-    return Profile(
+    profile = Profile(
         events=len(graph.histories.items),
         edges=graph.num_edges,
         users=graph.num_users,
@@ -37,13 +42,17 @@ def profile_of(data: InteractionData, init_from: Path | None = None) -> Profile:
         is_of_sessions=dataset.is_of_sessions,
         repeats=dataset.repeats,
         has_item_features="item" in dataset.features,
-        order_matters=is_ordered
-        and (_read_sequences(init_from) if init_from else dataset.is_of_sessions or _order_helps(dataset)),
+        starts_trained=init_from is not None,
     )
-
-
-def _read_sequences(run: Path) -> bool:
-    return isinstance(checkpoint.restore(run).parts.encoder.trainee(), SequenceEncoder)
+    if not is_ordered:
+        return profile
+    if init_from:
+        trainee = checkpoint.restore(init_from).parts.encoder.trainee()
+        return replace(profile, order_matters=isinstance(trainee, SequenceEncoder))
+    if may_train_on_order(profile):
+        with stage("Checking the order"), budget.share(_TRIALS_SHARE), budget.optional("The trial of order"):
+            return replace(profile, order_matters=dataset.is_of_sessions or _order_helps(dataset))
+    return profile
 
 
 def _order_helps(dataset: Dataset) -> bool:
@@ -56,7 +65,8 @@ def _order_helps(dataset: Dataset) -> bool:
     for model in (SequentialRidge(), RecencyRidge(half_life=None if dataset.repeats else math.inf)):
         model.setup(dataset.graph)
         try:
-            accuracies.append(model.validation_accuracy(sample))
+            with model.sketched():
+                accuracies.append(model.validation_accuracy(sample))
         except TooLittleMemory:
             return False
     if helps := accuracies[0] > _CLEAR_LEAD * accuracies[1]:

@@ -17,6 +17,8 @@ from lightrec.ranking.accuracy import Accuracy
 from lightrec.storage import checkpoint
 from lightrec.storage.checkpoint import BEST, LAST
 from lightrec.storage.folder import CONFIG, METRICS, discard_results
+from lightrec.support import budget
+from lightrec.support.archive import write_archive
 from lightrec.support.files import duplicate, replacing, write_text
 from lightrec.training.clock import Clock
 
@@ -52,7 +54,6 @@ class Recorder(Checkpoint):
         self.curves: list[dict[str, float]] = []
         self.listeners: list[Callable[[list[dict[str, float]]], None]] = []  # each gets the curves once they are saved
         self.last_epoch: int | None = None  # ends the fit, yet leaves the schedules as they are
-        self.last_second: float | None = None  # of the clock: the epoch that passes it ends the fit
         self.keeps_last = False
         self._validation: dict[str, float] = {}
         self._is_best = False
@@ -77,7 +78,10 @@ class Recorder(Checkpoint):
         self.keeps_last = self._averages or not model.parts.learns
 
     def on_train_start(self, trainer: Trainer, model: Any) -> None:
-        trainer.should_stop |= self._is_done() or (bool(self.curves) and self._is_out_of_time(trainer))
+        trainer.should_stop |= self._is_done() or (bool(self.curves) and _is_out_of_time(trainer))
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        trainer.should_stop = trainer.should_stop or _is_out_of_time(trainer)
 
     def on_validation_end(self, trainer: Trainer, model: Any) -> None:
         if trainer.sanity_checking:
@@ -105,7 +109,7 @@ class Recorder(Checkpoint):
         self._is_best = False
         if trainer.is_global_zero:
             self._save_curves()
-        trainer.should_stop |= self._is_done() or self._is_out_of_time(trainer)
+        trainer.should_stop |= self._is_done()
         for listener in self.listeners:
             listener(self.curves)
 
@@ -125,7 +129,8 @@ class Recorder(Checkpoint):
     def save_solved(self, trainer: Trainer) -> None:
         """Write the files of a model that has no epochs."""
         self._save(trainer, LAST, also=BEST)
-        self._save_curves()
+        if trainer.is_global_zero:
+            self._save_curves()
 
     def summary(self) -> dict[str, Any]:
         """Return the results that need no further scoring."""
@@ -147,12 +152,6 @@ class Recorder(Checkpoint):
         out_of_patience = patience is not None and self.checks_without_gain >= max(patience, 1)
         return out_of_patience or len(self.curves) == self.last_epoch
 
-    def _is_out_of_time(self, trainer: Trainer) -> bool:
-        if self.last_second is None or not trainer.strategy.broadcast(self.clock.total > self.last_second):
-            return False
-        log.info("Training stops here to keep within time_budget. A larger one may give a better model.")
-        return True
-
     def _save(self, trainer: Trainer, name: str, also: str | None = None) -> None:
         if not trainer.is_global_zero:
             trainer.save_checkpoint(self.folder / name, weights_only=False)  # all must ask, and the first writes
@@ -172,10 +171,17 @@ class Recorder(Checkpoint):
 
 class _StraightToDisk(TorchCheckpointIO):
     def save_checkpoint(self, contents: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
-        checkpoint.write(contents, Path(path))
+        write_archive(contents, Path(path))
 
     def load_checkpoint(self, path: str | Path, *_: Any, **__: Any) -> dict[str, Any]:
         return checkpoint.read_to_resume(Path(path))
+
+
+def _is_out_of_time(trainer: Trainer) -> bool:
+    if not budget.is_limited() or not trainer.strategy.broadcast(budget.is_late()):
+        return False
+    log.info("Training stops here to keep within time_budget. A larger one may give a better model.")
+    return True
 
 
 def _logged(trainer: Trainer, validation: bool) -> dict[str, float]:

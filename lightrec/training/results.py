@@ -13,14 +13,16 @@ from lightrec.training.fitting import Fit
 
 def validation_results(fit: Fit) -> dict[str, Any]:
     """Return the results that read no test edge. The model that was kept may be one that no epoch validated."""
-    results, model = fit.recorder.summary(), fit.model
+    results, model, data = fit.recorder.summary(), fit.model, fit.data
     if fit.has_chosen or fit.recorder.keeps_last:
         ranker = model.parts.ranker()
-        results["validation"] = evaluate(ranker, fit.data.dataset, "validation", model.k, model.extra_metrics)
+        results["validation"] = evaluate(
+            ranker, data.dataset, "validation", model.k, model.extra_metrics, data.scored_users
+        )
     return results
 
 
-def write_results(fit: Fit, held_out: HeldOutResults, with_refit: bool = False) -> dict[str, Any]:
+def write_results(fit: Fit, held_out: HeldOutResults) -> dict[str, Any]:
     """Write results.json, tell Lightning's loggers, and return the results."""
     results = {
         "format_version": checkpoint.FORMAT_VERSION,
@@ -28,9 +30,8 @@ def write_results(fit: Fit, held_out: HeldOutResults, with_refit: bool = False) 
         "data": fit.data.dataset.counts(),
         **({"types": fit.data.dataset.counts_by_type()} if fit.data.dataset.types else {}),
         **fit.recorder.summary(),
-        **held_out.metrics(),
+        **held_out.metrics,
         **_choices(fit),
-        **({"refit": _of_refit(fit)} if with_refit else {}),
     }
     write_text(fit.folder / RESULTS, results_as_json(results))
     for logger in fit.trainer.loggers:
@@ -49,8 +50,13 @@ def _choices(fit: Fit) -> dict[str, Any]:
     return entries | ({"choice_sample": sample} if entries and sample < len(everyone) else {})
 
 
-def _of_refit(fit: Fit) -> dict[str, Any]:
-    """Score the refit on a given test file, which is all that it has not learnt."""
-    saved = checkpoint.restore(fit.folder / checkpoint.REFIT)
-    test = evaluate(saved.parts.ranker(), saved.dataset, "test", fit.model.k, fit.model.extra_metrics)
-    return {"train": saved.dataset.graph.num_edges, "test": test}
+def with_refit(fit: Fit, results: dict[str, Any], most: int | None) -> dict[str, Any]:
+    """Add the refit to the results, and write them. A given test file, which it has not learnt, scores it too."""
+    refit = {"train": fit.refitted_edges, "test": {}}
+    if fit.data.dataset.test_is_given or not fit.refitted_edges:
+        saved = checkpoint.restore(fit.folder / checkpoint.REFIT)
+        test = evaluate(saved.parts.ranker(), saved.dataset, "test", fit.model.k, fit.model.extra_metrics, most)
+        refit = {"train": saved.dataset.graph.num_edges, "test": test}
+    results = results | {"seconds": fit.recorder.clock.state_dict(), "refit": refit}
+    write_text(fit.folder / RESULTS, results_as_json(results))
+    return results

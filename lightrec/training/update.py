@@ -31,6 +31,7 @@ from lightrec.storage.checkpoint import BEST, KEY, REFIT
 from lightrec.storage.folder import ADDED, BASE, CONFIG, MEMBERS, METRICS, REPORT, RESULTS, results_as_json
 from lightrec.storage.permissions import as_private_as
 from lightrec.storage.stored_parts import StoredParts
+from lightrec.support.archive import write_archive
 from lightrec.support.files import is_free, replacing, write_text
 from lightrec.support.messages import notes_shown
 from lightrec.support.urls import urls_in
@@ -90,7 +91,7 @@ def write_update(run: Path, events: Any, out: str | Path | None, query: str | No
                 shutil.copyfile(own, file)
         for name, contents in {BASE: base, REFIT: refit}.items():
             with replacing(partial / name) as file:
-                checkpoint.write(contents, file)
+                write_archive(contents, file)
         with replacing(partial / ADDED) as file:
             rows.write_parquet(file)
         write_text(partial / RESULTS, results_as_json(results))

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from lightrec.data.io.text import Text
 from lightrec.errors import LightrecError
 
 UNIT_SEPARATOR = "\x1f"
@@ -82,7 +83,7 @@ def distinct_names(header: Iterable[str]) -> list[str]:
 class Grid:
     """The rows of a text, from its `first` on. Only a piece of the text is split at a time."""
 
-    text: str
+    text: Text
     first: Line
     source: str
     has_header: bool = True
@@ -125,26 +126,31 @@ class Grid:
     def _dialect(self) -> Dialect:
         """The first dialect by which every row has as many cells, or else the usual one, which will name the fault."""
         text, separator, mark = self.text, self._separator, re.escape(self._separator)
-        candidates = [usual := QUOTED if '"' in text else PLAIN]
+        candidates = [usual := QUOTED if text.count('"') else PLAIN]
         if usual is QUOTED and (_may_be_unquoted(separator) or self._width == 1):
             quotes_all = re.match(f'"[^"\n]*"{mark}"', next(self._texts(False)))
             candidates += [] if quotes_all else [PLAIN]
-        if "\\" in text:
+        if text.count("\\"):
             escaped = [dialect._replace(has_escapes=True) for dialect in candidates]
             # A dump has no backslash but those that escape something, as a Windows path or account has.
-            only_escapes = set(re.findall(r"(?s)\\(.)", text)) <= set(f"\\\"'\r\ntnrN0{separator}")
-            is_doubled = _may_be_unquoted(separator) and "\\\\" in text  # in a CSV file, that is a network path
-            if only_escapes and (is_doubled or re.search(_DUMP_SIGNS.format(mark), text)):
+            only_escapes = {mark for of in text.pieces() for mark in re.findall(r"(?s)\\(.)", of)} <= set(
+                f"\\\"'\r\ntnrN0{separator}"
+            )
+            is_doubled = _may_be_unquoted(separator) and self._has(r"\\\\")  # in a CSV file, that is a network path
+            if only_escapes and (is_doubled or self._has(_DUMP_SIGNS.format(mark))):
                 candidates = escaped + candidates
-            elif re.search(rf'\\["\r\n{mark}]', text):
+            elif self._has(rf'\\["\r\n{mark}]'):
                 candidates += escaped
         trials = [(of, self._width) for of in candidates]
-        if PLAIN not in candidates and not re.search(f'(?m)(^|{mark}) *"[^"\n]*" *({mark}|\r?$)', text):
+        if PLAIN not in candidates and not self._has(f'(?m)(^|{mark}) *"[^"\n]*" *({mark}|\r?$)'):
             trials.append((PLAIN, self._width))  # no quotes enclose a cell, so they may all be strays
         if len(trials) == 1:
             return usual
         trials += [(of, 0) for of in candidates]
         return next((of for of, least in trials if self._fits(of, least)), usual)
+
+    def _has(self, pattern: str) -> bool:
+        return any(re.search(pattern, piece) for piece in self.text.pieces())
 
     def _fits(self, dialect: Dialect, least_cells: int) -> bool:
         reader, lines, width = dialect.rows(self._texts(False), self._separator), 0, self._width
@@ -173,16 +179,15 @@ class Grid:
 
     def _texts(self, skips_first: bool) -> Iterator[str]:
         """Yield one or more runs of whole lines, which end in a line feed however the file ended them."""
-        text, skipped = self.text, self._skipped(skips_first)
-        ends = [0, *(match.end() for match in itertools.islice(_LINE_END.finditer(text), skipped))]
-        start = ends[-1] if len(ends) > skipped else len(text)
-        while True:
-            end = match.end() if (match := _LINE_END.search(text, start + _CHARACTERS_PER_PIECE)) else len(text)
-            lines = text[start:end].replace("\r\n", "\n").replace("\r", "\n")
-            # Files that were joined end to end leave their byte-order marks.
-            yield lines.replace(self.first.separator, self._separator).replace("\ufeff", "")
-            if (start := end) == len(text):
-                return
+        skipped = self._skipped(skips_first)
+        for text in self.text.pieces():
+            ends = [0, *(match.end() for match in itertools.islice(_LINE_END.finditer(text), skipped))]
+            start, end, skipped = ends[-1] if len(ends) > skipped else len(text), -1, max(skipped - len(ends) + 1, 0)
+            while end < len(text):
+                end = match.end() if (match := _LINE_END.search(text, start + _CHARACTERS_PER_PIECE)) else len(text)
+                lines, start = text[start:end].replace("\r\n", "\n").replace("\r", "\n"), end
+                # Files that were joined end to end leave their byte-order marks.
+                yield lines.replace(self.first.separator, self._separator).replace("\ufeff", "")
 
     def _split_plain(self, places: dict[str, int], line: int) -> Iterator[pl.DataFrame]:
         header = self._separator.join(map(str, range(self._width + 1))) + "\n"

@@ -15,6 +15,7 @@ from lightrec.data.io.reading import Reading
 from lightrec.data.io.roles import PAIR, SIGNS, Columns, MissingColumn
 from lightrec.data.io.signs import with_signs
 from lightrec.data.io.strays import without_no_times
+from lightrec.data.io.text import Text
 from lightrec.data.io.types import as_text, may_swap_days_and_months
 from lightrec.errors import LightrecError, counted
 
@@ -80,7 +81,11 @@ def _sources(source: Any, encoding: str | None) -> list[Source]:
     if is_folder and not any(file.is_file() and file.stat().st_size for file in path.rglob("[!.]*")):
         return []
     sources = open_tables(source, encoding, is_rule=True)
-    return [of for of in sources if (of.content.strip() != "[]" if isinstance(of.content, str) else of.content.header)]
+    return [
+        of
+        for of in sources
+        if (of.content.start.strip() != "[]" if isinstance(of.content, Text) else of.content.header)
+    ]
 
 
 def _table(sources: list[Source], name: str, type_: Any, layout: dict[str, Any]) -> Table:

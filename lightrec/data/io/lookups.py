@@ -16,6 +16,7 @@ from lightrec.data.io.dialect import UNIT_SEPARATOR, Grid, Line, distinct_names,
 from lightrec.data.io.open import Frame, Source, name_of, open_tables, reading
 from lightrec.data.io.roles import ID, OTHER, find_column, is_header, plain
 from lightrec.data.io.strays import missing_ids
+from lightrec.data.io.text import Text
 from lightrec.data.io.types import as_text
 from lightrec.errors import LightrecError, counted, require
 
@@ -94,7 +95,7 @@ def _joined(
 
 def _one_id_a_line(source: Source, known: Ids) -> Source:
     """Turn a JSON array, or a single line that holds several ids, into a column of them."""
-    if not isinstance(source.content, str) or _any_known([text := source.content.strip()], known):
+    if type(source.content) is not Text or _any_known([text := source.content.start.strip()], known):
         return source
     splits = [] if "\n" in text or "\r" in text else first_lines(text, source.separator, otherwise=" ")
     ids = max((line.cells for line in splits), key=lambda cells: int((known.rows(cells) >= 0).sum()), default=[])
@@ -146,10 +147,10 @@ def _rows(source: Source, find: Finder, known: Ids) -> tuple[Grid | Frame, int |
     """Return the rows of a source, and the place of its ids unless the header leaves that open."""
     if isinstance(text := source.content, Frame):
         return text, find(text.header)
-    lines = first_lines(text, source.separator, otherwise=UNIT_SEPARATOR)
+    lines = first_lines(text.start, source.separator, otherwise=UNIT_SEPARATOR)
     if header := _usual_header(lines, find, known):
         return Grid(text, header, source.name), find(header.cells)
-    first = _first_row(text, lines, known)
+    first = _first_row(text.start, lines, known)
     if first.cells == ["", "0"]:  # a pandas Series, saved with its row numbers
         return Grid(text, first, source.name), 1
     # A title, which has one cell, may stand above a header of unusual names.

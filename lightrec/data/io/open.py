@@ -1,6 +1,5 @@
 """Opening a file, a frame or a query, and reading its columns within the free memory. Contents tell a file's format."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -11,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,20 +21,25 @@ import puremagic
 from lightrec.data.io.database import Select
 from lightrec.data.io.dialect import SAMPLE_ROWS, Grid
 from lightrec.data.io.folders import files_of, passed_over
-from lightrec.data.io.roles import ID_ROLES, PAIR, plain
+from lightrec.data.io.roles import CLOCK, ID_ROLES, PAIR, plain
 from lightrec.data.io.sheets import sheets_of
-from lightrec.data.io.types import as_text, typed
+from lightrec.data.io.text import LongText, Text, decoded, next_piece
+from lightrec.data.io.types import as_text, compacted, typed
 from lightrec.errors import LightrecError, counted, require, warn
 from lightrec.support.limits import free_memory, require_memory
+from lightrec.support.progress import counted_off
 
 log = logging.getLogger(__name__)
 
 _PARQUET = b"PAR1\x15"  # its first bytes, which puremagic does not know
 _SQLITE = b"SQLite format 3\0"
+_JSON = re.compile(r'\s*(\[)?\s*\{\s*"')
 _ARCHIVES = {".zip", ".7z", ".rar", ".bz2", ".xz", ".zst"}
 _MEMORY_PER_BYTE = 6  # while it is decoded: one emoji makes every character take four
 _BYTES_PER_READ = 2**24
-_BYTES_PER_ROW, _BYTES_PER_FURTHER_CELL = 130, 70  # at the peak of reading and splitting, by benchmarks/scale.py
+_BYTES_PER_ROW, _BYTES_PER_FURTHER_CELL = 90, 20  # at the peak of a fit of `default`
+_BYTES_PER_ROW_OF_A_BLOCK, _ROWS_PER_BLOCK = 200, 2**21  # which is split at once
+_ROWS_PER_PIECE = 2**20
 _TRIMMED = pl.col(pl.String).str.strip_chars().replace("", None)
 _READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, csv.Error)
 
@@ -77,6 +82,10 @@ class Frame:
         self._frame, self.header = frame, frame.collect_schema().names()
 
     def height(self) -> int:
+        return self._height
+
+    @cached_property
+    def _height(self) -> int:
         return self._frame.select(pl.len()).collect().item()
 
     def sample(self) -> pl.DataFrame:
@@ -84,10 +93,18 @@ class Frame:
 
     def pieces(self, places: dict[str, int]) -> Iterator[pl.DataFrame]:
         """Yield the cells at these places, under those names, with each row's `line`."""
-        chosen = self._columns({self.header[place] for place in places.values()})
-        cells = pl.DataFrame({role: chosen[self.header[place]] for role, place in places.items()})
-        labels, floats = pl.selectors.categorical() | pl.selectors.enum(), pl.selectors.float()
-        yield cells.with_columns(labels.cast(pl.String), floats.fill_nan(None)).with_row_index("line", offset=1)
+        labels, floats, line = pl.selectors.categorical() | pl.selectors.enum(), pl.selectors.float(), 1
+        for chosen in self._batches({self.header[place] for place in places.values()}):
+            cells = pl.DataFrame({role: chosen[self.header[place]] for role, place in places.items()})
+            yield cells.with_columns(labels.cast(pl.String), floats.fill_nan(None)).with_row_index("line", offset=line)
+            line += len(cells)
+
+    def _batches(self, names: Iterable[str]) -> Iterable[pl.DataFrame]:
+        if self.height() <= _ROWS_PER_PIECE:
+            return [self._columns(names)]
+        return self._frame.select(pl.nth(list(map(self.header.index, names)))).collect_batches(
+            chunk_size=_ROWS_PER_PIECE
+        )
 
     def _columns(self, names: Iterable[str], rows: int | None = None) -> pl.DataFrame:
         return self._frame.select(pl.nth([self.header.index(name) for name in names])).slice(0, rows).collect()
@@ -101,8 +118,8 @@ class _PandasFrame(Frame):
             self._pandas.setdefault(str(name), column)
         self.header, self._height = list(self._pandas), len(frame)
 
-    def height(self) -> int:
-        return self._height
+    def _batches(self, names: Iterable[str]) -> Iterable[pl.DataFrame]:
+        return [self._columns(names)]
 
     def _columns(self, names: Iterable[str], rows: int | None = None) -> pl.DataFrame:
         return pl.DataFrame({name: _from_pandas(self._pandas[name].iloc[:rows]) for name in names})
@@ -119,11 +136,11 @@ class Source:
     """
 
     name: str
-    content: str | Frame
+    content: Text | Frame
     separator: str | None = None
     rounded: dict[int, int] = field(default_factory=dict)
 
-    def read(self, rows: Grid | Frame, places: dict[str, int]) -> Table:
+    def read(self, rows: Grid | Frame, places: dict[str, int], time_format: str | None = None) -> Table:
         """Read the column at each role's place. Ids become text, text loses its blanks, and an empty cell is null."""
         if isinstance(rows, Grid) or "user" in places:  # a typed catalogue needs far less than text or a log does
             require_room_for_rows(rows.height(), len(places), self.name)
@@ -134,11 +151,15 @@ class Source:
                 "digits, so that ids would merge. Export it again, with the ids stored as text."
             )
         names, pieces = {role: header[place] for role, place in places.items()}, []
-        for cells in rows.pieces(places):
+        compacts = "time" in places and CLOCK not in places and not time_format and rows.height() > _ROWS_PER_PIECE
+        for cells in counted_off(rows.pieces(places), rows.height()):
             fault = Table(self.name, cells, names).fault
             exact = {role: typed(cells[role].rename(names[role]), "id", fault=fault) for role in ids}
             trimmed = cells.lazy().with_columns(**exact).with_columns(_TRIMMED)
-            pieces.append(trimmed.cast({role: pl.Categorical for role in ids if role in PAIR}).collect())
+            cells = trimmed.cast({role: pl.Categorical for role in ids if role in PAIR}).collect()
+            pieces.append(cells.with_columns(compacted(cells["time"])) if compacts else cells)
+        if compacts and len({cells["time"].dtype for cells in pieces}) > 1:  # some cell is spelt otherwise
+            pieces = [cells.with_columns(as_text(cells["time"])) for cells in pieces]
         return Table(self.name, pl.concat(pieces), names)
 
 
@@ -198,6 +219,7 @@ def name_of(given: Any) -> str:
 
 def require_room_for_rows(rows: int, columns: int, name: str) -> None:
     needed = rows * (_BYTES_PER_ROW + _BYTES_PER_FURTHER_CELL * max(columns - len(PAIR), 0))
+    needed += _BYTES_PER_ROW_OF_A_BLOCK * min(rows, _ROWS_PER_BLOCK)
     remedy = "Keep only the rows that are needed, such as the latest, or free more memory."
     require_memory(needed, f"Reading the {rows:,} rows of {name}", remedy)
 
@@ -211,35 +233,14 @@ def reading(name: object) -> Iterator[None]:
         raise LightrecError(f"{name} cannot be read: {str(error).splitlines()[0][:300]}") from error
 
 
-def decoded(raw: bytes, name: str, encoding: str | None = None) -> str:
-    """Decode bytes by their byte-order mark, as UTF-8, or else in the given encoding or Windows-1252."""
-    from bs4 import UnicodeDammit  # slow to import
-
-    try:
-        other = codecs.lookup(encoding or "cp1252").name
-    except LookupError:
-        raise LightrecError(f"{encoding} is no encoding. Name one such as utf-8, cp1251 or shift_jis.") from None
-    tried = [other] if other.startswith(("utf-16", "utf-32")) and b"\0" in raw[:4] else ["utf-8", other]
-    result = UnicodeDammit(raw, user_encodings=tried)
-    text, remedy = result.unicode_markup or "", "save it as UTF-8, or for a log, set --data.encoding."
-    if not result.detector.markup:  # a byte-order mark at most
-        return ""
-    is_known = result.original_encoding in (*tried, result.detector.sniffed_encoding)
-    require(
-        is_known and not result.contains_replacement_characters and "\0" not in text[:4],
-        f"{name} is not {' or '.join(tried)} text: {remedy}",
-    )
-    if result.original_encoding == "cp1252" and not encoding:  # nearly any bytes are valid in it
-        log.info("%s is read as Windows-1252. If its letters come out wrong, %s", name, remedy)
-    return text
-
-
 def _open_file(path: Path, encoding: str | None, is_rule: bool) -> list[Source]:
     require(path.exists(), f"{path} does not exist. Check the path; it is relative to {Path.cwd()}.")
     name = str(path)
     with reading(name), path.open("rb") as file:
         if path.is_file() and file.peek(len(_PARQUET)).startswith(_PARQUET):
             return [Source(name, Frame(pl.scan_parquet(path, glob=False)))]
+        if path.is_file() and (long := _long_text(path, encoding)):
+            return [Source(name, long)]
         raw = _within_memory(file, name)
         if ".gz" in _kinds(raw):
             raw = _within_memory(gzip.open(io.BytesIO(raw)), name)  # type: ignore[arg-type]  # noqa: SIM115
@@ -255,10 +256,22 @@ def _open_file(path: Path, encoding: str | None, is_rule: bool) -> list[Source]:
         del raw
         if not text or text.isspace():
             return []
-        if json := re.match(r'\s*(\[)?\s*\{\s*"', text):
+        if json := _JSON.match(text):
             read = pl.read_json if json[1] else pl.read_ndjson
             return [Source(name, Frame(_keys_merged(read(text.encode(), infer_schema_length=None)).lazy()))]
-        return [Source(name, text)]
+        return [Source(name, Text(text))]
+
+
+def _long_text(path: Path, encoding: str | None) -> LongText | None:
+    """Return a file's text if it is delimited, has lines that its bytes show, and runs to more than one piece."""
+    with path.open("rb") as file:
+        opened: Any = partial(gzip.open if ".gz" in _kinds(file.read(1024)) else open, path, "rb")
+    with opened() as file:
+        start, has_more = next_piece(file), file.read(1)
+    if not has_more or not start.endswith(b"\n") or b"\0" in start or _kinds(start) & _ARCHIVES:
+        return None
+    text = decoded(start, str(path), encoding)
+    return None if _JSON.match(text) else LongText(text, opened, str(path), encoding)
 
 
 def _keys_merged(records: pl.DataFrame) -> pl.DataFrame:
@@ -295,7 +308,7 @@ def _sheets(raw: bytes, name: str, is_rule: bool) -> list[Source]:
     for sheet in sheets:
         own = f"{name}, sheet {sheet.name!r}" if len(sheets) > 1 else name
         if sheet.continues(sheets[0]):
-            sources.append(Source(own, sheet.cells.write_csv(include_header=False), ",", sheet.rounded))
+            sources.append(Source(own, Text(sheet.cells.write_csv(include_header=False)), ",", sheet.rounded))
         else:
             problem = f"{own} has other columns than the first sheet"
             require(not is_rule, f"{problem}. Give them one header, or save each as a file.")

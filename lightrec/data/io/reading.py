@@ -26,6 +26,7 @@ from lightrec.data.io.orders import with_orders
 from lightrec.data.io.replay import Replay
 from lightrec.data.io.roles import PAIR, SIGNS, Columns, MissingColumn, guess_times, guess_type, is_header, place_of
 from lightrec.data.io.signs import bad_ratings, with_signs, without_partial_returns
+from lightrec.data.io.text import Text
 from lightrec.data.io.types import as_text, date_format
 from lightrec.data.named import sets
 from lightrec.data.named.demo import demo_log
@@ -151,7 +152,7 @@ class Reading:
             require(not others and columns.session is None, "Lists have no columns to name.")
             return _from_lists(content, name)
         else:
-            first = _first_row(content, columns, name, source.separator or self.separator)
+            first = _first_row(content.start, columns, name, source.separator or self.separator)
             places, rows = columns.locate(first.cells, others, name), Grid(content, first, name)
             if columns.by_position and not Columns().is_first_row(first.cells):
                 rows.has_header = is_header(first.cells, rows.sample(), [places[role] for role in PAIR])
@@ -163,7 +164,7 @@ class Reading:
         if seeks_times:
             places |= guess_times(places, rows.sample(), columns.time is not None, self.time_format, name)
         places |= self.replay.places(rows.header) if self.replay else {}
-        table = replace(source.read(rows, places), time_is_a_guess=time_is_a_guess)
+        table = replace(source.read(rows, places, self.time_format), time_is_a_guess=time_is_a_guess)
         if isinstance(rows, Grid) and not rows.has_header:
             _show_doubtful_start(table, rows.first)
         return table
@@ -184,9 +185,11 @@ def _joined_types(by_type: dict[Any, pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(typed, how="diagonal_relaxed")
 
 
-def _from_lists(text: str, name: str) -> Table:
+def _from_lists(text: Text, name: str) -> Table:
     words = pl.col("text").str.extract_all(r"\S+")
-    lines = pl.DataFrame({"text": io.StringIO(text, newline=None).readlines()}).with_row_index("line", offset=1)
+    lines = pl.DataFrame(
+        {"text": [line for of in text.pieces() for line in io.StringIO(of, newline=None)]}
+    ).with_row_index("line", offset=1)
     lists = lines.select("line", user=words.list.first(), item=words.list.slice(1))
     require_room_for_rows(lists.select(pl.col("item").list.len().sum()).item(), len(PAIR), name)
     return Table(name, lists.explode("item", empty_as_null=False).cast(dict.fromkeys(PAIR, pl.Categorical)), {})

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -105,6 +106,7 @@ def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """Return a column's name without case, blanks, punctuation or RecBole's type suffix."""
     return re.sub(r":(token|float)$|[\W_]", "", name.strip().casefold())

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from lightrec.data.ids import Ids, are_whole_numbers, bare
-from lightrec.data.io.types import NEARLY_ALL, as_text, share_matching, without_placeholders
+from lightrec.data.io.types import NEARLY_ALL, as_text, share_matching, unix_unit, without_placeholders
 
 _DAY = 86_400 * 10**6
 FAR_FUTURE = 43_830 * _DAY  # the year 2090
@@ -43,7 +43,7 @@ def tidy_ids(column: pl.Series, known: Ids | None = None) -> pl.Series:
 
 def without_no_times(cells: pl.Series) -> pl.Series:
     """Turn `NULL`, `0001-01-01` and other ways to write no time into null."""
-    if cells.dtype != pl.String and not cells.dtype.is_integer():
+    if (cells.dtype != pl.String and not cells.dtype.is_integer()) or unix_unit(cells):
         return cells
     text = as_text(cells)
     return without_placeholders(text.set(text.str.contains(_NO_TIME).fill_null(False), None))
@@ -52,9 +52,11 @@ def without_no_times(cells: pl.Series) -> pl.Series:
 def are_stray(times: pl.Series) -> pl.Series:
     """Mark the times, in microseconds, that are placeholders such as 1970-01-01 or lie far from all the others."""
     is_real = times.is_between(_EARLIEST, FAR_FUTURE) & (times.abs() >= _DAY)
-    if 2 * times.filter(is_real & (times >= _FIRST_DATE)).n_unique() < times.drop_nulls().n_unique():
+    ordered = times.filter(is_real).to_numpy(writable=True)
+    ordered.sort()
+    dates = _distinct(ordered[ordered.searchsorted(_FIRST_DATE) :])
+    if 2 * dates < _distinct(ordered) + times.filter(~is_real).n_unique():
         return is_real & False
-    ordered = np.sort(times.filter(is_real).to_numpy())
     first, last, count = _EARLIEST, FAR_FUTURE, len(ordered)
     # The shorter a gap is, the fewer rows it may cut off: a shop may have just reopened.
     for most, days in ((count // 5, 3650), (min(count // 100, max(count // 1000, 10)), 31)):
@@ -64,3 +66,7 @@ def are_stray(times: pl.Series) -> pl.Series:
             first = max([first, *early[1:][np.diff(early) > gap]])
             last = min([last, *late[:-1][np.diff(late) > gap]])
     return ~is_real | ~times.is_between(int(first), int(last))
+
+
+def _distinct(ordered: np.ndarray) -> int:
+    return min(len(ordered), 1) + int(np.count_nonzero(ordered[1:] != ordered[:-1]))

@@ -83,6 +83,18 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def compacted(times: pl.Series) -> pl.Series:
+    """Return text that holds plain counts or plain ISO times alone in the type that a Parquet file would have."""
+    if times.dtype != pl.String or times.has_nulls():
+        return times
+    if not (counts := times.cast(pl.Int64, strict=False)).has_nulls():
+        return counts
+    for format in ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%d"):
+        if not any(_microseconds(of, format).has_nulls() for of in (times.head(1), times)):
+            return _microseconds(times, format).cast(pl.Datetime("us"))
+    return times
+
+
 def as_days(column: pl.Series) -> pl.Series:
     """Return the cells as text, without the midnight that spreadsheets and databases add to a date."""
     return as_text(column).str.replace(r"[ T]0?0:00(:00(\.0+)?)?(Z|\+00:00)?$", "")
@@ -104,6 +116,8 @@ def parse_times(column: pl.Series, format: str | None, fault: Fault) -> pl.Serie
     """Return times as microseconds since 1970. Those without a zone count as UTC."""
     if column.dtype in (pl.Date, pl.Datetime):
         return column.dt.epoch("us")
+    if format is None and (unit := unix_unit(column)):
+        return column.cast(pl.Int64) * unit
     text = as_text(column)
     if format == "spreadsheet":
         days = _complete(_numbers(text), text, "a spreadsheet's day number", fault)
@@ -117,6 +131,14 @@ def parse_times(column: pl.Series, format: str | None, fault: Fault) -> pl.Serie
     if text.head(1).str.contains(r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$").all():
         return _complete(_epoch_microseconds(text, fault), text, "a number, as the first time is", fault)
     return _calendar_microseconds(text, fault)
+
+
+def unix_unit(column: pl.Series) -> int | None:
+    """Return the microseconds in the unit of whole numbers that are all Unix times from 1973 to 2030, or else None."""
+    if column.dtype.is_integer() and column.count():
+        least, most = column.to_frame().select(pl.all().min(), pl.all().max().alias("")).row(0)
+        return next((unit for unit in (10**6, 10**3, 1) if 1e14 <= least * unit <= most * unit < 1.9e15), None)
+    return None
 
 
 def spelt_moment(time: int) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from lightrec.data.io.open import decoded
+from lightrec.data.io.text import decoded
 from lightrec.errors import LightrecError, require
 from lightrec.storage import checkpoint
 

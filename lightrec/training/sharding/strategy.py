@@ -12,6 +12,7 @@ from torch.distributed.device_mesh import init_device_mesh
 
 from lightrec.errors import require
 from lightrec.storage import checkpoint, shards
+from lightrec.support.archive import write_archive
 from lightrec.support.files import replacing
 from lightrec.training.sharding.columns import Columns, ShardedEmbeddings
 
@@ -75,7 +76,7 @@ class ShardedStrategy(DDPStrategy):
             entry = {"name": self.broadcast(uuid.uuid4().hex), "count": self.world_size}
             contents, own = shards.split_off(contents, self._module.encoder.table.shape, self._whole_shape)
             with replacing(shards.file_of(run, entry, self.global_rank)) as partial:
-                checkpoint.write(own, partial)
+                write_archive(own, partial)
             self.barrier()
             contents[checkpoint.KEY]["shards"] = entry
         super().save_checkpoint(contents, filepath, storage_options)
