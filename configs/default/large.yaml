@@ -1,5 +1,8 @@
 # An overlay that `default` takes on for a large log. A softmax over in-batch negatives learns most in a few epochs.
 model:
+  encoder:
+    init_args:
+      others+: [RP3beta]
   scorer: Cosine
   ranking_scorer: {class_path: CosineDegree, init_args: {temperature: 0.07}}
   loss: {class_path: SampledSoftmax, init_args: {temperature: 0.1, correction: false}}

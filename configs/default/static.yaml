@@ -3,6 +3,6 @@ model:
   encoder:
     init_args:
       others:
-        - {class_path: ChebyCF, init_args: {phi: 1.5, rank: 256, alpha: 0.2, beta: 0.4, neighbours: auto}}
+        - {class_path: ChebyCF, init_args: {phi: 1.5, rank: 128, alpha: 0.2, beta: 0.4, neighbours: auto}}
         - {class_path: EASE, init_args: {ridge: 50, neighbours: auto}}
         - Popular

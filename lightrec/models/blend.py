@@ -211,7 +211,7 @@ def _weighed(
     """Return each ranker's weight beside its own accuracy, their candidates, and the weights again (p)."""
     with stage("Weighing the blend's parts"):
         candidates = Candidates.of(list(rankers.values()), validation)
-        weights, metric = candidates.best_weights(), validation.metric
+        weights, metric = candidates.without_idle(candidates.best_weights()), validation.metric
     rows = {
         name: {"weight": round(weight, 4), str(metric): validation.with_cold_users(candidates.accuracy(alone, metric))}
         for name, weight, alone in zip(rankers, weights.tolist(), torch.eye(len(rankers)).to(weights), strict=True)

@@ -17,6 +17,7 @@ from lightrec.ranking.rankers import Ranker
 from lightrec.ranking.validation import Validation
 
 _SELECTIONS = 10
+_NEGLIGIBLE = 0.002  # of the accuracy
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,14 @@ class Candidates:
         """Return the metric of the rankers' sum under these weights (p), which are equal by default."""
         weights = self.scores.new_ones(self.scores.shape[2]) if weights is None else weights
         return metric(self.hits(weights, metric.k), self.held_out_counts)
+
+    def without_idle(self, weights: Tensor) -> Tensor:
+        """Take the weight (p) from each ranker, the lightest first, whose loss would hardly show in the accuracy."""
+        least = (1 - _NEGLIGIBLE) * self.accuracy(weights)
+        for place in weights.argsort(stable=True)[int((weights == 0).sum()) : -1]:
+            fewer = F.normalize(weights.index_fill(0, place, 0), p=1, dim=0)
+            weights = fewer if self.accuracy(fewer) >= least else weights
+        return weights
 
     def best_weights(self) -> Tensor:
         """Choose the rankers' weights (p) by greedy ensemble selection with replacement (Caruana et al., 2004).

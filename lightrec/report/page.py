@@ -82,7 +82,7 @@ def page_of(
         "training": list(_training(curves, results, monitor, held_out.directions[monitor])) if is_trained else [],
         "samples": held_out.samples(_SAMPLE_USERS) if show_users else [],
         "examples": examples(held_out.model[held_out.part or "test"]),
-        "titles": titles_of_fit(stored, held_out.dataset) if titles is None else titles,
+        "titles": titles_of_fit(stored, held_out.dataset, show_users) if titles is None else titles,
         "members": _members(parts, results),
         "signals": _signals(parts, results),
         "unscored": [NO_HISTORIES.format(part) for part in held_out.unscored],

@@ -39,7 +39,7 @@ class MLP(Reranker):
         weights = {name: weight.to(features.device).requires_grad_() for name, weight in weights.items()}
         spread, mean = torch.std_mean(features[~is_filler], dim=0)
         state = weights | {"mean": mean, "spread": spread.clamp(min=1e-3)}
-        optimizer = torch.optim.AdamW(weights.values(), lr=0.01, weight_decay=0.1)
+        optimizer = torch.optim.AdamW(weights.values(), lr=0.01, weight_decay=0.1, fused=features.is_cpu or None)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, self.steps)
         with torch.enable_grad():
             for rows in torch.randint(len(features), (self.steps, _USERS_PER_STEP), generator=generator):

@@ -17,7 +17,8 @@ _DENSE = 50  # events per item
 _EVENTS_PER_SECOND = 18_000  # of a whole fit's time, that two cores train a sequence encoder on
 _LEAST_EPOCHS, _MOST_EPOCHS = 5, 50
 _MOST_SEQUENCE_EVENTS = 5_000_000
-_MEDIUM_WITH_ORDER, _MEDIUM, _LARGE = 150_000, 500_000, 900_000  # training edges
+_MEDIUM, _LARGE = 500_000, 900_000  # training edges
+_MOST_TRAINED, _MOST_TRAINED_WITH_ORDER = 3_000_000, 150_000  # training edges, beyond which LightGCN does not pay
 _HUGE_CATALOGUE, _HUGE_AUDIENCE = 250_000, 400_000
 _MOST_SCORES, _SCORED_USERS = 2e9, 20_000  # users times items, beyond which the results are of so many users
 _FIXED_SECONDS, _SPARSE_EVENTS_PER_SECOND = 5, 200_000
@@ -94,7 +95,7 @@ def _trained_part(profile: Profile, settings: Mapping[str, Any]) -> list[Config]
         return overlays + [preset("default/dense")] * (profile.events >= _DENSE * profile.items)
     if not is_asked and _is_huge(profile):
         return [preset("default/huge")]
-    if not is_asked and profile.edges >= (_MEDIUM_WITH_ORDER if profile.is_ordered else _MEDIUM):
+    if not is_asked and profile.edges >= (_MOST_TRAINED_WITH_ORDER if profile.is_ordered else _MOST_TRAINED):
         return [preset("default/solved")]
     if profile.edges >= _LARGE:
         batch_size = min(math.ceil(profile.edges / _STEPS_PER_EPOCH), _LARGEST_BATCH)

@@ -198,6 +198,8 @@ def _from_lists(text: Text, name: str) -> Table:
 def _first_row(text: str, columns: Columns, source: str, separator: str | None) -> Line:
     """Return the first line that shows the wanted columns, or else the very first, so that an error can show it."""
     lines = first_lines(text, separator, otherwise=" ")
+    if not columns.by_position and lines[0].separator != " " and columns.is_first_row(lines[0].cells):
+        return lines[0]
     if not (found := [line for line in lines if columns.is_first_row(line.cells)]):
         return max((line for line in lines if line.place == lines[0].place), key=lambda line: len(line.cells))
     # A title may well hold the words "user" and "item", and it has two words for any positions.
