@@ -14,6 +14,7 @@ import torch
 from helpers import LOOPBACK, given_split, on_linux
 from lightrec import InteractionData, load
 from lightrec.data.batches import EdgeBatches, Shard, UserBatches
+from lightrec.data.named.demo import demo_log
 
 SPY = """
 import torch
@@ -76,20 +77,11 @@ def test_two_nodes_keep_one_model_and_draw_their_own_negatives(log, monkeypatch)
     Path("spy.py").write_text(SPY)
     monkeypatch.setenv("PYTHONPATH", ".")
     monkeypatch.syspath_prepend(".")
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
-    torchrun = f"torch.distributed.run --nnodes 2 --master-addr 127.0.0.1 --local-addr 127.0.0.1 --master-port {port}"
     fit = (
         "lightrec fit --config sgl --model.sampler spy.Spy --data.path log.csv --data.batch_size 90 --out run "
         "--trainer.num_nodes 2 --trainer.strategy ddp --trainer.max_epochs 2 --report false --refit false"
     )
-    commands = [[sys.executable, *f"-m {torchrun} --node-rank {rank} -m {fit}".split()] for rank in range(2)]
-    nodes = [subprocess.Popen(command, env=os.environ | LOOPBACK) for command in commands]
-    try:
-        assert [node.wait(300) for node in nodes] == [0, 0]
-    finally:
-        for node in nodes:
-            node.terminate()
+    on_two_nodes(1, f"-m {fit}")
     assert_validated_as_one_process_would("run")
     heard = [Path(f"heard-{rank}.txt").read_text() for rank in range(2)]
     assert heard[0] == heard[1] and "train/loss" in heard[0]
@@ -99,6 +91,60 @@ def test_two_nodes_keep_one_model_and_draw_their_own_negatives(log, monkeypatch)
     )
     assert first[0].tolist() == second[0].tolist() == [45] * 4
     assert (first[1] != second[1]).all() and torch.equal(first[2], second[2]) and len(first[2].unique()) == 4
+
+
+def on_two_nodes(processes, arguments):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    torchrun = f"torch.distributed.run --nnodes 2 --master-addr 127.0.0.1 --local-addr 127.0.0.1 --master-port {port}"
+    commands = [f"-m {torchrun} --nproc-per-node {processes} --node-rank {rank} {arguments}" for rank in range(2)]
+    nodes = [subprocess.Popen([sys.executable, *of.split()], env=os.environ | LOOPBACK) for of in commands]
+    try:
+        assert [node.wait(300) for node in nodes] == [0, 0]
+    finally:
+        for node in nodes:
+            node.terminate()
+
+
+FIT_AND_RECOMMEND = """
+import os, sys
+import torch.distributed as dist
+from lightrec import InteractionData
+from lightrec.cli import main
+from lightrec.ops import similarity
+from lightrec.ranking import query
+
+def noted(name, work):
+    def spy(*given):
+        with open(f"{name}.txt", "a") as file:
+            print(os.environ["RANK"], file=file)
+        return work(*given)
+    return spy
+
+query._SCORES_PER_CHUNK["cpu"], similarity._ENTRIES_PER_CHUNK = 1, 2**16
+InteractionData.read_by = noted("parsed", InteractionData.read_by)
+similarity.top_k = noted("solved", similarity.top_k)
+assert not main(sys.argv[1:])
+dist.barrier()
+sys.exit(main("recommend run --output lists.parquet".split()))
+"""
+
+
+@on_linux
+def test_four_processes_parse_once_divide_the_solving_and_give_the_lists_of_one(lightrec):
+    demo_log().write_csv("log.csv")
+    Path("both.py").write_text(FIT_AND_RECOMMEND)
+    Path("lists.parquet").mkdir()
+    pl.DataFrame({"user": "stale"}).write_parquet("lists.parquet/part-00000-of-00001.parquet")
+    flags = "log.csv --model.encoder.main RP3beta --report false --refit true"
+    on_two_nodes(2, f"both.py fit {flags} --out run --trainer.num_nodes 2 --trainer.devices 2")
+    assert len(Path("parsed.txt").read_text().split()) == 1 and len(set(Path("solved.txt").read_text().split())) == 4
+    alone = lightrec.fit(flags, out="alone")
+    assert json.loads(Path("run/results.json").read_text())["test"] == pytest.approx(alone["test"])
+    lists = pl.read_parquet("lists.parquet")
+    assert len(list(Path("lists.parquet").iterdir())) == 4 and lists.drop("score").equals(
+        load("alone").recommend().drop("score")
+    )
 
 
 def test_a_strategy_that_would_lose_the_results_is_refused(lightrec, log):

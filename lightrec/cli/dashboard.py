@@ -5,7 +5,7 @@ import argparse
 import wandb
 
 from lightrec.errors import LightrecError
-from lightrec.tracking.dashboard import title_of, workspace
+from lightrec.tracking.dashboard import saved, title_of, workspace
 from lightrec.tracking.wandb_log import require_login
 
 
@@ -23,6 +23,6 @@ def main(arguments: list[str]) -> None:
         return
     require_login("Saving a dashboard needs the server, so W&B must not be offline.")
     try:
-        print(workspace(options.entity or wandb.Api().default_entity or "", options.project, options.k).save().url)
+        print(saved(workspace(options.entity or wandb.Api().default_entity or "", options.project, options.k)).url)
     except Exception as error:  # the client's failures have no common class
         raise LightrecError(f"W&B did not save the dashboard. Does the project exist? {error}") from error

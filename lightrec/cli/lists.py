@@ -10,6 +10,7 @@ import polars as pl
 from lightrec.data.io.folders import would_read
 from lightrec.errors import require
 from lightrec.ops.allocator import keep_freed_memory
+from lightrec.serving.distributed import own_share, write_part
 from lightrec.serving.output import Frames, write
 from lightrec.serving.request import HELP, OPTIONS
 from lightrec.serving.run import load
@@ -30,8 +31,12 @@ def write_lists(command: str, description: str, ask: Callable[..., Frames | pl.D
                 f"{output} is an input too, of this command or of the run: it is read as {path}. "
                 "Choose another --output.",
             )
-    lists = ask(load(run), **{name: value for name, value in given.items() if value is not None})
-    write(lists, output, exact_ids, table)
+    given = {name: value for name, value in given.items() if value is not None}
+    if (share := own_share()) == (0, 1):
+        return write(ask(load(run), **given), output, exact_ids, table)
+    require(command == "recommend", f"Only `recommend` runs in several processes, and not `{command}`.")
+    predictor, request = load(run)._request(command, **given)
+    write_part(predictor.recommend(request, share=share), output)
 
 
 class _Once(argparse.Action):

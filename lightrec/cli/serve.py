@@ -10,12 +10,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from lightrec.cli.stopping import Stopped
 from lightrec.errors import LightrecError, require
 from lightrec.support.extras import require_extra
 
 log = logging.getLogger(__name__)
+
+_SECONDS_TO_FINISH = 5  # for the requests in flight, once the server is told to stop
 
 
 def main(arguments: list[str]) -> None:
@@ -27,7 +30,10 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "--catalog", type=Path, metavar="FILE", help="today's item table: titles, columns and new items"
     )
-    parser.add_argument("--workers", type=int, default=1, metavar="N", help="processes, of one core each (default: 1)")
+    workers = "processes, of one core each (default: WEB_CONCURRENCY, or 1)"
+    parser.add_argument(
+        "--workers", type=int, default=os.environ.get("WEB_CONCURRENCY") or 1, metavar="N", help=workers
+    )
     parser.add_argument("--no-token", action="store_true", help="serve beyond loopback without LIGHTREC_TOKEN")
     options = parser.parse_args(arguments)
     require(options.workers > 0 and 0 <= options.port < 2**16, "--workers must be 1 or more, and --port 0 to 65535.")
@@ -52,15 +58,16 @@ def main(arguments: list[str]) -> None:
         host, port = probe.getsockname()[:2]  # a taken port is an error now, and port 0 gets its number
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     log.info("Serving the model %s at http://%s, with a description at /docs.", watcher.live.model.id, address)
-    run = partial(uvicorn.run, host=host, port=port, access_log=False, log_level="warning")
+    run = partial(uvicorn.run, host=host, port=port, access_log=False, log_level="warning", workers=options.workers)
+    run = partial(run, timeout_graceful_shutdown=_SECONDS_TO_FINISH)
     if options.workers == 1:
         run(app.create_app(watcher, token))
     else:
         del watcher
         os.environ.update({app.RUN: str(options.run), app.CATALOG: str(options.catalog or "")})
-        with _ending_as_signalled():
+        with _ending_as_signalled(), TemporaryDirectory(prefix="lightrec-metrics-") as os.environ[app.SHARED_METRICS]:
             factory = f"{app.__name__}:app_from_environment"
-            run(factory, factory=True, workers=options.workers, timeout_worker_healthcheck=120)
+            run(factory, factory=True, timeout_worker_healthcheck=120)
 
 
 @contextmanager

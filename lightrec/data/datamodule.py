@@ -48,6 +48,7 @@ class InteractionData(LightningDataModule):
         format: Format = "table",
         encoding: str | None = None,
         separator: str | None = None,
+        item_separator: Literal[False] | str | None = None,
         user_column: int | str | None = None,
         item_column: int | str | None = None,
         time_column: Literal[False] | int | str | None = None,
@@ -96,9 +97,10 @@ class InteractionData(LightningDataModule):
                 online-retail, citeulike-t or taobao.
             validation_path: Given validation edges.
             test_path: Given test edges.
-            format: table (CSV, TSV, JSON lines, Parquet or xlsx) or lists (lines of "user item item ...").
+            format: table (CSV, TSV, JSON, Parquet, Arrow or xlsx) or lists (lines of "user item item ...").
             encoding: The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
             separator: What stands between the cells, if it is unusual or the first row leaves a doubt.
+            item_separator: What stands between several items in one cell, or false if each cell is one id.
             user_column: A header name, or a 0-based position if there is no header. Usual names are found.
             item_column: As user_column, for the items.
             time_column: As user_column, for the times. False reads none.
@@ -182,7 +184,16 @@ class InteractionData(LightningDataModule):
         )
         needs_times = split not in ("random", "none", "new_items")
         self.reading = Reading(
-            format, columns, time_format, encoding, separator, where, needs_times, min_weight is not None
+            format,
+            columns,
+            time_format,
+            encoding,
+            separator,
+            where,
+            needs_times,
+            min_weight is not None,
+            None,
+            item_separator,
         )
         self.tables = {
             "item": FeatureTable("item", items_path, item_features, text_model),

@@ -13,6 +13,7 @@ from lightrec.data.types import EventTypes
 from lightrec.data.weights import usual_weight
 from lightrec.errors import require, suggest
 from lightrec.ops import SparseMatrix
+from lightrec.ops.sparse import sums_by_key
 
 
 class Graph(nn.Module):
@@ -139,7 +140,7 @@ class Graph(nn.Module):
         """Return the sum of each node's entries in `weighted_matrix`: (nodes)."""
         if self.half_life is None:
             return torch.cat([self.user_degrees, self.item_degrees])
-        return torch.bincount(self.edge_index()[0], self.weighted_matrix().values.float().repeat(2), self.num_nodes)
+        return sums_by_key(self.edge_index()[0], self.weighted_matrix().values.float().repeat(2), self.num_nodes)
 
     def normalized_matrix(self) -> SparseMatrix:
         """Return `weighted_matrix`, each entry divided by the roots of its user's and its item's weighted degrees."""

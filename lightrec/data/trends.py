@@ -10,6 +10,7 @@ from torch import Tensor
 from lightrec.data.histories import Histories
 from lightrec.ops import SparseMatrix
 from lightrec.ops.precision import precise
+from lightrec.ops.sparse import sums_by_key
 
 DAY = 86_400 * 10**6
 _LEAST_WEIGHT = 0.05  # or a lapsed user would have no edges to speak of
@@ -34,7 +35,7 @@ def trend(histories: Histories, num_items: int, half_life: float) -> Tensor:
     counts = _COUNTS.setdefault(histories, {})
     if half_life not in counts:
         blocks = (block for *_, block in histories.blocks())
-        sums = (torch.bincount(of.items, precise(decay(of, histories.end, half_life)), num_items) for of in blocks)
+        sums = (sums_by_key(of.items, precise(decay(of, histories.end, half_life)), num_items) for of in blocks)
         counts[half_life] = reduce(torch.add, sums).float()
     return counts[half_life]
 

@@ -167,7 +167,7 @@ def as_flags(settings: dict[str, str]) -> list[str]:
 
 def _checked(base: FitCLI) -> FitCLI:
     """Refuse what would fail every trial, before the first."""
-    base.wandb.check_login()
+    base.wandb.settings.check_login()
     require(base.trainer.world_size == 1, "A search runs in one process. Set --trainer.devices 1.")
     require(
         base.datamodule.dataset.edges["validation"].numel(),

@@ -15,6 +15,7 @@ from lightrec.models.tuned import Tuned
 from lightrec.ops import SparseMatrix
 from lightrec.ops.ridge import LowRankInverse, with_constant
 from lightrec.ops.similarity import chained_product
+from lightrec.ops.sparse import sums_by_key
 from lightrec.ops.topk import top_k
 from lightrec.ranking import Query, Ranker
 from lightrec.ranking.query import chunk_size
@@ -132,7 +133,9 @@ class _Model:
         users, items = edges.entries()
 
         def shares(ends: Tensor) -> Tensor:
-            return edges.values / torch.bincount(ends, edges.values.float()).clamp(min=1)[ends].to(edges.values)
+            return edges.values / sums_by_key(ends, edges.values.float(), max(edges.shape)).clamp(min=1)[ends].to(
+                edges.values
+            )
 
         steps = edges.with_values(shares(items)), edges.with_values(shares(users)).transposed()
         return cls(*steps, with_constant(features).transposed(), inverse)

@@ -203,6 +203,11 @@ def occurrences(values: Tensor, size: int) -> Tensor:
     return ones.new_zeros(size).index_add_(0, values, ones)
 
 
+def sums_by_key(keys: Tensor, values: Tensor, size: int) -> Tensor:
+    """A weighted `torch.bincount` (size), which CUDA would refuse under deterministic algorithms."""
+    return torch.bincount(keys, values, size) if keys.is_cpu else values.new_zeros(size).index_add_(0, keys, values)
+
+
 def owned_entries(offsets: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
     """For the entries of some `rows` (m) of a CSR layout: the place in `rows` of each, and its own place."""
     starts = offsets[rows].long()

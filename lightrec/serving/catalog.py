@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import inf
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -16,6 +15,7 @@ from torch import Tensor
 from lightrec.data.dataset import Dataset
 from lightrec.data.features import kinds
 from lightrec.data.ids import Ids
+from lightrec.data.io.comparisons import as_number, compared
 from lightrec.data.io.conditions import columns_in, meets, numbers_in
 from lightrec.data.io.lookups import ID, one_row_each
 from lightrec.data.io.roles import column_named, find_column, place_of
@@ -55,6 +55,7 @@ class Catalog:
     tagged: Sequence[str] = ()
     _groups: dict[str, Tensor] = field(default_factory=dict)
     _numbers: dict[str, Tensor] = field(default_factory=dict)
+    _are_tags: dict[str, bool] = field(default_factory=dict)
     _exploded: dict[str, _Values] = field(default_factory=dict)
 
     @classmethod
@@ -90,7 +91,9 @@ class Catalog:
             further, usual = self.repeated.filter((rows >= 0).numpy()), table[rows[rows >= 0].numpy()]
             cells = {name: further[column.name].fill_null(usual[name]) for name, column in found.items()}
             table, owners = pl.concat([table, usual.with_columns(**cells)]), torch.cat([owners, rows[rows >= 0]])
-        is_met = meets(where, table, lambda row: f"for {table[ID][row]!r}", "--where").fill_null(False).to_torch()
+        tagged = [name for name, column in found.items() if self._holds_tags(column)]
+        is_met = meets(where, table, lambda row: f"for {table[ID][row]!r}", "--where", None, tagged)
+        is_met = is_met.fill_null(False).to_torch()
         return torch.ones(len(self.items), dtype=torch.bool).index_fill_(0, owners[~is_met], False)
 
     def having(self, values: Mapping[str, Sequence[Any] | Mapping[str, float]]) -> Tensor:
@@ -98,8 +101,8 @@ class Catalog:
         kept = torch.ones(len(self.items), dtype=torch.bool)
         for name, wanted in values.items():
             if isinstance(wanted, Mapping):
-                numbers = self.numbers(name, "filter")
-                kept &= (numbers >= float(wanted.get("min", -inf))) & (numbers <= float(wanted.get("max", inf)))
+                for end, bound in wanted.items():
+                    kept &= self._is_within(name, ">=" if end == "min" else "<=", bound)
                 continue
             rows, are_tags, cells = self._values(name, "filter")
             texts = pl.Series([text for value in wanted for text in _spellings(value)], dtype=pl.String)
@@ -107,6 +110,15 @@ class Catalog:
             has_it = torch.zeros_like(kept).index_fill_(0, rows["item"].filter(is_wanted).to_torch(), True)
             kept &= has_it if cells is None else has_it | cells.is_in(texts.implode()).fill_null(False).to_torch()
         return kept
+
+    def _is_within(self, name: str, relation: str, bound: float | str) -> Tensor:
+        if isinstance(bound, str):
+            if (outcome := compared(column := self._agreed(name, "filter"), relation, [bound])) is not None:
+                return outcome.fill_null(False).to_torch()
+            bound = as_number(bound, column, relation)
+            require(not isinstance(bound, str), f"filter: the range of {name} needs numbers, or dates for dates.")
+        numbers = self.numbers(name, "filter")
+        return numbers >= float(bound) if relation == ">=" else numbers <= float(bound)
 
     def numbers(self, name: str, rule: str) -> Tensor:
         """Return each item's number in this column, or NaN for an empty cell: (items)."""
@@ -134,13 +146,18 @@ class Catalog:
     def _values(self, name: str, rule: str) -> _Values:
         if name not in self._exploded:
             column = self._agreed(name, rule)
-            are_tags = place_of([name], self.tagged) is not None or kinds.holds_tags(column)
+            are_tags = self._holds_tags(column)
             rows = (typed(column, "tags") if are_tags else as_text(column)).to_frame("value").with_row_index("item")
             if are_tags:
                 rows = rows.explode("value", empty_as_null=False).with_columns(pl.col("value").str.to_lowercase())
             cells = column if are_tags and column.dtype == pl.String else None
             self._exploded[name] = _Values(rows.drop_nulls().unique().cast({"item": pl.Int64}), are_tags, cells)
         return self._exploded[name]
+
+    def _holds_tags(self, column: pl.Series) -> bool:
+        if column.name not in self._are_tags:
+            self._are_tags[column.name] = place_of([column.name], self.tagged) is not None or kinds.holds_tags(column)
+        return self._are_tags[column.name]
 
     def _agreed(self, name: str, rule: str) -> pl.Series:
         column = self._column(name, rule)

@@ -13,6 +13,7 @@ from lightrec.encoders.sequential.base import SequenceRanker
 from lightrec.errors import require
 from lightrec.ranking.lists import top_items
 from lightrec.ranking.rankers import DotRanker
+from lightrec.serving.output import as_os_error
 from lightrec.serving.predictor import Predictor
 from lightrec.serving.request import ListRequest
 from lightrec.storage.permissions import as_private_as
@@ -36,7 +37,8 @@ def export(predictor: Predictor, folder: Path, k: int, source: Path) -> None:
         else:
             tables = _lists(predictor, k)
         for name, table in tables.items():
-            table.write_parquet(partial / f"{name}.parquet", metadata={"format_version": str(FORMAT_VERSION)})
+            with as_os_error(pl.exceptions.ComputeError):
+                table.write_parquet(partial / f"{name}.parquet", metadata={"format_version": str(FORMAT_VERSION)})
 
 
 def _vectors(ranker: DotRanker, dataset: Dataset, items: Ids) -> dict[str, pl.DataFrame]:

@@ -130,6 +130,9 @@ class Lookup:
             raise NothingToList(message, f"{problem} ({rule}). {notes}".strip())
         return torch.zeros(len(self._items), dtype=torch.bool).index_fill_(0, rows[rows >= 0], True)
 
+    def remark(self, text: str) -> None:
+        self._unknown.append(text)
+
     def note(self, ids: pl.Series, marked: Tensor, noun: str, outcome: str) -> None:
         """Note how many of these ids are `marked` (n), with an example and what became of them."""
         if marked.any():
@@ -148,6 +151,12 @@ class Lookup:
 
 def distinct(given: Any, known: Ids, role: str) -> pl.Series:
     """Return one id or several as text, without repeats."""
+    return pl.Series(list(dict.fromkeys(spelt(given, known, role))), dtype=pl.String)
+
+
+def spelt(given: Any, known: Ids, role: str) -> list[str]:
+    """Return one id or several as text."""
     require(not hasattr(given, "columns"), f"Give a frame's column of {role} ids, not the whole frame.")
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return pl.Series(list(dict.fromkeys(str(one).strip() for one in known.spell(several))), dtype=pl.String)
+    are_texts = isinstance(several, list) and all(isinstance(one, str) for one in several)
+    return [str(one).strip() for one in (several if are_texts else known.spell(several))]

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from lightrec.errors import require, warn
+from lightrec.errors import LightrecError, require, warn
 from lightrec.support.extras import require_extra
 from lightrec.support.files import is_stream, replacing
 from lightrec.support.text import printable
@@ -20,7 +20,7 @@ Frames = Iterable[pl.DataFrame]
 
 # What a spreadsheet would run when it opens a CSV file, unless it is a plain number.
 _FORMULA, _NUMBER = r"^\s*[=@+-]|^[\t\r]", r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
-_ROWS_IN_A_SHEET = 2**20 - 1
+_ROWS_IN_A_SHEET, _CHARACTERS_IN_A_CELL = 2**20 - 1, 2**15 - 1
 
 
 def write(
@@ -82,9 +82,9 @@ def _write_jsonl(frames: Frames, file: BinaryIO) -> None:
         file.write(frame.write_ndjson().encode())
 
 
-def _write_parquet(frames: Frames, file: BinaryIO) -> None:
+def write_parquet(frames: Frames, file: BinaryIO) -> None:
     # polars cannot append to a Parquet file, but it joins several without loading them.
-    with _as_os_error(pl.exceptions.ComputeError), tempfile.TemporaryDirectory() as folder:
+    with as_os_error(pl.exceptions.ComputeError), tempfile.TemporaryDirectory() as folder:
         parts = []
         for number, frame in enumerate(frames):
             parts.append(Path(folder, f"{number}.parquet"))
@@ -98,7 +98,7 @@ def _write_xlsx(frames: Frames, file: BinaryIO) -> None:
     from xlsxwriter.exceptions import FileCreateError
 
     packed = io.BytesIO()  # after a failure, xlsxwriter would write to a closed file
-    with _as_os_error(FileCreateError), Workbook(packed, {"constant_memory": True}) as book:
+    with as_os_error(FileCreateError), Workbook(packed, {"constant_memory": True}) as book:
         sheet, written = book.add_worksheet(), 0
         for frame in frames:
             require(written + len(frame) <= _ROWS_IN_A_SHEET, "So many rows do not fit a sheet. Write .csv instead.")
@@ -106,13 +106,18 @@ def _write_xlsx(frames: Frames, file: BinaryIO) -> None:
                 sheet.write_row(0, 0, frame.columns)
             for number, row in enumerate(frame.iter_rows(), written + 1):
                 for place, cell in enumerate(row):  # `write` would make formulas and links of text
+                    if isinstance(cell, str) and len(cell) > _CHARACTERS_IN_A_CELL:
+                        problem = (
+                            f"A {frame.columns[place]} of {len(cell):,} characters does not fit a workbook's cell."
+                        )
+                        raise LightrecError(f"{problem} Write .csv or .parquet instead.")
                     (sheet.write_string if isinstance(cell, str) else sheet.write)(number, place, cell)
             written += len(frame)
     file.write(packed.getbuffer())
 
 
 @contextmanager
-def _as_os_error(kind: type[Exception]) -> Iterator[None]:
+def as_os_error(kind: type[Exception]) -> Iterator[None]:
     """Raise a library's own error for a full disk as an `OSError`."""
     try:
         yield
@@ -122,7 +127,7 @@ def _as_os_error(kind: type[Exception]) -> Iterator[None]:
 
 _WRITERS: dict[str, Callable[[Frames, BinaryIO], None]] = {
     ".csv": _write_csv,
-    ".parquet": _write_parquet,
+    ".parquet": write_parquet,
     ".jsonl": _write_jsonl,
     ".xlsx": _write_xlsx,
 }

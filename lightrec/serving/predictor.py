@@ -25,6 +25,7 @@ from lightrec.serving.queries import query_for
 from lightrec.serving.reasons import reasons
 from lightrec.serving.request import ListRequest
 from lightrec.serving.rules import require_probabilities, rules_of
+from lightrec.support.progress import tracked
 
 _ROWS_PER_FRAME = 2**18
 _SOURCES = pl.Series("source", ["model", "history", "popular", "features", "new", "pinned"])
@@ -49,16 +50,24 @@ class Predictor:
     def of(cls, parts: Parts, dataset: Dataset, catalog: pl.DataFrame | None = None) -> Predictor:
         return cls(Catalog.of(parts, dataset, catalog), dataset)
 
-    def recommend(self, request: ListRequest, tell: Tell = warn) -> Iterator[pl.DataFrame]:
-        """Yield the lists of a request's users, a few users at a time. `tell` gets any note about unknown ids."""
+    def recommend(
+        self, request: ListRequest, tell: Tell = warn, share: tuple[int, int] = (0, 1)
+    ) -> Iterator[pl.DataFrame]:
+        """Yield the lists of a request's users, a few users at a time.
+
+        Args:
+            tell: Gets any note about unknown ids.
+            share: Which one, and of how many, of the equal runs into which the users are cut.
+        """
         k, lookup = min(request.k, len(self._is_new)), Lookup(self.dataset, self.catalog)
         ids, query = query_for(request if request.basket is None else self._for_one(request), self.everyone, lookup)
         lookup.tell_of_unknown_ids(tell)
-        if len(ids) <= (size := max(_ROWS_PER_FRAME // k, 1)):
+        if len(ids) <= (size := max(_ROWS_PER_FRAME // k, 1)) and share[1] == 1:
             yield self._lists(ids, query, k, request)
             return
-        for places in torch.arange(len(ids), device=query.users.device).split(size):
-            yield self._lists(ids.slice(int(places[0]), size), query[places], k, request)
+        own = torch.arange(len(ids), device=query.users.device).tensor_split(share[1])[share[0]]
+        for places in tracked(own.split(size)):
+            yield self._lists(ids[as_index(places.cpu().numpy())], query[places], k, request)
 
     def similar(self, request: ListRequest, tell: Tell = warn) -> pl.DataFrame:
         """Return the items most like each of a request's items. `tell` gets any note about unknown ids."""

@@ -1,5 +1,6 @@
 """From a request to its query and constraints: what the run knows of its users, and what the request adds."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -8,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
+from lightrec.data.graph import Graph
 from lightrec.data.histories import Histories
 from lightrec.data.ids import Ids
 from lightrec.data.io.types import spelt_moment
@@ -17,7 +19,7 @@ from lightrec.ranking.baskets import with_baskets
 from lightrec.ranking.lists import similar_items
 from lightrec.serving.history import with_history
 from lightrec.serving.inputs import Attributes
-from lightrec.serving.lookup import IdValues, Lookup, distinct
+from lightrec.serving.lookup import IdValues, Lookup, spelt
 from lightrec.serving.request import ListRequest
 from lightrec.serving.rules import on_shelf, rules_of
 
@@ -38,7 +40,8 @@ def query_for(
     ids, rows = lookup.users(
         users, events, [of.users for of in tables], table and table.users, "" if request.basket is not None else outcome
     )
-    query = _with_dropped_hidden(everyone[rows.to(everyone.users.device)], ids, dataset)
+    is_everyone = users is None and events is None and len(rows) == len(everyone) and rows.min() >= 0
+    query = everyone if is_everyone else _with_dropped_hidden(everyone[rows.to(everyone.users.device)], ids, dataset)
     if events is not None:
         query = with_history(query, ids, rows, events, request.time, lookup)
     if request.time is not None:
@@ -52,24 +55,36 @@ def query_for(
     if request.exclude_pairs is not None:
         query = _with_pairs_hidden(query, ids, request.exclude_pairs, lookup)
     query = on_shelf(query, request)
-    return ids, query if request.basket is None else _with_basket(query, request.basket, lookup)
+    return ids, query if request.basket is None else _with_baskets(query, ids, request.basket, lookup)
 
 
-def _with_basket(query: Query, basket: IdValues, lookup: Lookup) -> Query:
-    """Give each user this basket. In it, the nearest items by features stand in for one without training edges."""
-    catalog, graph = lookup.catalog, query.graph
-    ids = distinct(basket, catalog.items, "item")
+def _with_baskets(query: Query, users: pl.Series, given: IdValues | Mapping[str, IdValues], lookup: Lookup) -> Query:
+    """Give all users one basket, or each the one under that user's id. Its items stay off the list."""
+    baskets = [given[user] for user in users] if isinstance(given, Mapping) else [given]
+    texts = [spelt(basket, lookup.catalog.items, "item") for basket in baskets]
+    ids = pl.Series([one for basket in texts for one in basket], dtype=pl.String)
     rows = lookup.items(ids, "in the basket went unused")
-    is_trained = F.pad(graph.item_degrees > 0, (0, query.constraints.extra_items))
-    lookup.note(ids, (rows >= 0) & ~(is_trained | catalog.is_new)[rows], "untrained item", "in the basket went unused")
-    rows = rows[rows >= 0]
-    items = rows[is_trained[rows]]
-    if len(new := rows[catalog.is_new[rows]]):
-        within = Constraints(allowed=is_trained, extra_items=query.constraints.extra_items)
-        items = torch.cat([items, similar_items(catalog.ranker, graph, new, _STAND_INS, within)[0].flatten()])
-    if not len(items := items[items >= 0].unique()):
-        return query
-    return with_baskets(query, Histories(len(items) * torch.arange(len(query) + 1), items.repeat(len(query))))
+    owners = torch.repeat_interleave(torch.tensor(list(map(len, texts))))
+    is_trained, is_new = _is_trained(rows, query.graph), (rows >= 0) & lookup.catalog.is_new[rows]
+    lookup.note(ids, (rows >= 0) & ~is_trained & ~is_new, "untrained item", "in the basket went unused")
+    items = rows.where(is_trained, -1)[:, None]
+    if is_new.any():  # the nearest items by features stand in for one without training edges
+        extra = query.constraints.extra_items
+        within = Constraints(allowed=F.pad(query.graph.item_degrees > 0, (0, extra)), extra_items=extra)
+        stand_ins, _ = similar_items(lookup.catalog.ranker, query.graph, rows[is_new], _STAND_INS, within)
+        items = F.pad(items, (0, stand_ins.shape[1] - 1), value=-1).index_put_((is_new,), stand_ins)
+
+    def of_users(listed: Tensor) -> Histories:
+        lines, places = (listed >= 0).nonzero().T
+        own = Histories.of_events(len(baskets), owners[lines], listed[lines, places])
+        return own if len(baskets) == len(query) else own[owners.new_zeros(len(query))]
+
+    query = replace(query, constraints=query.constraints.hiding(of_users(rows[:, None])))
+    return with_baskets(query, of_users(items)) if (items >= 0).any() else query
+
+
+def _is_trained(rows: Tensor, graph: Graph) -> Tensor:
+    return (rows >= 0) & (rows < graph.num_items) & (graph.item_degrees[rows.clamp(max=graph.num_items - 1)] > 0)
 
 
 def _at_time(query: Query, time: int, last: int | None) -> Query:

@@ -102,7 +102,7 @@ class ListRequest:
     item_names: Any = _option({"--item-names": _FILE}, read=Reader.titles)
     catalog: Any = _option({"--catalog": _FILE})
     where: str | Sequence[str] | None = _option({"--where": {"action": "append", "metavar": "SQL"}}, of=_LISTS)
-    filter: Mapping[str, Sequence[Any] | Mapping[str, float]] | None = _option({}, ("filter", "Filter"), of=_LISTS)
+    filter: Mapping[str, Sequence[Any] | Mapping[str, Any]] | None = _option({}, ("filter", "Filter"), of=_LISTS)
     max_per: Mapping[str, int] | None = _option({"--max-per": _CAPS}, ("max_per", "Caps"), of=_LISTS)
     unlike: str | None = _option({"--unlike": _COLUMN}, ("unlike", "Text | None"), of=_LISTS)
     history: Any = _option({"--history": _FILE}, ("history", "History"), Reader.history, _PERSONAL)
@@ -135,8 +135,12 @@ class ListRequest:
         for name, values in self.filter.items() if self.filter else ():
             require(not isinstance(values, str), f"filter: give the values of {name} as a list.")
             if isinstance(values, Mapping):
-                are_bounds = values.keys() <= {"min", "max"} and all(isinstance(of, Real) for of in values.values())
-                require(values and are_bounds, f"filter: give the range of {name} as numbers named min and max.")
+                are_bounds = values.keys() <= {"min", "max"} and all(
+                    isinstance(of, Real | str) for of in values.values()
+                )
+                require(
+                    values and are_bounds, f"filter: give the range of {name} as numbers or dates named min and max."
+                )
 
 
 _ALL: dict[str, Option] = {of.name: of.metadata["option"] for of in fields(ListRequest)}

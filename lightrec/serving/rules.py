@@ -24,10 +24,11 @@ def rules_of(request: ListRequest, lookup: Lookup) -> dict[str, Any]:
         require(masks[-1].any(), f"No item in the catalogue meets the condition {where}.")
     if request.filter:
         masks.append(catalog.having(request.filter))
-    if request.basket is not None:
+    if masks and not reduce(torch.logical_and, masks).any():
+        lookup.remark("No item meets the filter and the other rules, so the list is empty.")
+    if request.basket is not None and request.unlike is not None:
         rows = catalog.items.rows(distinct(request.basket, catalog.items, "item"))
-        masks.append(torch.ones_like(catalog.is_new).index_fill_(0, rows := rows[rows >= 0], False))
-        masks += [] if request.unlike is None else [~sharing_a_group(catalog.groups(request.unlike, "unlike"), rows)]
+        masks.append(~sharing_a_group(catalog.groups(request.unlike, "unlike"), rows[rows >= 0]))
     rules: dict[str, Any] = {"allowed": reduce(torch.logical_and, masks)} if masks else {}
     if request.max_per:
         rules["caps"] = [(catalog.groups(name, "max_per"), most) for name, most in request.max_per.items()]

@@ -7,6 +7,7 @@ from lightrec.errors import require
 _MODULES = {
     "dashboard": ("wandb_workspaces",),
     "database": ("psycopg", "sqlalchemy"),
+    "delta": ("deltalake",),
     "download": ("pooch", "requests"),
     "excel": ("xlsxwriter",),
     "experiments": ("optuna", "tabulate"),

@@ -51,7 +51,10 @@ def replacing(path: Path) -> Iterator[Path]:
     _refuse_url(path)
     target = Path(os.path.realpath(path))  # so that a symbolic link stays one
     require(not is_stream(target), f"{path} is a pipe or a device, where a file is to be written.")
-    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise LightrecError(f"{path} cannot be written: {error.strerror}.") from error
     for other in target.parent.glob(f".{glob.escape(target.name)}.*partial"):
         process = other.name.removesuffix(".partial").rpartition(".")[2].partition("-")[0]
         if not (process.isdigit() and psutil.pid_exists(int(process))):  # it was killed

@@ -5,15 +5,24 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from lightrec.errors import LightrecError
+
 _SCHEME = r"[A-Za-z][\w+:]+:/"  # a Path keeps one slash of the two
 # A password may hold any character, so it runs to the last @, unless it is plainly a port and a database.
 _LOGIN = re.compile(rf"({_SCHEME}/?[^:/\s]*):(?!\d+/[\w.-]*(?:\?\w+=|:?\s))(.*)@")
 _OPTION = re.compile(r"(?i)(?<=[?& ])(?!passfile)\w*(?:pas+w|pass|pwd|secret)\w*=[^&\n]*(?:&(?!\w+=)[^&\n]*)*&?")
+_OF_FILES = r"s3[an]?|gc?s|az(ure)?|abfss?|wasbs?|adl|https?|s?ftps?|hdfs|dbfs|hf|oss|r2|file"
 _SQLITE = re.compile(r"sqlite(?:\+\w+)?:///(?!:memory:)([^?]+)")
 
 
 def is_url(given: Any) -> bool:
     return isinstance(given, str | Path) and re.match(_SCHEME, str(given)) is not None
+
+
+def refuse_remote(given: Any) -> None:
+    """Refuse the URL of a file, such as s3://bucket/log.csv. It is not repeated, since it may hold a secret."""
+    if is_url(given) and re.fullmatch(_OF_FILES, scheme := str(given).partition(":")[0].lower()):
+        raise LightrecError(f"A {scheme}:// URL cannot be read. Copy its files to this machine, and give their path.")
 
 
 def urls_in(source: Any) -> list[str]:

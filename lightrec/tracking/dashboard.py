@@ -60,6 +60,17 @@ def workspace(entity: str, project: str, k: int = 20) -> Any:
     )
 
 
+def saved(new: Any) -> Any:
+    """Save a workspace under one fixed address in its project, in place of any that was saved there before."""
+    new._internal_name = "nw-lightrec-v"  # the library's only way to choose a view's address
+    try:
+        earlier = ws.Workspace.from_url(new.url)
+    except ValueError:  # there is none
+        return new.save()
+    earlier.sections = new.sections
+    return earlier.save()
+
+
 def title_of(panel: Any) -> str:
     """Two kinds of panel take no title, and W&B heads them itself."""
     if isinstance(panel, panels.WeavePanelSummaryTable):

@@ -50,6 +50,18 @@ class Wandb:
     tags: list[str] | None = None
     watch: bool = False
 
+    def check_login(self) -> None:
+        require(
+            self.project or not self.offline, "wandb.offline would log nothing without a project. Add --config wandb."
+        )
+        if self.project and self.is_online():
+            require_login("To log without an account, add --wandb.offline true.")
+
+    def is_online(self) -> bool:
+        import wandb
+
+        return not self.offline and wandb.setup().settings.mode in ("online", "shared", "run")
+
 
 def in_sweep() -> bool:
     """A sweep's agent prunes a run by stopping it, which is no failure."""
@@ -72,18 +84,10 @@ class WandbLog(Callback):
         self._run: Any = None
         self._next_row = 1
 
-    def check_login(self) -> None:
-        require(
-            self.settings.project or not self.settings.offline,
-            "wandb.offline would log nothing without a project. Add --config wandb.",
-        )
-        if self.settings.project and self._is_online():
-            require_login("To log without an account, add --wandb.offline true.")
-
     @contextmanager
     def session(self) -> Iterator[None]:
         """Surrounds the fit. The W&B run starts once the fit is set up, so a fit that is refused leaves none."""
-        self.check_login()
+        self.settings.check_login()
         failed = not in_sweep()  # if it is stopped
         try:
             yield
@@ -163,11 +167,6 @@ class WandbLog(Callback):
     def _resolved(trainer: Any) -> dict[str, Any]:
         return {f"data.{key}": value for key, value in trainer.datamodule.resolved_settings().items()}
 
-    def _is_online(self) -> bool:
-        import wandb
-
-        return not self.settings.offline and wandb.setup().settings.mode in ("online", "shared", "run")
-
     def _start(self) -> Any:
         import wandb
 
@@ -185,7 +184,7 @@ class WandbLog(Callback):
                 mode="offline" if settings.offline else None,
                 dir=os.environ.get("WANDB_DIR", folder),
                 id=self._id,  # None at first, which lets a sweep's agent choose
-                resume="allow" if self._id and self._is_online() else None,
+                resume="allow" if self._id and settings.is_online() else None,
                 config={**config, **{name: config[f"model.{name}"] for name in SWEPT}},
                 reinit="create_new" if wandb.run else "default",  # `watch` logs to the global run
                 settings=wandb.Settings(console="off", quiet=True),

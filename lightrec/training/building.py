@@ -6,6 +6,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from jsonargparse.typing import PositiveFloat, register_type
 from lightning.pytorch import Trainer, seed_everything
 from lightning.pytorch.callbacks import DeviceStatsMonitor, EarlyStopping, LearningRateMonitor, ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
-from lightning.pytorch.strategies import StrategyRegistry
+from lightning.pytorch.strategies import DDPStrategy, StrategyRegistry
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from lightrec.data.datamodule import InteractionData
@@ -65,6 +66,7 @@ _DEFAULTS = {
     "trainer.num_sanity_val_steps": 0,
     "trainer.enable_model_summary": False,
 }
+_LONGEST_WAIT = timedelta(days=1)
 _ONLY_IN_MAIN_FIT = (EarlyStopping, ModelCheckpoint, LearningRateMonitor, DeviceStatsMonitor)
 PATH_KEYS: dict[str, Part] = {"data.path": "train", "data.validation_path": "validation", "data.test_path": "test"}
 _TABLE_KEYS = ("data.items_path", "data.users_path", "data.test_items")
@@ -228,6 +230,8 @@ class FitCLI(LightningCLI):
         draft = self._parsed(self.settings.without_model().arguments(plan(Profile(), {})))
         has_data = draft.data.path or draft.data.name or self._add_frames
         if self.profile is None and has_data and not any(key.endswith("help") for key in settings):
+            if not self._only_prints:
+                Wandb(**draft.wandb).check_login()
             self._profiled = self._with_frames(InteractionData(**draft.data))
             self._profiled._is_shared |= str(draft.trainer.devices) != "1"
             with budget.until(draft.time_budget and self._started + draft.time_budget):
@@ -288,6 +292,8 @@ class FitCLI(LightningCLI):
             callbacks.append(EpochProgress(recorder))
         self.trainer_defaults["callbacks"] = callbacks
         trainer = super().instantiate_trainer(default_root_dir=self.config.trainer.default_root_dir or run, **kwargs)
+        if isinstance(trainer.strategy, DDPStrategy) and not isinstance(self.config.trainer.strategy, Namespace):
+            trainer.strategy._timeout = _LONGEST_WAIT  # the others wait while the first writes the report, say
         trainer.callbacks.insert(0, self.wandb)  # type: ignore[attr-defined]  # the others may use its logger
         if self._profiled is not None:
             self.datamodule.dataset = self._profiled.dataset

@@ -1,12 +1,16 @@
 """`data.where` and `--where` are one language."""
 
+import sqlite3
 import warnings
+from pathlib import Path
 
 import polars as pl
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from lightrec import LightrecError, LightrecWarning
+from lightrec import InteractionData, LightrecError, LightrecWarning
 from lightrec.data import Ids
 from lightrec.data.features.kinds import holds_tags, recognised
 from lightrec.data.io.conditions import meets
@@ -16,6 +20,7 @@ from lightrec.data.io.roles import Columns
 from lightrec.serving.catalog import Catalog
 
 CODES = ["POST", *map(str, range(1, 20))]
+DAYS = ["2023-12-31 23:59:59", "2024-01-31 18:00:01", "2024-02-01 00:00:00"]
 
 
 def in_a_log(where, cells):
@@ -46,6 +51,26 @@ def in_a_catalogue(where, cells):
         ("x = 'POST'", CODES, [0], None),
         ("x IS NOT NULL", CODES, list(range(20)), None),
         ("1 = 1", ["a", "b"], [0, 1], None),
+        ("x >= '2024-01-01'", ["1704067199", "1704067200"], [1], None),
+        ("x < '2024-01-01'", [1704067199000, 1704067200000], [0], None),
+        ("x = '2024-01-31'", [20240131, 20240201], [0], None),
+        ("x <= '2024-01-31'", DAYS, [0, 1], None),
+        ("'2024-01-31' < x", DAYS, [2], None),
+        ("x BETWEEN '2024-01-01' AND '2024-01-31'", DAYS, [1], None),
+        ("x NOT IN ('2024-01-31', '2023')", DAYS, [2], None),
+        ("x <= '2024-01'", DAYS, [0, 1], None),
+        ("x <= '2024-01-31 18:00'", DAYS, [0], None),
+        ("x >= 2024-01-01", DAYS, [1, 2], None),
+        ("x>=2024", DAYS, [1, 2], None),
+        ("x < '20'", ["3", "100", "19.5"], [0, 2], None),
+        ("x < '20'", [3, 100], [0], None),
+        ("x = '20'", ["20.00", "2"], [0], None),
+        ("x = '7'", ["007", "7"], [1], None),
+        ("x > 5", [6.0, float("nan")], [0], None),
+        ("NOT x > 5", ["1", "NaN"], [0], None),
+        ("x NOT IN ('Horror')", ["Horror|Comedy", "Comedy", "Horror", None], [1], None),
+        ("x = 'comedy'", [["Horror", "Comedy"], ["Drama"]], [0], None),
+        ("x = 'a & b' OR x = ' x < 1 < 2 '", ["a & b", "c"], [0], None),
         ("x < 2", CODES, [1], "needs numbers in x.*'POST'"),
     ],
 )
@@ -69,6 +94,71 @@ def test_a_condition_means_the_same_for_a_log_and_a_catalogue(meeting, where, ce
 def test_text_is_not_compared_with_a_number(meeting, cells, message):
     with pytest.raises(LightrecError, match=message):
         meeting("x < 20", cells)
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [
+        ("10 < x < 30", "BETWEEN"),
+        ("x > 1 & x < 2", "AND for &"),
+        ("(x > 1) | (x < 2)", "OR for"),
+        ("x > 1 || x < 2", "AND or OR"),
+        ("x > '2024-01-01'", "no dates"),
+        ("x > 01/02/2024", "no dates"),
+        ("x > 99", "no row meets"),
+    ],
+)
+def test_a_slip_is_refused_by_name(where, message):
+    with pytest.raises(LightrecError, match=message):
+        in_a_log(where, ["15", "20"])
+
+
+@pytest.mark.parametrize("where", ["column_2 >= 4", "weight > 3 AND item <> 'c'"])
+def test_the_columns_of_a_file_without_a_header_have_names(where):
+    Path("log.csv").write_text("1,a,5\n1,b,1\n2,a,4\n")
+    data = InteractionData("log.csv", user_column=0, item_column=1, weight_column=2, where=where, split="none")
+    assert data.dataset.items.to_list() == ["a"] and data.dataset.graph.num_edges == 2
+
+
+NUMBERS, WORDS = st.sampled_from([-2, 0, 1, 3, 2.5, 10]), st.sampled_from(["a", "b", "it's", "a AND b"])
+RELATIONS, NOT = st.sampled_from(["<", "<=", "=", "<>", "!=", ">=", ">"]), st.sampled_from(["", "NOT "])
+
+
+def comparisons(column, values):
+    return st.one_of(
+        st.builds("{} {} {}".format, column, RELATIONS, values),
+        st.builds("{}{}{}".format, values, RELATIONS, column),
+        st.builds("{} {}BETWEEN {} AND {}".format, column, NOT, values, values),
+        st.builds("{} {}IN ({}, {})".format, column, NOT, values, values),
+        st.builds("{} IS {}NULL".format, column, NOT),
+    )
+
+
+CONDITIONS = st.recursive(
+    comparisons(st.sampled_from(["x", "y", "x + y", "2 * x", "abs(y)"]), NUMBERS)
+    | comparisons(st.just("w"), WORDS.map(lambda word: "'{}'".format(word.replace("'", "''"))))
+    | st.builds("x {} y".format, RELATIONS),
+    lambda inner: (
+        st.builds("{} {} {}".format, inner, st.sampled_from(["AND", "or"]), inner)
+        | st.builds("{}({})".format, NOT, inner)
+        | st.builds("NOT {}".format, inner)
+    ),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.tuples(*(st.none() | of for of in (NUMBERS, NUMBERS, WORDS))), max_size=6), CONDITIONS, st.booleans()
+)
+def test_the_language_agrees_with_sqlite(rows, where, as_text):
+    rows = [(1, 2.5, "a"), *rows]
+    with sqlite3.connect(":memory:") as database:
+        database.execute("CREATE TABLE t (x REAL, y REAL, w TEXT)")
+        database.executemany("INSERT INTO t VALUES (?, ?, ?)", rows)
+        expected = [row for (row,) in database.execute(f"SELECT rowid - 1 FROM t WHERE {where}")]
+    table = pl.DataFrame(rows, {"x": pl.Float64, "y": pl.Float64, "w": pl.String}, orient="row")
+    assert meets(where, table.cast(pl.String) if as_text else table, str, "--where").arg_true().to_list() == expected
 
 
 def test_nan_in_a_frame_is_an_empty_cell():

@@ -34,7 +34,9 @@ def server(monkeypatch, tmp_path):
             bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(json.dumps({"data": ANSWERS}).encode())
+            sent = [body["variables"] for body in bodies if "upsertView" in body["query"]]
+            views = [{"node": {"id": "2", "displayName": "lightrec", "spec": of["spec"]}} for of in sent[-1:]]
+            self.wfile.write(json.dumps({"data": ANSWERS | {"project": {"allViews": {"edges": views}}}}).encode())
 
         def log_message(self, *_):
             pass
@@ -151,7 +153,15 @@ def test_the_dashboard_is_sent_to_the_server(lightrec, server, monkeypatch):
     assert "/team/films?nw=abc" in lightrec("dashboard --project films -k 10").out
     (sent,) = (body["variables"] for body in server if "upsertView" in body["query"])
     assert (sent["entityName"], sent["projectName"]) == ("team", "films") and "validation/recall@10" in sent["spec"]
-    assert '"config:lr.value"' in sent["spec"]
+    assert '"config:lr.value"' in sent["spec"] and not sent.get("id")
+    lightrec("dashboard --project films")
+    again = [body["variables"] for body in server if "upsertView" in body["query"]][1]
+    assert (again["id"], again["name"]) == ("2", sent["name"]) and "validation/recall@20" in again["spec"]
+
+
+def test_a_missing_login_stops_the_default_before_it_reads_the_log(lightrec, monkeypatch):
+    monkeypatch.delenv("WANDB_MODE")
+    assert "wandb login" in lightrec.refusal("fit no-such-log.csv --config wandb")
 
 
 def test_the_command_that_a_sweeps_agent_makes(lightrec, monkeypatch):

@@ -57,7 +57,12 @@ def test_the_members_suit_the_log(profile, expected):
     ("profile", "settings", "expected"),
     [
         (Profile(edges=499_999), {}, {"model.lr": 0.02, "trainer.max_epochs": None}),
-        (Profile(edges=500_000), {}, {"model.lr": 0.06, "trainer.max_epochs": 24}),
+        (Profile(edges=500_000), {}, {"model.lr": 0.1, "trainer.max_epochs": 12}),
+        (Profile(edges=3_000_000), {"trainer.devices": 2}, {"model.encoder.main": "RP3beta"}),
+        (Profile(edges=3_000_000), {"model.lr": 0.1}, {"model.encoder.main": "LightGCN"}),
+        (replace(TIMED, edges=150_000), {}, {"model.encoder.main": "RP3beta", "data.scored_users": None}),
+        (replace(TIMED, users=10**6, items=10**6), {}, {"model.encoder.others.1": "SequentialRules"}),
+        (Profile(users=10**5, items=10**5), {}, {"data.scored_users": 20_000}),
         (Profile(edges=900_000), {}, {"model.sampler": "InBatch", "data.batch_size": 20_000, "trainer.max_epochs": 3}),
         (replace(TIMED, order_matters=True), {}, {"model.encoder.main.layers": 1, "trainer.max_epochs": 50}),
         (
@@ -65,7 +70,7 @@ def test_the_members_suit_the_log(profile, expected):
             {},
             {"model.encoder.main.layers": 2, "trainer.max_epochs": 22},
         ),
-        (replace(TIMED, order_matters=True), {"time_budget": 50}, {"trainer.max_epochs": 18}),
+        (replace(TIMED, order_matters=True), {"time_budget": 50}, {"trainer.max_epochs": 6}),
     ],
 )
 def test_the_work_suits_the_logs_size(profile, settings, expected):
@@ -73,7 +78,7 @@ def test_the_work_suits_the_logs_size(profile, settings, expected):
     assert {key: config.get(key) for key in expected} == expected
 
 
-@given(PROFILES, st.sampled_from(["model.lr", "trainer.max_epochs", "refit", "model.encoder.others", "data.sampling"]))
+@given(PROFILES, st.sampled_from(["trainer.devices", "refit", "model.encoder.others", "model.k", "data.split"]))
 def test_it_is_pure_never_reads_the_clock_and_ignores_plain_settings(profile, key):
     first = plan(profile, {})
     expected = yaml.safe_dump(first)

@@ -38,7 +38,10 @@ def recognised(column: pl.Series) -> Kind | None:
     if cells.dtype.base_type() in (pl.Struct, pl.Binary, pl.Object) or cells.n_unique() < 2:
         return None
     if cells.dtype.is_nested():
-        return "vector" if cells.explode().dtype.is_float() else "tags"
+        if (elements := cells.explode()).dtype.is_nested():
+            return None
+        are_sentences = elements.dtype == pl.String and _words(elements) > 3
+        return "vector" if elements.dtype.is_float() else "text" if are_sentences else "tags"
     text = as_text(cells).drop_nulls()
     distinct = text.n_unique()
     is_unique = distinct > 0.95 * len(text) > 20
@@ -64,6 +67,11 @@ def recognised(column: pl.Series) -> Kind | None:
 def holds_tags(column: pl.Series) -> bool:
     """Return whether a column's cells have several values each, even if those are too rare to learn from."""
     return column.dtype.base_type() in (pl.List, pl.Array) or _has_bars(column) or recognised(column) == "tags"
+
+
+def as_prose(column: pl.Series) -> pl.Series:
+    """Return a column of text, with any list of sentences joined."""
+    return column.cast(pl.List(pl.String)).list.join(" ") if column.dtype.is_nested() else as_text(column)
 
 
 def spelling_of(column: pl.Series) -> str | None:

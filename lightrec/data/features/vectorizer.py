@@ -98,7 +98,7 @@ class Column:
     def _documents(self, cells: pl.Series) -> list[Any]:
         """Return each cell's text, or for the other kinds, its terms."""
         if self.kind == "text":
-            return as_text(cells).fill_null("").to_list()
+            return kinds.as_prose(cells).fill_null("").to_list()
         if self.edges is not None:  # near numbers share the coarse bin, and nearer ones the fine one too
             numbers = typed(cells, "number", self.spelling).to_numpy()
             bins = np.where(np.isnan(numbers), -1, np.searchsorted(self.edges.numpy(), numbers)).tolist()
@@ -109,7 +109,7 @@ class Column:
     def _vectors(self, cells: pl.Series, dim: int | None) -> np.ndarray:
         """Return each cell's vector, or zeros if it is empty or has another length: (cells, dim)."""
         if self.model is not None:
-            is_filled, texts = cells.is_not_null().to_numpy(), as_text(cells.drop_nulls()).to_list()
+            is_filled, texts = cells.is_not_null().to_numpy(), kinds.as_prose(cells.drop_nulls()).to_list()
             filled = (
                 _sentence_model(self.model).encode(texts, show_progress_bar=False) if texts else np.zeros((0, dim or 0))
             )

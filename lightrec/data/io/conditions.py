@@ -2,20 +2,18 @@
 
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 import polars as pl
 
+from lightrec.data.io.comparisons import as_number, compared
+from lightrec.data.io.sql import Comparison, parsed, with_comparisons
 from lightrec.data.io.types import MARKS, NEARLY_ALL, typed, without_placeholders
 from lightrec.errors import LightrecError, counted, require, warn
 
 _COMPARED_TEXT = r"""\b{}["`]?\s*(?:[<>=!]+|(?:NOT\s+)?BETWEEN)\s*'([^']*)'(?:\s+AND\s+'([^']*)')?"""
 _TESTED_FOR_NULL = r"""\b{}["`]?\s+IS\b"""
 _ISO_TIME = r"\d{4}(-\d\d(-\d\d( \d\d:\d\d(:\d\d)?)?)?)?"
-_TOKEN = r"""'[^']*'|"[^"]*"|`[^`]*`|\s+|\w+|."""
-_OPERATOR = r"[-+*/%<>=!|,]|AND|OR|NOT|BETWEEN|I?LIKE|WHEN|THEN|ELSE"
-_BEFORE_OPERAND, _AFTER_OPERAND = rf"(?i){_OPERATOR}|\(|CASE|FROM", rf"(?i){_OPERATOR}|[):~]|IS|IN|AS|END"
-_NO_COLUMN = rf"(?i){_OPERATOR}|CASE|NULL|TRUE|FALSE|UNKNOWN|CURRENT_(DATE|TIME\w*)|LOCALTIME\w*"
 _OUTCOME = "\x00outcome"
 
 
@@ -25,13 +23,18 @@ def columns_in(where: str | None, setting: str = "data.where") -> tuple[str, ...
         'expression, such as "Quantity * Price"' if setting == "data.value" else 'condition, such as "Quantity > 0"'
     )
     try:
-        return () if where is None else tuple(dict.fromkeys(_parsed(where).meta.root_names()))
+        return () if where is None else tuple(dict.fromkeys(parsed(where).meta.root_names()))
     except pl.exceptions.PolarsError as error:
         raise LightrecError(f"{setting} is no SQL {example}: {error}") from error
 
 
 def meets(
-    where: str, table: pl.DataFrame, row_name: Callable[[int], str], setting: str, time_format: str | None = None
+    where: str,
+    table: pl.DataFrame,
+    row_name: Callable[[int], str],
+    setting: str,
+    time_format: str | None = None,
+    tagged: Container[str] = (),
 ) -> pl.Series:
     """Return whether each row meets a condition, or null where an empty cell leaves that open.
 
@@ -40,8 +43,20 @@ def meets(
     Args:
         table: The columns that the condition reads, each under the name that it uses. Others do no harm.
         row_name: Points a message at a row, as in "on line 3".
+        tagged: The columns that are known to hold tags.
     """
-    outcome = _evaluated(where, table, row_name, setting, time_format)
+    table, settled = table.with_columns(pl.selectors.float().fill_nan(None)), dict[str, pl.Series]()
+
+    def replaced(of: Comparison) -> str:
+        column = table[of.column]
+        if (outcome := compared(column, of.relation, of.values, time_format, of.column in tagged)) is None:
+            return str(of._replace(values=[as_number(value, column, of.relation) for value in of.values]))
+        settled[name := f"comparison {len(settled)}"] = outcome
+        return f'"{name}"'
+
+    outcome = _evaluated(
+        with_comparisons(where, replaced), table.with_columns(**settled), row_name, setting, time_format
+    )
     require(outcome.dtype == pl.Boolean, f"{setting} must be true or false for each row, as {where} > 0 is.")
     return outcome
 
@@ -68,7 +83,7 @@ def _evaluated(
     for read in itertools.product(*(_readings(column, where, time_format) for column in columns)):
         try:
             rows = table.with_columns(read).with_columns(floats)
-            outcome = rows.with_columns(_parsed(where).alias(_OUTCOME))[_OUTCOME]
+            outcome = rows.with_columns(parsed(where).alias(_OUTCOME))[_OUTCOME]
         except pl.exceptions.PolarsError as error:
             problem = problem or str(error).splitlines()[0]
             continue
@@ -80,17 +95,6 @@ def _evaluated(
         f"{setting} cannot be applied: {problem}. "
         "Put text in 'single quotes', and check that a column of numbers holds nothing else."
     )
-
-
-def _parsed(sql: str) -> pl.Expr:
-    """Parse SQL in which a word that stands where only a column can is one, even if it is a keyword such as `user`."""
-    tokens = ["(", *re.findall(_TOKEN, sql), ")"]
-    places = [place for place, token in enumerate(tokens) if not token.isspace()]
-    for before, place, after in zip(places, places[1:], places[2:], strict=False):
-        is_operand = re.fullmatch(_BEFORE_OPERAND, tokens[before]) and re.fullmatch(_AFTER_OPERAND, tokens[after])
-        if is_operand and tokens[place].isidentifier() and not re.fullmatch(_NO_COLUMN, tokens[place]):
-            tokens[place] = f'"{tokens[place]}"'
-    return pl.sql_expr("".join(tokens[1:-1]))
 
 
 def _readings(column: pl.Series, where: str, time_format: str | None) -> list[pl.Series]:

@@ -17,7 +17,7 @@ from lightrec.data.io.types import as_text
 from lightrec.errors import LightrecError, require
 from lightrec.support.extras import require_extra
 from lightrec.support.limits import require_memory
-from lightrec.support.urls import sqlite_file, urls_in, with_password_escaped, without_password
+from lightrec.support.urls import refuse_remote, sqlite_file, urls_in, with_password_escaped, without_password
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, Engine
@@ -55,6 +55,8 @@ class Select:
 
 def with_query(source: Any, query: str | None) -> Any:
     """Return what the one reader opens for a source: a `Select` in place of each URL, and anything else as it is."""
+    for url in urls_in(source):
+        refuse_remote(url)
     require(query is None or urls_in(source), f"A query needs a database's URL as the log. {_FORMS}")
     if isinstance(source, dict):
         return {name: with_query(of, query) if urls_in(of) else of for name, of in source.items()}

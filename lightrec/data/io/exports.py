@@ -101,6 +101,7 @@ def _table(sources: list[Source], name: str, type_: Any, layout: dict[str, Any])
         choices += [of | {"weight": None} for of in choices if needs_no_weight(str(type_))]
     problems: list[str] = []
     settings: dict[str, Any] = {key: layout.get(key) for key in ("time_format", "encoding", "separator", "where")}
+    settings["item_separator"] = layout.get("item_separator", False)
     for columns in choices:
         try:
             table = Reading(layout["format"], Columns(**columns), **settings).table(sources, name)

@@ -2,11 +2,12 @@
 
 import re
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from lightrec.errors import LightrecError, require
-from lightrec.support.urls import is_url
+from lightrec.support.urls import is_url, refuse_remote
 
 _NOT_DATA = (
     r"(\.|~\$).*|(?i:(readme|licen[cs]e)(\.(md|txt|rst|html|pdf))?|thumbs\.db|desktop\.ini)|__MACOSX"
@@ -16,17 +17,36 @@ _NOT_DATA = (
 
 def files_of(path: Path) -> list[Path]:
     """Return the files of a folder or a glob, or else the path itself. Numbers in names sort by their value."""
+    refuse_remote(path)
     require(
-        not is_url(path),
-        'A URL needs SQL, such as --data.query "SELECT * FROM sales". Only a log can be read from one, and only '
-        "from PostgreSQL or SQLite.",
+        not is_url(path), 'A database gives a log alone, and needs SQL, such as --data.query "SELECT * FROM sales".'
     )
+    if is_delta_table(path):  # whose log changes what its other files mean
+        return sorted(filter(Path.is_file, path.rglob("*")))
     if not (search := _search(path)):
         return [path]
     root, pattern = search
     files = [file for file in root.glob(pattern) if file.is_file() and file.stat().st_size and _is_data(file, root)]
     require(files, f"{path} holds no files." if path.is_dir() else f"No file matches {path}.")
+    for folder in {parent for file in files for parent in file.absolute().parents}:
+        require(
+            not is_delta_table(folder),
+            f"{folder} is a Delta table, whose files hold deleted rows too. Give that folder.",
+        )
+        is_versioned = (folder / ".hoodie").is_dir() or any((folder / "metadata").glob("*.metadata.json"))
+        require(not is_versioned, f"{folder} is a Hudi or Iceberg table, whose files hold deleted rows too. Export it.")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), str(file)))
+
+
+def is_delta_table(path: Path) -> bool:
+    return (path / "_delta_log").is_dir()
+
+
+def folders_between(path: Path, file: Path) -> tuple[str, ...]:
+    """Return the names of the folders in which one of a path's files lies, as far up as they may be partitions."""
+    root = search[0] if (search := _search(path)) else file.parent
+    above = takewhile(lambda name: "=" in name, reversed(root.parts))
+    return *reversed(list(above)), *file.parent.parts[len(root.parts) :]
 
 
 def passed_over(path: Path) -> list[Path]:

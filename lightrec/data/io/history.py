@@ -42,7 +42,7 @@ def read_pairs(source: Any, layout: dict[str, Any]) -> pl.DataFrame:
 
 def _table(sources: list[Source], name: str, layout: dict[str, Any]) -> tuple[Table, str | None]:
     """Read a source with as many of the log's settings as it has columns for. Also return the condition, if kept."""
-    encoding, readings = layout["encoding"], []
+    encoding, readings, cells = layout["encoding"], [], {"item_separator": layout.get("item_separator", False)}
     # A column of a role that the log had is sought under its usual names too, and one of any other role is not.
     sought: dict[str, Any] = {role: None if layout.get(f"{role}_column") else False for role in SIGNS}
     sought["type"] = False if layout.get("type_column", False) is False else None
@@ -51,10 +51,12 @@ def _table(sources: list[Source], name: str, layout: dict[str, Any]) -> tuple[Ta
     for where, *asked in itertools.product(*map(dict.fromkeys, choices.values())):
         optional = {key.removesuffix("_column"): column for key, column in zip(_OPTIONAL[1:], asked, strict=True)}
         columns = Columns(layout["user_column"], layout["item_column"], **sought | optional)
-        readings.append(Reading(layout["format"], columns, None, encoding, layout["separator"], where))
+        readings.append(Reading(layout["format"], columns, None, encoding, layout["separator"], where, **cells))
     # Where the log had no header, a header says more than the log's layout does.
     had_no_header = columns.by_position or layout["format"] == "lists"
-    readings.insert(0 if had_no_header else len(readings), Reading("table", Columns(**sought), None, encoding, None))
+    readings.insert(
+        0 if had_no_header else len(readings), Reading("table", Columns(**sought), None, encoding, None, **cells)
+    )
     for reading in readings:
         try:
             return reading.table(sources, name, layout.get("time_column") is not None), reading.where

@@ -13,14 +13,18 @@ import polars as pl
 
 from lightrec.data.ids import Ids, other_spellings
 from lightrec.data.io.dialect import UNIT_SEPARATOR, Grid, Line, distinct_names, first_lines
-from lightrec.data.io.open import Frame, Source, name_of, open_tables, reading
-from lightrec.data.io.roles import ID, OTHER, find_column, is_header, plain
+from lightrec.data.io.frames import Frame
+from lightrec.data.io.open import Source, name_of, open_tables, reading
+from lightrec.data.io.roles import ID, OTHER, USUAL_NAMES, find_column, is_header, plain, words_of
+from lightrec.data.io.shapes import long_columns, parent_column, widened, with_variants_filled
 from lightrec.data.io.strays import missing_ids
 from lightrec.data.io.text import Text
 from lightrec.data.io.types import as_text
 from lightrec.errors import LightrecError, counted, require
 
 log = logging.getLogger(__name__)
+
+_KEY_WORDS = {"id", "sku", "handle", "code", "key", "parent", "ean", "gtin", "barcode"}
 
 Role = Literal["user", "item"]
 Choice = Callable[[list[str]], list[str]]
@@ -86,6 +90,9 @@ def _joined(
 ) -> pl.DataFrame:
     tables = [_table(source, role, known, layout, wanted) for source in sources]
     table = pl.concat(_named_alike(tables), how="diagonal_relaxed").filter(pl.any_horizontal(pl.all().is_not_null()))
+    table = with_variants_filled(widened(table, name), name)
+    if table.width > 2 and wanted is not list:
+        table = table.select(pl.selectors.by_name(*table.columns[:2], *wanted(table.columns[2:])))
     missing = missing_ids(table[ID].drop_nulls().unique())
     kept = table.drop_nulls(ID).filter(~pl.col(ID).is_in(missing.filter((known.rows(missing) < 0).numpy()).implode()))
     if len(kept) < len(table):
@@ -130,17 +137,34 @@ def _table(source: Source, role: Role, known: Ids, layout: dict[str, Any], wante
         return header.index(max(counts, key=lambda name: int(counts[name])))
 
     with reading(source.name):
-        rows, place = _rows(source, find, known)
+        own, place = _rows(source, find, known)
+        rows = source.with_folders(own)
         require(header := rows.header, f"{source.name} has no column of {role} ids.")
         if place is None:
             place = most_known(read({}, header))
-        elif plain(header[place]) == "id" and (rival := find_column(role, header)) is not None and rival != place:
-            place = most_known(rows.sample()[:, [place, rival]])  # beside `sku`, `id` may be a database's own key
-        table = read({ID: place}, [name := header[place], *wanted(header[:place] + header[place + 1 :])])
+        elif siblings := _siblings(header, place, role):
+            counts = [_count_known(column, known) for column in read({}, [header[place], *siblings])]
+            # Numbers match by chance, so the ids' usual name gives way only to a far better match.
+            if max(counts[1:]) > counts[0] * (1 if plain(header[place]) == "id" else 2):
+                place = header.index(siblings[counts[1:].index(max(counts[1:]))])
+        others = header[:place] + header[place + 1 :]
+        has_a_shape = long_columns(others) or parent_column(others)
+        table = read({ID: place}, [name := header[place], *(others if has_a_shape else wanted(others))])
     table.columns = [name or f"column_{place}" for place, name in enumerate(table.columns)]
     if name.isdigit() or _any_known([name], known):
         return table
     return table.filter(pl.col(ID).ne_missing(name))  # files that were joined end to end repeat their header
+
+
+def _siblings(header: Sequence[str], place: int, role: Role) -> list[str]:
+    """Return the other columns that may hold the ids, as `SKU` or `parent_id` may beside `ID`."""
+    of_others = USUAL_NAMES["user" if role == "item" else "item"] + USUAL_NAMES["order"]
+    keys = (name for name in header if plain(name) in USUAL_NAMES[role] or _KEY_WORDS.intersection(words_of(name)))
+    return [name for name in keys if name != header[place] and plain(name) not in of_others]
+
+
+def _count_known(column: pl.Series, known: Ids) -> int:
+    return 0 if column.dtype.is_nested() else int((known.rows(as_text(column).drop_nulls().unique()) >= 0).sum())
 
 
 def _rows(source: Source, find: Finder, known: Ids) -> tuple[Grid | Frame, int | None]:

@@ -7,10 +7,10 @@ import logging
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,28 +19,30 @@ import polars as pl
 import puremagic
 
 from lightrec.data.io.database import Select
-from lightrec.data.io.dialect import SAMPLE_ROWS, Grid
-from lightrec.data.io.folders import files_of, passed_over
+from lightrec.data.io.folders import files_of, folders_between, is_delta_table, passed_over
+from lightrec.data.io.frames import ROWS_PER_PIECE, Frame, of_pandas
+from lightrec.data.io.partitions import Cells, Partition, Rows, folder_cells
 from lightrec.data.io.roles import CLOCK, ID_ROLES, PAIR, plain
 from lightrec.data.io.sheets import sheets_of
 from lightrec.data.io.text import LongText, Text, decoded, next_piece
 from lightrec.data.io.types import as_text, compacted, typed
 from lightrec.errors import LightrecError, counted, require, warn
+from lightrec.support.extras import require_extra
 from lightrec.support.limits import free_memory, require_memory
 from lightrec.support.progress import counted_off
 
 log = logging.getLogger(__name__)
 
-_PARQUET = b"PAR1\x15"  # its first bytes, which puremagic does not know
+_ARROW_STREAM = b"\xff\xff\xff\xff"
 _SQLITE = b"SQLite format 3\0"
-_JSON = re.compile(r'\s*(\[)?\s*\{\s*"')
+_JSON = re.compile(r'\s*\[?\s*\{\s*"')
 _ARCHIVES = {".zip", ".7z", ".rar", ".bz2", ".xz", ".zst"}
 _MEMORY_PER_BYTE = 6  # while it is decoded: one emoji makes every character take four
 _BYTES_PER_READ = 2**24
 _BYTES_PER_ROW, _BYTES_PER_FURTHER_CELL = 90, 20  # at the peak of a fit of `default`
 _BYTES_PER_ROW_OF_A_BLOCK, _ROWS_PER_BLOCK = 200, 2**21  # which is split at once
-_ROWS_PER_PIECE = 2**20
 _TRIMMED = pl.col(pl.String).str.strip_chars().replace("", None)
+_LIBRARIES_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, fastexcel.FastExcelError)
 _READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, csv.Error)
 
 
@@ -54,6 +56,7 @@ class Table:
         names: What the table itself calls those columns.
         time_is_a_guess: Whether the time column has an unusual name, and nobody asked for it.
         drops_untimed: Whether a row without a real time is left out, in place of counting as the oldest.
+        item_separator: What stood between the ids of one cell, or False if ids hold such a mark themselves.
     """
 
     source: str
@@ -61,6 +64,7 @@ class Table:
     names: dict[str, str]
     time_is_a_guess: bool = False
     drops_untimed: bool = False
+    item_separator: str | bool | None = None
 
     def fault(self, row: int, problem: str) -> LightrecError:
         """Return an error that names the file and the line of this row."""
@@ -75,56 +79,6 @@ class Table:
         return replace(self, cells=self.cells.drop(role, strict=False), names=names)
 
 
-class Frame:
-    """A polars frame, or a file that polars scans. Only the columns that are asked for are read."""
-
-    def __init__(self, frame: pl.LazyFrame) -> None:
-        self._frame, self.header = frame, frame.collect_schema().names()
-
-    def height(self) -> int:
-        return self._height
-
-    @cached_property
-    def _height(self) -> int:
-        return self._frame.select(pl.len()).collect().item()
-
-    def sample(self) -> pl.DataFrame:
-        return self._columns(self.header, SAMPLE_ROWS)
-
-    def pieces(self, places: dict[str, int]) -> Iterator[pl.DataFrame]:
-        """Yield the cells at these places, under those names, with each row's `line`."""
-        labels, floats, line = pl.selectors.categorical() | pl.selectors.enum(), pl.selectors.float(), 1
-        for chosen in self._batches({self.header[place] for place in places.values()}):
-            cells = pl.DataFrame({role: chosen[self.header[place]] for role, place in places.items()})
-            yield cells.with_columns(labels.cast(pl.String), floats.fill_nan(None)).with_row_index("line", offset=line)
-            line += len(cells)
-
-    def _batches(self, names: Iterable[str]) -> Iterable[pl.DataFrame]:
-        if self.height() <= _ROWS_PER_PIECE:
-            return [self._columns(names)]
-        return self._frame.select(pl.nth(list(map(self.header.index, names)))).collect_batches(
-            chunk_size=_ROWS_PER_PIECE
-        )
-
-    def _columns(self, names: Iterable[str], rows: int | None = None) -> pl.DataFrame:
-        return self._frame.select(pl.nth([self.header.index(name) for name in names])).slice(0, rows).collect()
-
-
-class _PandasFrame(Frame):
-    def __init__(self, frame: Any) -> None:
-        self._pandas: dict[str, Any] = {}
-        indices = [(name, frame.index.get_level_values(name).to_series()) for name in frame.index.names if name]
-        for name, column in (*frame.items(), *indices):  # ids are often the index
-            self._pandas.setdefault(str(name), column)
-        self.header, self._height = list(self._pandas), len(frame)
-
-    def _batches(self, names: Iterable[str]) -> Iterable[pl.DataFrame]:
-        return [self._columns(names)]
-
-    def _columns(self, names: Iterable[str], rows: int | None = None) -> pl.DataFrame:
-        return pl.DataFrame({name: _from_pandas(self._pandas[name].iloc[:rows]) for name in names})
-
-
 @dataclass(frozen=True)
 class Source:
     """A frame, or a file that has been read once, as a pipe must be.
@@ -133,16 +87,23 @@ class Source:
         content: Delimited text, or the frame of a format that has types.
         separator: That of the text, if it is known.
         rounded: For a sheet's columns that hold a number too long to be exact, the first such line.
+        folders: The cells that the names of its partition folders give to all its rows.
     """
 
     name: str
     content: Text | Frame
     separator: str | None = None
     rounded: dict[int, int] = field(default_factory=dict)
+    folders: Cells = field(default_factory=dict)
 
-    def read(self, rows: Grid | Frame, places: dict[str, int], time_format: str | None = None) -> Table:
+    def with_folders(self, rows: Rows) -> Rows:
+        return Partition(rows, self.folders) if self.folders else rows
+
+    def read(self, rows: Rows, places: dict[str, int], time_format: str | None = None) -> Table:
         """Read the column at each role's place. Ids become text, text loses its blanks, and an empty cell is null."""
-        if isinstance(rows, Grid) or "user" in places:  # a typed catalogue needs far less than text or a log does
+        if (
+            isinstance(self.content, Text) or "user" in places
+        ):  # a typed catalogue needs far less than text or a log does
             require_room_for_rows(rows.height(), len(places), self.name)
         header, ids = rows.header, [role for role in places if role in ID_ROLES]
         if lines := [self.rounded[places[role]] for role in ids if places[role] in self.rounded]:
@@ -151,7 +112,7 @@ class Source:
                 "digits, so that ids would merge. Export it again, with the ids stored as text."
             )
         names, pieces = {role: header[place] for role, place in places.items()}, []
-        compacts = "time" in places and CLOCK not in places and not time_format and rows.height() > _ROWS_PER_PIECE
+        compacts = "time" in places and CLOCK not in places and not time_format and rows.height() > ROWS_PER_PIECE
         for cells in counted_off(rows.pieces(places), rows.height()):
             fault = Table(self.name, cells, names).fault
             exact = {role: typed(cells[role].rename(names[role]), "id", fault=fault) for role in ids}
@@ -195,6 +156,13 @@ def open_tables(given: Any, encoding: str | None, is_rule: bool = False) -> Iter
         rows = given.rows()
         require(is_rule or len(rows), f"{given}: the query gives no rows.")
         yield Source(name_of(given), Frame(rows.lazy()))
+    elif isinstance(given, str | Path) and is_delta_table(path := Path(given).expanduser()):
+        require_extra("delta", "A Delta table")
+        from deltalake.exceptions import DeltaError
+
+        with reading(given, DeltaError):
+            table = Frame(pl.scan_delta(str(path)))
+        yield Source(name_of(given), table)
     elif isinstance(given, str | Path):
         path, is_empty = Path(given).expanduser(), True
         if others := passed_over(path):
@@ -204,12 +172,12 @@ def open_tables(given: Any, encoding: str | None, is_rule: bool = False) -> Iter
         for file in files_of(path):  # an empty one is a day without events
             for source in _open_file(file, encoding, is_rule):
                 is_empty = False
-                yield source
+                yield replace(source, folders=folder_cells(folders_between(path, file)))
         require(is_rule or not is_empty, f"{given} is empty.")
     else:
         is_pandas = hasattr(given, "iloc") and hasattr(given, "columns")
         require(is_pandas, f"Give a path, or a polars or pandas frame, not a {type(given).__name__}.")
-        yield Source(name_of(given), _PandasFrame(given))
+        yield Source(name_of(given), of_pandas(given))
 
 
 def name_of(given: Any) -> str:
@@ -225,11 +193,11 @@ def require_room_for_rows(rows: int, columns: int, name: str) -> None:
 
 
 @contextmanager
-def reading(name: object) -> Iterator[None]:
+def reading(name: object, *others: type[Exception]) -> Iterator[None]:
     """Turn the libraries' many failures into one that names the file."""
     try:
         yield
-    except (*_READ_ERRORS, pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
+    except (*_READ_ERRORS, *_LIBRARIES_ERRORS, *others) as error:
         raise LightrecError(f"{name} cannot be read: {str(error).splitlines()[0][:300]}") from error
 
 
@@ -237,15 +205,20 @@ def _open_file(path: Path, encoding: str | None, is_rule: bool) -> list[Source]:
     require(path.exists(), f"{path} does not exist. Check the path; it is relative to {Path.cwd()}.")
     name = str(path)
     with reading(name), path.open("rb") as file:
-        if path.is_file() and file.peek(len(_PARQUET)).startswith(_PARQUET):
-            return [Source(name, Frame(pl.scan_parquet(path, glob=False)))]
+        if path.is_file() and (scan := _scanner(file.peek(8))):
+            return [Source(name, Frame(scan(path, glob=False)))]
         if path.is_file() and (long := _long_text(path, encoding)):
             return [Source(name, long)]
         raw = _within_memory(file, name)
         if ".gz" in _kinds(raw):
             raw = _within_memory(gzip.open(io.BytesIO(raw)), name)  # type: ignore[arg-type]  # noqa: SIM115
-        if raw.startswith(_PARQUET):
-            return [Source(name, Frame(pl.scan_parquet(raw)))]
+        if scan := _scanner(raw):
+            return [Source(name, Frame(scan(raw)))]
+        if raw.startswith(_ARROW_STREAM):
+            return [Source(name, Frame(pl.read_ipc_stream(raw).lazy()))]
+        require(
+            not raw.startswith(b"FEA1\0"), f"{name} is in Feather's first format. Save it again with a newer Arrow."
+        )
         require(not raw.startswith(_SQLITE), f"{name} is a database. Give it as sqlite:///{name}, with --data.query.")
         kinds = _kinds(raw)
         if ".xls" in kinds or (".zip" in kinds and _is_workbook(raw, name)):
@@ -256,10 +229,22 @@ def _open_file(path: Path, encoding: str | None, is_rule: bool) -> list[Source]:
         del raw
         if not text or text.isspace():
             return []
-        if json := _JSON.match(text):
-            read = pl.read_json if json[1] else pl.read_ndjson
-            return [Source(name, Frame(_keys_merged(read(text.encode(), infer_schema_length=None)).lazy()))]
+        if _JSON.match(text):
+            return [Source(name, Frame(_keys_merged(_records(text)).lazy()))]
         return [Source(name, Text(text))]
+
+
+def _scanner(start: bytes) -> Any:
+    """Return the function that scans a file with these first bytes, which puremagic does not know, or else None."""
+    return pl.scan_parquet if start.startswith(b"PAR1\x15") else pl.scan_ipc if start.startswith(b"ARROW1\0") else None
+
+
+def _records(text: str) -> pl.DataFrame:
+    """Read JSON lines, or one JSON value. The NaN and Infinity that Python writes are missing values."""
+    if "NaN" in text or "Infinity" in text:
+        text = re.sub(r"""("(?:[^"\\]|\\.)*")|NaN|-?Infinity""", lambda found: found[1] or "null", text)
+    read = pl.read_ndjson if re.match(r"\s*\{.*\}\s*(\n|$)", text) else pl.read_json
+    return read(text.encode(), infer_schema_length=None)
 
 
 def _long_text(path: Path, encoding: str | None) -> LongText | None:
@@ -331,17 +316,3 @@ def _require_room(size: int, free: int, name: str) -> None:
         f"{name} unpacks to more than the {most / 1e9:.2f} GB that can be read with {free / 1e9:.1f} GB of memory "
         "free. Keep only the rows and columns that are needed, save it as Parquet, or free more memory.",
     )
-
-
-def _from_pandas(column: Any) -> pl.Series:
-    """Convert a pandas column without pyarrow, which polars needs for all but plain numbers."""
-    if column.dtype.kind == "M":
-        return pl.Series(column.to_numpy("datetime64[us]"))
-    if type(column.dtype).__module__.startswith("numpy") and column.dtype.kind in "biuf":
-        return pl.Series(column.to_numpy())
-    cells = column.astype(object).where(column.notna(), None).tolist()
-    with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):  # cells of several types become text
-        series = pl.Series([cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells])
-        if series.dtype != pl.Object:
-            return series
-    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,10 +22,23 @@ from lightrec.data.io.events import (
     with_times,
     with_weights,
 )
-from lightrec.data.io.open import Frame, Source, Table, name_of, open_tables, reading, require_room_for_rows
+from lightrec.data.io.frames import Frame
+from lightrec.data.io.open import Source, Table, name_of, open_tables, reading, require_room_for_rows
 from lightrec.data.io.orders import with_orders
 from lightrec.data.io.replay import Replay
-from lightrec.data.io.roles import PAIR, SIGNS, Columns, MissingColumn, guess_times, guess_type, is_header, place_of
+from lightrec.data.io.roles import (
+    PAIR,
+    SIGNS,
+    Columns,
+    MissingColumn,
+    find_column,
+    guess_times,
+    guess_type,
+    is_header,
+    own_time_column,
+    place_of,
+)
+from lightrec.data.io.shapes import Separator, with_one_item_a_row, with_orders_filled
 from lightrec.data.io.signs import bad_ratings, with_signs, without_partial_returns
 from lightrec.data.io.text import Text
 from lightrec.data.io.types import as_text, date_format
@@ -50,6 +64,7 @@ class Reading:
     needs_times: bool = True  # for every row
     cuts_weights: bool = False  # at a least weight that the user gave
     replay: Replay | None = None
+    item_separator: Separator = None
 
     def read(
         self, sources: dict[Part, Any], check_edges: Callable[[Any, int], None] | None = None
@@ -108,7 +123,9 @@ class Reading:
 
     def _events(self, source: Any, layout: dict[str, Any], check: Callable[[Any, int], None] | None) -> pl.DataFrame:
         """Read one source's events. The first source that is read fills in the layout."""
-        table = self.table(open_tables(source, self.encoding), name_of(source))
+        as_the_log = replace(self, item_separator=layout.get("item_separator", self.item_separator))
+        table = as_the_log.table(open_tables(source, self.encoding), name_of(source))
+        layout["item_separator"] = table.item_separator
         layout.setdefault("date_format", date_format(table.cells["time"]) if "time" in table.cells else None)
         table = complete_rows(replace(table, drops_untimed=bool(self.replay)), self.where, self.time_format)
         table = with_times(table, self.time_format, not self.needs_times)
@@ -141,33 +158,59 @@ class Reading:
                 columns = replace(columns, type=table.names.get("type"))
             if seeks_times and table.time_is_a_guess and len(table.cells):
                 columns, seeks_times = replace(columns, time=table.names.get("time")), "time" in table.names
-        return _joined([table for table in tables if len(table.cells)] or tables[:1], name)
+        table = with_orders_filled(_joined([table for table in tables if len(table.cells)] or tables[:1], name))
+        table, separator = with_one_item_a_row(table, self.item_separator)
+        return replace(table, item_separator=separator)
 
     def _table(self, source: Source, columns: Columns, seeks_times: bool) -> Table:
         content, name, others = source.content, source.name, columns_in(self.where)
         if isinstance(content, Frame):
-            places = columns.locate(content.header, others, name)
-            rows: Grid | Frame = content
+            own: Grid | Frame = _with_an_event_a_row(content, columns, source)
+            places = columns.locate(source.with_folders(own).header, others, name)
         elif self.format == "lists":
             require(not others and columns.session is None, "Lists have no columns to name.")
             return _from_lists(content, name)
         else:
-            first = _first_row(content.start, columns, name, source.separator or self.separator)
-            places, rows = columns.locate(first.cells, others, name), Grid(content, first, name)
+            first = _first_row(content.start, columns, source, source.separator or self.separator)
+            own = Grid(content, first, name)
+            places = columns.locate([*first.cells, *source.with_folders(own).header[len(first.cells) :]], others, name)
             if columns.by_position and not Columns().is_first_row(first.cells):
-                rows.has_header = is_header(first.cells, rows.sample(), [places[role] for role in PAIR])
-                if rows.has_header:
+                own.has_header = is_header(first.cells, own.sample(), [places[role] for role in PAIR])
+                if own.has_header:
                     log.info("%s: line %d is taken for a header, and left out.", name, first.place + 1)
-        time_is_a_guess = "time" not in places
+        rows, time_is_a_guess = source.with_folders(own), "time" not in places
+        sample = cache(rows.sample)
+        if source.folders and columns.time is None:  # a file's own times are finer than its folder's date
+            places |= {} if (place := own_time_column(own.sample(), self.time_format)) is None else {"time": place}
         if columns.type is None and "type" not in places:
-            places |= guess_type(places, rows.sample())
+            places |= guess_type(places, sample())
         if seeks_times:
-            places |= guess_times(places, rows.sample(), columns.time is not None, self.time_format, name)
+            places |= guess_times(places, sample(), columns.time is not None, self.time_format, name)
         places |= self.replay.places(rows.header) if self.replay else {}
         table = replace(source.read(rows, places, self.time_format), time_is_a_guess=time_is_a_guess)
-        if isinstance(rows, Grid) and not rows.has_header:
-            _show_doubtful_start(table, rows.first)
+        if isinstance(own, Grid) and not own.has_header:
+            _show_doubtful_start(table, own.first)
         return table
+
+
+def _with_an_event_a_row(frame: Frame, columns: Columns, source: Source) -> Frame:
+    """Give each element of a row's list of events, or of items, a row of its own."""
+
+    def item_type(of: Frame) -> Any:
+        header = source.with_folders(of).header
+        place = find_column("item", header, columns.item) if columns.is_first_row(header) else None
+        return None if place is None else of.schema.get(header[place], pl.String)
+
+    def has_ids(of: Frame) -> bool:
+        return (dtype := item_type(of)) is not None and getattr(dtype, "inner", None) != pl.Struct
+
+    frame = frame.with_a_row_for_each(has_ids) or frame
+    if not has_ids(frame) or item_type(frame) != pl.List:
+        return frame
+    header = frame.header
+    places = (find_column(role, header, asked) for role, asked in vars(columns).items() if role != "user")
+    names = {header[place] for place in places if place is not None}
+    return frame.exploded([name for name, dtype in frame.schema.items() if name in names and dtype == pl.List])
 
 
 def _joined_types(by_type: dict[Any, pl.DataFrame]) -> pl.DataFrame:
@@ -195,12 +238,13 @@ def _from_lists(text: Text, name: str) -> Table:
     return Table(name, lists.explode("item", empty_as_null=False).cast(dict.fromkeys(PAIR, pl.Categorical)), {})
 
 
-def _first_row(text: str, columns: Columns, source: str, separator: str | None) -> Line:
+def _first_row(text: str, columns: Columns, file: Source, separator: str | None) -> Line:
     """Return the first line that shows the wanted columns, or else the very first, so that an error can show it."""
-    lines = first_lines(text, separator, otherwise=" ")
-    if not columns.by_position and lines[0].separator != " " and columns.is_first_row(lines[0].cells):
+    lines, source = first_lines(text, separator, otherwise=" "), file.name
+    folders = [] if columns.by_position else list(file.folders)
+    if not columns.by_position and lines[0].separator != " " and columns.is_first_row([*lines[0].cells, *folders]):
         return lines[0]
-    if not (found := [line for line in lines if columns.is_first_row(line.cells)]):
+    if not (found := [line for line in lines if columns.is_first_row([*line.cells, *folders])]):
         return max((line for line in lines if line.place == lines[0].place), key=lambda line: len(line.cells))
     # A title may well hold the words "user" and "item", and it has two words for any positions.
     if not columns.by_position or 2 * sum(line.separator == " " for line in found) < len(found):

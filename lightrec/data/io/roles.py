@@ -26,12 +26,19 @@ def _usual(nouns: str, others: str) -> tuple[str, ...]:
 _EVENT_NOUNS = ("event", "action", "behavior", "behaviour", "interaction", "activity")
 _ORDERS = [f"{noun}{end}" for noun in ("invoice", "basket", "transaction", "receipt") for end in ("number", "no", "id")]
 _SESSIONS = ("sessionid", "session", "sessionkey", "usersession", "visitid", "sid")
+_OTHER_USERS = ("email", "customeremail", "useremail", "userpseudoid", "anonymousid")
+_ITEM_CODES = "iid sku asin isbn stockcode businessid lineitemsku variantsku productsku itemsku"
+_ITEM_LISTS = ("itemids", "items", "productids", "products", "skus")
 _OUTCOMES = ("purchased", "bought", "converted", "accepted", "liked", "like", "clicked", "click")
 
 # In order of preference, as `plain` spells them. A role that is absent here is used only when its column is named.
 USUAL_NAMES = {
-    "user": (*_usual("user customer visitor member client reviewer", "uid"), *_SESSIONS),
-    "item": _usual("item product movie article book track song artist game", "iid sku asin isbn stockcode businessid"),
+    "user": (*_usual("user customer visitor member client reviewer", "uid"), *_OTHER_USERS, *_SESSIONS),
+    "item": (
+        *_usual("item product movie article book track song artist game", _ITEM_CODES),
+        "lineitemname",
+        *_ITEM_LISTS,
+    ),
     "time": ("timestamp", "time", "datetime", "date", "eventtime", "createdat", "orderdate", "invoicedate", "ts"),
     "type": tuple(f"{noun}{end}" for end in ("type", "name", "") for noun in _EVENT_NOUNS),
     "order": (*(f"order{end}" for end in ("number", "num", "no", "seq", "id")), *_ORDERS, "invoice", "basket"),
@@ -39,7 +46,7 @@ USUAL_NAMES = {
     "amount": ("quantity", "qty", "units", "lineitemquantity", "itemquantity", "orderquantity", "amount"),
     "outcome": (*(f"{start}{verb}" for start in ("", "is") for verb in _OUTCOMES), "label"),
     "status": ("orderstatus", "financialstatus", "paymentstatus", "status"),
-    "title": ("title", "name", "movietitle", "itemname", "productname", "producttitle", "description"),
+    "title": ("title", "lineitemname", "name", "movietitle", "itemname", "productname", "producttitle", "description"),
 }
 PAIR = ["user", "item"]
 SIGNS = ("rating", "amount", "outcome", "status")  # the roles of columns that may speak against their row
@@ -80,7 +87,19 @@ def find_column(role: str, header: Sequence[str], asked: Column = None, in_looku
         return place_of([asked, *keys] if isinstance(asked, str) else keys, header)
     if isinstance(asked, int):
         return asked if 0 <= asked < len(header) else None
-    return place_of(usual if asked is None else [asked], header)
+    if asked is not None:
+        return place_of([asked], header)
+    if role == "order" and any(plain(cell).startswith("lineitem") for cell in header):  # as Shopify's exports are
+        usual = (*usual, "name")
+    place = place_of(usual, header)
+    return _among_fields(usual, header) if place is None else place
+
+
+def _among_fields(names: Sequence[str], header: Sequence[str]) -> int | None:
+    """Find a nested field by its own name, or as `products.id` is found for `product_id`."""
+    paths = [cell.split(".") if re.fullmatch(r"[^\s.]+(\.[^\s.]+)+", cell) else ["", ""] for cell in header]
+    fields = [of for path in paths for of in (path[-1], path[-2].removesuffix("s") + path[-1])]
+    return None if (place := place_of(names, fields)) is None else place // 2
 
 
 def place_of(names: Iterable[str], header: Sequence[str]) -> int | None:
@@ -150,11 +169,18 @@ class Columns:
         place = find_column(role, cells, asked)
         return find_column(role, cells, self.session) if (role, place, asked) == ("user", None, None) else place
 
+    def _position(self, name: str, width: int) -> int | None:
+        """Find what a condition calls a column of a table without a header: `column_2`, or its role, as in `time`."""
+        found = re.fullmatch(r"column(\d+)", plain(name))
+        place = int(found[1]) if found else vars(self).get(name.lower())
+        return place if self.by_position and type(place) is int and place < width else None
+
     def locate(self, first_row: Sequence[str], others: Iterable[str], source: str) -> dict[str, int]:
         """Return the place of each role that the table has, and of the `others` that a condition reads."""
         places: dict[str, int] = {}
         for role, asked in {**vars(self), **{OTHER + name: name for name in others}}.items():
-            if (place := self._place(role, first_row, asked)) is not None:
+            place = self._position(role.removeprefix(OTHER), len(first_row)) if role not in ROLES else None
+            if (place := self._place(role, first_row, asked) if place is None else place) is not None:
                 taken = places if role == "type" else PAIR  # a rating or an amount may be the weight too
                 if asked is not None or role not in ("type", "order", *SIGNS) or place not in map(places.get, taken):
                     places[role] = place
@@ -162,6 +188,7 @@ class Columns:
                 remedy = f"Name the column with --data.{role}_column, or give 0-based positions if there is no header."
                 if role not in ROLES:
                     remedy = "In SQL, put text in 'single quotes' and names in \"double\" ones."
+                    remedy += " Without a header, the columns are column_0, column_1 and so on." * self.by_position
                 what = f"{role} column" if asked is None else f"column {asked!r}"
                 raise MissingColumn(source, what, first_row, remedy)
         require(
@@ -257,6 +284,13 @@ def guess_times(
     clocks = [of.name for of in others if _is_clock_of(of.name, day) and _may_hold_clocks(of)]
     names = {"time": day, CLOCK: clocks[0]} if len(clocks) == 1 and _holds_days(sample[day]) else {"time": day}
     return {role: sample.columns.index(name) for role, name in names.items()}
+
+
+def own_time_column(sample: pl.DataFrame, time_format: str | None) -> int | None:
+    """Return the place of a table's times, by a usual name or else by its dates."""
+    if (place := find_column("time", sample.columns)) is None and (name := _time_columns(sample, time_format)[1]):
+        return sample.columns.index(name)
+    return place
 
 
 def _time_columns(columns: Iterable[pl.Series], time_format: str | None) -> tuple[list[str], str | None]:

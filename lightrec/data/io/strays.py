@@ -9,7 +9,7 @@ from lightrec.data.io.types import NEARLY_ALL, as_text, share_matching, unix_uni
 _DAY = 86_400 * 10**6
 FAR_FUTURE = 43_830 * _DAY  # the year 2090
 _EARLIEST = -25_566 * _DAY  # 1900-01-02, since spreadsheets count from just before it
-_FIRST_DATE = 1826 * _DAY  # 1975. Smaller numbers only give an order.
+FIRST_DATE = 1826 * _DAY  # 1975. Smaller numbers only give an order.
 
 _SPREADSHEET_ERROR = r"^#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!)$"
 _NOBODY = r"(?i)^(\(?(not[ _]?set|none|null|unknown|blank|empty)\)?|undefined|anonymous|guest)$"
@@ -54,7 +54,7 @@ def are_stray(times: pl.Series) -> pl.Series:
     is_real = times.is_between(_EARLIEST, FAR_FUTURE) & (times.abs() >= _DAY)
     ordered = times.filter(is_real).to_numpy(writable=True)
     ordered.sort()
-    dates = _distinct(ordered[ordered.searchsorted(_FIRST_DATE) :])
+    dates = _distinct(ordered[ordered.searchsorted(FIRST_DATE) :])
     if 2 * dates < _distinct(ordered) + times.filter(~is_real).n_unique():
         return is_real & False
     first, last, count = _EARLIEST, FAR_FUTURE, len(ordered)

@@ -1,9 +1,21 @@
 """What the routes take and give, and the limits on it. The bodies follow from the fields of `ListRequest`."""
 
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr, create_model
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    create_model,
+    model_validator,
+)
 
 from lightrec.serving.request import AUDIENCE, HELP, OPTIONS, ListRequest
 
@@ -15,8 +27,28 @@ Number = StrictInt | Annotated[StrictFloat, Field(allow_inf_nan=False)]
 Value = Text | StrictBool | Number
 
 
+def _of_at_most(keys: int, value: Any) -> Any:
+    """Refuse an object of too many keys at once, since pydantic would first build an error for each."""
+    if isinstance(value, dict) and len(value) > keys:
+        raise ValueError(f"at most {keys} keys are taken")
+    return value
+
+
+def _keys(most: int) -> BeforeValidator:
+    return BeforeValidator(partial(_of_at_most, most))
+
+
+def _elements(most: int) -> Any:
+    return Field(max_length=most, fail_fast=True)
+
+
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_keys(cls, value: Any) -> Any:
+        return _of_at_most(32, value)
 
 
 class Event(_Strict):
@@ -27,12 +59,14 @@ class Event(_Strict):
 
 # The types that the request's fields name.
 Length = Annotated[StrictInt, Field(ge=1, le=1000)]
-Ids = Annotated[list[Id], Field(max_length=50_000)]
-Few = Annotated[list[Id], Field(max_length=1000)]
-Filter = Annotated[dict[Text, list[Value] | dict[Literal["min", "max"], Number]], Field(max_length=32)]
-Caps = Annotated[dict[Text, Annotated[StrictInt, Field(ge=1)]], Field(max_length=4)]
-History = Annotated[list[Id | Event], Field(max_length=1000)]
-Cells = Annotated[dict[Text, Value | list[Value] | None], Field(max_length=1000)]
+Ids = Annotated[list[Id], _elements(50_000)]
+Few = Annotated[list[Id], _elements(1000)]
+Values = Annotated[list[Value], _elements(10_000)]
+Range = Annotated[dict[Literal["min", "max"], Number | Text], _keys(2)]
+Filter = Annotated[dict[Text, Values | Range], _keys(32)]
+Caps = Annotated[dict[Text, Annotated[StrictInt, Field(ge=1)]], _keys(4)]
+History = Annotated[list[Id | Event], _elements(1000)]
+Cells = Annotated[dict[Text, Value | Values | None], _keys(1000)]
 Time = datetime | None
 
 
