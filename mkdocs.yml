@@ -4,29 +4,32 @@ use_directory_urls: false # so that site/ can be read without a server
 
 nav:
   - index.md
-  - Tutorial: tutorial.md
-  - data.md
-  - types.md
-  - features.md
-  - runs.md
-  - serving.md
-  - server.md
-  - update.md
-  - shop.md
-  - deciding.md
-  - backtest.md
-  - wandb.md
-  - models.md
-  - negatives.md
-  - plugins.md
-  - lightning.md
-  - scale.md
-  - failures.md
-  - benchmarks.md
-  - switching.md
-  - architecture.md
-  - reference.md
-  - contributing.md
+  - Recommending from your log:
+      - Tutorial: tutorial.md
+      - data.md
+      - types.md
+      - features.md
+      - serving.md
+      - server.md
+      - update.md
+      - shop.md
+      - backtest.md
+      - scale.md
+      - failures.md
+  - Trying an idea:
+      - runs.md
+      - models.md
+      - negatives.md
+      - plugins.md
+      - deciding.md
+      - lightning.md
+      - wandb.md
+      - switching.md
+      - benchmarks.md
+  - Reference:
+      - reference.md
+      - architecture.md
+      - contributing.md
 
 validation:
   omitted_files: warn

@@ -1,6 +1,6 @@
 """`adaptive`, with one setting, beside uniform negatives and constant mining, each at its best L2 for the set.
 
-LIGHTREC_DATA=... python benchmarks/adaptive.py [--sets lastfm ...]
+python benchmarks adaptive [--sets lastfm ...]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """The preset `lightgcn-dns` beside uniform negatives on Gowalla, each until its validation metric stops rising.
 
-LIGHTREC_DATA=... python benchmarks/curriculum.py
+python benchmarks curriculum
 
 It times the training, so run nothing else meanwhile.
 """

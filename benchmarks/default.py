@@ -1,6 +1,6 @@
 """The preset `default` beside the best single presets, on logs of many shapes.
 
-LIGHTREC_DATA=... python benchmarks/default.py [--sets lastfm ...]
+python benchmarks default [--sets lastfm ...]
 """
 
 import argparse
@@ -14,7 +14,6 @@ NAMED = {
     "movielens-latest": ["--data.name=movielens-small"],
     "movielens-random": ["--data.name=movielens-small", "--data.split=random"],
     "lastfm": ["--data.name=lastfm"],
-    "gowalla": ["--data.name=gowalla"],
 }
 SYNTHETIC = {  # of 100,000 edges each
     "sparse": {"users": 30_000, "items": 20_000, "tastes": 20, "loyalty": 0.1, "skew": 1.3},

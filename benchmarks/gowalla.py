@@ -1,6 +1,6 @@
 """`lightrec table` of the published models on Gowalla's fixed split, and then the same beside their published metrics.
 
-LIGHTREC_DATA=... python benchmarks/gowalla.py [gfcf ease ...]
+python benchmarks gowalla [gfcf ease ...]
 
 Finished fits are kept and not repeated, and a fit that was cut off carries on.
 """
@@ -24,6 +24,7 @@ PUBLISHED: dict[str, tuple[float, float] | None] = {
     "ultragcn": (0.1863, 0.1580),
     "ngcf": (0.1556, 0.1320),
     "ngcf-last": None,
+    "multvae": (0.1641, 0.1335),
     "dgcf": (0.1736, 0.1477),
     "sgl": None,
     "sgl-control": None,

@@ -1,6 +1,6 @@
 """Kill fits at random moments, resume them, and check that each ends exactly as an unbroken fit does.
 
-python benchmarks/kills.py [--kills 50]
+python benchmarks kills [--kills 50]
 
 Each fit has a curriculum, a blend and a refit, so that a kill can fall in any of their stages.
 """

@@ -1,6 +1,6 @@
 """The ways to choose negatives, at equal steps, for LightGCN with BPR: a table and a plot of the curves.
 
-LIGHTREC_DATA=... python benchmarks/negatives.py [--sets lastfm ...]
+python benchmarks negatives [--sets lastfm ...]
 
 Finished fits are kept and not repeated.
 """

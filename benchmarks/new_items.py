@@ -1,6 +1,6 @@
 """What features are worth, for new items and for old ones.
 
-LIGHTREC_DATA=... python benchmarks/new_items.py [alone together shop movielens beauty] [--text-model NAME]
+python benchmarks new_items [alone together shop movielens beauty] [--text-model NAME]
 """
 
 import argparse

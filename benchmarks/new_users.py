@@ -1,6 +1,6 @@
 """Lists from `--history` for a tenth of the users, held out of training, beside their lists when they are trained on.
 
-LIGHTREC_DATA=... python benchmarks/new_users.py [--sets gowalla ...]
+python benchmarks new_users [--sets gowalla ...]
 """
 
 import argparse

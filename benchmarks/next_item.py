@@ -1,31 +1,22 @@
-"""Models that read time and order, beside the strongest baseline, on real logs and on large synthetic ones.
+"""Models that read the order of events, on Amazon Beauty's next item.
 
-LIGHTREC_DATA=... python benchmarks/next_item.py [--fits beauty-best ...]
+python benchmarks next_item [--fits beauty-best ...]
 """
 
 import argparse
 from pathlib import Path
 
 from runs import fit, formatted, print_table
-from synthetic_times import write_baskets, write_walks
 
-BY_DATE = ["--data.repeats=true", "--data.validation_days=28", "--data.test_days=28"]
 FITS = {
     "beauty-sasrec": ["--config=beauty/sasrec"],
     "beauty-best": ["--config=beauty/best"],
     "beauty-default": ["--data.name=amazon-beauty", "--data.item_features=[]"],
-    "walks": ["--data.split=leave_one_out"],
-    "baskets": BY_DATE,
-}
-SYNTHETIC = {
-    "walks": lambda path: write_walks(path, 1_200_000, users=100_000, items=70_000),
-    "baskets": lambda path: write_baskets(path, 1_400_000, users=2_500, items=70_000),
 }
 
 
 def row(name: str, folder: Path) -> list[str]:
-    log = [f"--data.path={SYNTHETIC[name](folder / f'{name}.parquet')}", "--refit=false"] if name in SYNTHETIC else []
-    fitted = fit([*FITS[name], *log], folder / name)
+    fitted = fit(FITS[name], folder / name)
     test, rival = fitted.results["test"], fitted.results["strongest_baseline"]
     metrics = [formatted(test[metric]) for metric in ("recall@10", "ndcg@10", "recall@20")]
     costs = [f"{fitted.results['seconds']['total'] / 60:.1f}", f"{fitted.peak_bytes / 1e9:.1f}"]

@@ -1,6 +1,6 @@
 """One `default` run on a shop's sales before a date, scored on the month after: lists, shelves, carts and audiences.
 
-LIGHTREC_DATA=... python benchmarks/next_month.py
+python benchmarks next_month
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """One user's top 20 from a run, beside the same from an MF, and a cold command beside its imports.
 
-LIGHTREC_DATA=... python benchmarks/one_user.py RUN TITLES
+python benchmarks one_user RUN TITLES
 
 RUN is `default` on movielens-small, and TITLES is its movies.csv.
 """

@@ -1,6 +1,6 @@
 """Curricula over the positives, beside their random control and none at all.
 
-LIGHTREC_DATA=... python benchmarks/positives.py
+python benchmarks positives
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Our own recipes on Gowalla's fixed split, over three seeds, and the parts of the blend.
 
-LIGHTREC_DATA=... python benchmarks/records.py [fast best]
+python benchmarks records [fast best]
 
 Finished fits are kept and not repeated, and a fit that was cut off carries on.
 """

@@ -7,10 +7,12 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import yaml
@@ -52,6 +54,23 @@ def fit(arguments: Sequence[str], folder: Path) -> Fitted:
         peak.write_text(str(peak_bytes(usage)))
     results = json.loads((folder / "results.json").read_text())
     return Fitted(folder, results, pl.read_csv(folder / "metrics.csv", infer_schema_length=None), int(peak.read_text()))
+
+
+class Cost(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    peak_bytes: int
+
+
+def measured(arguments: Sequence[Any], source: Path | None = None) -> Cost:
+    """Run `lightrec` from start to exit with no prepared log at hand, from the package in `source` if one is given."""
+    with tempfile.TemporaryDirectory() as cache:
+        command, start = [sys.executable, "-m", "lightrec", *map(str, arguments)], time.perf_counter()
+        process = subprocess.Popen(command, stdout=sys.stderr, cwd=source, env=os.environ | {"LIGHTREC_CACHE": cache})
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"lightrec {arguments[0]} failed.")
+        return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak_bytes(usage))
 
 
 def peak_bytes(usage: Any) -> int:

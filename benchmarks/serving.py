@@ -1,6 +1,6 @@
 """`lightrec serve` under load from `hey`, beside the same call of the library.
 
-python benchmarks/serving.py RUN [--seconds 600] [--rate 550] [--workers 1]
+python benchmarks serving RUN [--seconds 600] [--rate 550] [--workers 1]
 
 `hey` must be on the PATH; Debian has it. Each client is a process that asks for a user of its own, since a batch
 would rank one user only once. The users are spread evenly by activity.

@@ -1,6 +1,6 @@
 """lightrec's speed on Gowalla, as ratios to PyG, RecBole and implicit.
 
-LIGHTREC_DATA=... python benchmarks/speed.py [steps] [evaluation] [costs] [race] [lists] [gpu]
+python benchmarks speed [steps] [evaluation] [costs] [lists] [gpu]
 
 RecBole and implicit are installed into an environment of their own, under --folder.
 """
@@ -21,9 +21,9 @@ from lightrec.ops.allocator import keep_freed_memory
 from lightrec.ops.sparse import SparseMatrix, torch_csr
 from lightrec.samplers import Uniform
 from lightrec.scorers import Dot
+from lists import lists
 from peers import Isolated, Peer
 from peers.pyg import PyG
-from race import lists, race
 from runs import print_table
 from timing import Timer, lightning_share, lightrec_step, medians, timed
 
@@ -164,14 +164,13 @@ BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "steps": steps,
     "evaluation": evaluation,
     "costs": costs,
-    "race": race,
     "lists": lists,
     "gpu": gpu,
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", default=["steps", "evaluation", "costs", "race", "lists"])
+    parser.add_argument("names", nargs="*", metavar="NAME", default=["steps", "evaluation", "costs", "lists"])
     parser.add_argument("--folder", type=Path, default=Path("runs/speed"))
     options = parser.parse_args()
     if unknown := set(options.names) - BENCHMARKS.keys():

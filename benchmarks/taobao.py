@@ -1,6 +1,6 @@
 """Models of views, carts and purchases on Taobao, each scored on the set's own test file.
 
-LIGHTREC_DATA=... python benchmarks/taobao.py [--fits default ...]
+python benchmarks taobao [--fits default ...]
 """
 
 import argparse

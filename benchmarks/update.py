@@ -1,6 +1,6 @@
 """`lightrec update` with the shop's latest days, beside the stale run and a fresh fit, scored on the month after.
 
-LIGHTREC_DATA=... python benchmarks/update.py [--days 7 28] [--configs default mf]
+python benchmarks update [--days 7 28] [--configs default mf]
 """
 
 import argparse

@@ -3,6 +3,8 @@
 import functools
 import inspect
 import json
+import re
+import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +16,7 @@ import negatives
 import records
 import runs
 import timing
+from helpers import ROOT
 from lightrec import Recommender
 from lightrec.cli import main
 from lightrec.training import clock
@@ -38,6 +41,14 @@ def takes(monkeypatch):
         monkeypatch.setattr(owner, name, slow_work)
 
     return slow_down
+
+
+def test_one_command_lists_the_benchmarks_and_the_manual_names_each(capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["benchmarks"])
+    runpy.run_path(str(ROOT / "benchmarks/__main__.py"), run_name="__main__")
+    listed = set(re.findall(r"^  (\w+) ", capsys.readouterr().out, re.MULTILINE))
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    assert "gowalla" in listed and listed == set(re.findall(r"python benchmarks (\w+)", manual))
 
 
 def test_the_gowalla_table_has_every_recipe_and_no_other():

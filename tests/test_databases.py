@@ -178,6 +178,7 @@ def test_a_fault_gives_one_line_without_the_password(lightrec, log, postgres):
     postgres.run(f"CREATE ROLE guest_{postgres.name} LOGIN PASSWORD 's3cret'")
     guest = postgres.url_of(f"guest_{postgres.name}:s3cret")
     lightrec.fit("--config popular log.csv")
+    Path("space.yaml").write_text("model.lr: [0.1]")
     Path("broken.yaml").write_text(f"data: {{path: {url[:30]}]")
     for command, cause in {
         f"fit {fit_of(postgres.url_of('shop:not-the-s3cret'))}": "password authentication failed",
@@ -195,7 +196,7 @@ def test_a_fault_gives_one_line_without_the_password(lightrec, log, postgres):
         f"tune {fit_of(url)} --space space.yaml": "put secrets in the environment",
         f"recommend run --output '{guest}' --table lists": "permission denied",
         f"recommend run --output '{url}'": "--table goes with",
-        f"recommend run --catalog '{url}'": "Only a log can be read from one",
+        f"recommend run --catalog '{url}'": "A database gives a log alone",
         f"recommend run '{url}'": "unrecognized arguments",
         f"export run --output '{url}'": "cannot be a URL",
     }.items():

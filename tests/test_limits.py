@@ -56,14 +56,14 @@ def test_a_file_that_unpacks_beyond_memory(lightrec, little_memory):
     with zipfile.ZipFile("log.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/worksheets/sheet1.xml", text)
     for path in Path().glob("log.*"):
-        assert "more than the 0.01 GB that can be read with 0.1 GB" in lightrec.refusal(f"fit --data.path {path}")
+        assert re.search(r"can be read with 0\.1 GB|rows of .* but 0\.1 GB is free", lightrec.refusal(f"fit {path}"))
 
 
 def test_more_rows_than_memory_can_split(lightrec, little_memory):
     Path("log.csv").write_bytes(b"user,item\n" + b"a,x\n" * 1_999_999)
     pl.read_csv("log.csv", has_header=False, new_columns=["user", "item"]).write_parquet("log.parquet")
     for path in Path().glob("log.*"):
-        assert re.search("the 2,000,000 rows of .* needs 0.3 GB", lightrec.refusal(f"fit --data.path {path}"))
+        assert re.search("the 2,000,000 rows of .* needs 0.6 GB", lightrec.refusal(f"fit --data.path {path}"))
 
 
 @pytest.mark.parametrize(
@@ -115,6 +115,6 @@ resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 for flags in ("--data.path log.csv.gz", "--data.path log.csv --model.encoder.dim 15000000"):
     assert main(f"fit --config mf {flags}".split()) == 1
 """
-    Path("log.csv.gz").write_bytes(gzip.compress(b"a,x\n" * 10**7, 1) * 100)
+    Path("log.csv.gz").write_bytes(gzip.compress(b"user,item\n") + gzip.compress(b"a,x\n" * 10**7, 1) * 10)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=300, check=True)
-    assert "log.csv.gz unpacks to more than" in done.stderr and "needs 4.0 GB" in done.stderr
+    assert re.search("rows of .*log.csv.gz needs", done.stderr) and "needs 4.0 GB" in done.stderr

@@ -116,7 +116,7 @@ def test_a_full_disk_leaves_no_prepared_log(log, prepared, monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(cache, "write_archive", fail)
-    with pytest.raises(LightrecError, match="No space left.*LIGHTREC_CACHE"):
+    with pytest.raises(LightrecError, match=r"No space left.*LIGHTREC_CACHE"):
         _ = InteractionData(log).dataset
     assert {file.suffix for file in prepared.iterdir()} <= {".lock"}
 

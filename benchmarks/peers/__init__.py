@@ -18,8 +18,6 @@ _HERE = Path(__file__).parent
 class Peer(Protocol):
     def train(self, steps: int) -> float: ...
 
-    def vectors(self) -> tuple[Tensor, Tensor]: ...
-
 
 class Isolated:
     """A class of worker.py, running in the environment under `folder`, which is made on first use."""
@@ -43,11 +41,6 @@ class Isolated:
 
     def lists(self, log: Path, steps: int) -> tuple[float, Tensor]:
         return self._call("lists", str(log), steps), torch.from_numpy(np.load(self.folder / "lists.npy")).long()
-
-    def vectors(self) -> tuple[Tensor, Tensor]:
-        self._call("save_vectors")
-        with np.load(self.folder / "vectors.npz") as saved:
-            return torch.from_numpy(saved["users"]), torch.from_numpy(saved["items"])
 
     def _call(self, *request: Any) -> float:
         print(json.dumps(request), file=self.process.stdin)

@@ -51,8 +51,3 @@ class PyG:
             scores[seen[0] - start, seen[1]] = -torch.inf
             metrics.update(scores.topk(20).indices, (wanted[0] - start, wanted[1]))
         return {name: float(value) for name, value in metrics.compute().items()}
-
-    @torch.no_grad()
-    def vectors(self) -> tuple[Tensor, Tensor]:
-        vectors = self.model.get_embedding(self.adjacency, self.weights).cpu()
-        return vectors[: self.graph.num_users], vectors[self.graph.num_users :]

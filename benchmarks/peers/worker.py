@@ -39,9 +39,6 @@ class ALS:
         with threadpoolctl.threadpool_limits(os.cpu_count(), "blas"):  # its ranking is one large product
             np.save("lists.npy", self.model.recommend(np.arange(self.matrix.shape[0]), self.matrix, 20)[0])
 
-    def save_vectors(self) -> None:
-        np.savez("vectors.npz", users=self.model.user_factors, items=self.model.item_factors)
-
 
 class RecBole:
     """With fused Adam, which its own trainer does not offer."""
@@ -52,7 +49,7 @@ class RecBole:
         from recbole.utils import get_model, get_trainer
 
         Path("log").mkdir(exist_ok=True)
-        edges, self.shape = np.load("edges.npz"), shape
+        edges = np.load("edges.npz")
         for part in edges:
             rows = edges[part if edges[part].size else "test"].T  # it needs all three parts
             np.savetxt(f"log/log.{part}.inter", rows, "%d", "\t", header="user_id:token\titem_id:token", comments="")
@@ -76,14 +73,6 @@ class RecBole:
     def evaluate(self) -> None:
         self.model.restore_user_e = None  # or it would reuse the vectors of the last evaluation
         self.trainer.evaluate(self.test, load_best_model=False)
-
-    @torch.no_grad()
-    def save_vectors(self) -> None:
-        saved = {}
-        for side, vectors, count in zip(("user", "item"), self.model.eval().forward(), self.shape, strict=True):
-            rows = self.dataset.token2id(f"{side}_id", [str(number) for number in range(count)])
-            saved[f"{side}s"] = vectors.numpy()[rows]
-        np.savez("vectors.npz", **saved)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 import polars as pl
 from filelock import FileLock
 
@@ -42,8 +41,9 @@ def cached(prepare: Callable[[], Dataset], sources: Iterable[Any], settings: lis
     if not files or not is_worth_it or not (folder := _private_folder()):
         return prepare()
     before = list(map(versions_of, paths))
-    entry = folder / f"{_digest([*map(str, paths), repr(settings)])}-{_digest([*map(_contents, files), *_code()])}.pt"
-    with FileLock(folder / f"{entry.name.partition('-')[0]}.lock", mode=0o600):
+    request = _digest([*map(os.path.abspath, paths), repr(settings)])
+    entry = folder / f"{request}-{_digest([*map(_contents, files), *_code()])}.pt"
+    with FileLock(folder / f"{request}.lock", mode=0o600):
         with suppress(Exception):  # whatever is wrong with an entry, the log is still there
             return _read(entry, tells=True)
         with _recorded() as notes:
@@ -68,12 +68,13 @@ def _paths(sources: Iterable[Any]) -> list[Path]:
     given = [one for of in sources for one in (of.values() if isinstance(of, dict) else [of]) if one is not None]
     if any(not isinstance(one, str | Path) or is_url(one) for one in given):
         return []
-    paths = [Path(one).expanduser().absolute() for one in given]
+    paths = [Path(one).expanduser() for one in given]
     return paths if all(file.is_file() for path in paths for file in files_of(path)) else []
 
 
 def _private_folder() -> Path | None:
-    folder = Path(os.environ.get("LIGHTREC_CACHE") or platformdirs.user_cache_dir("lightrec")).expanduser() / "prepared"
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "lightrec")
+    folder = Path(os.environ.get("LIGHTREC_CACHE") or usual).expanduser() / "prepared"
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)  # which also fails for a folder that is someone else's
@@ -85,7 +86,7 @@ def _private_folder() -> Path | None:
 
 def _contents(file: Path) -> list[str]:
     with file.open("rb") as opened:
-        return [str(file), hashlib.file_digest(opened, "sha256").hexdigest()]
+        return [str(file.absolute()), hashlib.file_digest(opened, "sha256").hexdigest()]
 
 
 def _code() -> list[Any]:

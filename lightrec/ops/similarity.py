@@ -54,8 +54,8 @@ def pruned_product(left: SparseMatrix, right: SparseMatrix, k: int, diagonal: bo
 
     A row is worked out densely or sparsely, whichever costs less.
     """
-    size, terms = right.shape[1], left.with_values(torch.ones_like(left.values).float())
-    terms = terms.multiply(right.row_lengths()[:, None])[:, 0]
+    size, pattern = right.shape[1], left.with_values(torch.ones_like(left.values).float())
+    terms = pattern.multiply(right.row_lengths()[:, None])[:, 0]
     is_dense = terms * _COST_OF_SORTING > size
 
     def best(rows: Tensor) -> tuple[Tensor, ...]:

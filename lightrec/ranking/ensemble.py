@@ -100,7 +100,7 @@ def pooled(rankers: Sequence[Ranker], query: Query, depth: int) -> tuple[Tensor,
     return torch.cat([items for items, _ in tops], dim=1), partial(_rescaled, lookups, scales)
 
 
-def _rescaled(lookups: list[Callable[[Tensor], Tensor]], scales: list[Scale], items: Tensor) -> Tensor:
+def _rescaled(lookups: Sequence[Callable[[Tensor], Tensor]], scales: list[Scale], items: Tensor) -> Tensor:
     """Return what each of p functions scores these items (m, n), on one scale: (m, n, p)."""
     items, pairs = items.clamp(min=0), zip(lookups, scales, strict=True)
     return torch.stack([(scores_of(items) - scale.floor) / scale.height for scores_of, scale in pairs], dim=2)

@@ -101,4 +101,4 @@ def _leaders(scores: Tensor, allowed: Tensor | None, count: int) -> Tensor:
         known = _LEADERS[scores] if allowed is None else _LEADERS[scores][allowed[_LEADERS[scores]]]
         if len(known) >= count:
             return known[:count]
-    return top_k((scores if allowed is None else scores.masked_fill(~allowed, -torch.inf))[None], count)[0][0]
+    return top_k((scores if allowed is None else scores.float().masked_fill(~allowed, -torch.inf))[None], count)[0][0]

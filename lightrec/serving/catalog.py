@@ -93,8 +93,8 @@ class Catalog:
             table, owners = pl.concat([table, usual.with_columns(**cells)]), torch.cat([owners, rows[rows >= 0]])
         tagged = [name for name, column in found.items() if self._holds_tags(column)]
         is_met = meets(where, table, lambda row: f"for {table[ID][row]!r}", "--where", None, tagged)
-        is_met = is_met.fill_null(False).to_torch()
-        return torch.ones(len(self.items), dtype=torch.bool).index_fill_(0, owners[~is_met], False)
+        unmet = owners[~is_met.fill_null(False).to_torch()]
+        return torch.ones(len(self.items), dtype=torch.bool).index_fill_(0, unmet, False)
 
     def having(self, values: Mapping[str, Sequence[Any] | Mapping[str, float]]) -> Tensor:
         """Return whether each item has, in each of these columns, one of its values or one in its range: (items)."""

@@ -10,7 +10,8 @@ import torch.distributed as dist
 
 from lightrec.support.progress import tracked
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 _DEVICE = ContextVar[torch.device | None]("device", default=None)
 

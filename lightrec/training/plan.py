@@ -74,7 +74,7 @@ def _is_huge(profile: Profile) -> bool:
 
 def _for_huge(profile: Profile) -> list[Config]:
     others = ["Trending", "SequentialRules"] if profile.is_ordered else ["Popular"]
-    return [_of_blend(others=others + ["BuyAgain"] * profile.repeats)]
+    return [_of_blend(others=others + ["BuyAgain"] * profile.repeats, budget=None)]
 
 
 def _for_its_kind(profile: Profile) -> list[Config]:

@@ -34,11 +34,11 @@ def run_fit(cli: FitCLI) -> None:
     fit, model = cli.fit, cli.fit.model
     with fit.in_its_folder(resume=bool(cli.resume)), cli.wandb.session(), budget.until(cli.deadline):
         _tell_the_plan(cli)
-        wants_refit = cli.config.refit or (fit.folder / checkpoint.REFIT).exists()
-        with budget.share(_FIT_SHARE - _REFIT_SHARE * wants_refit):
+        with budget.share(_FIT_SHARE - _REFIT_SHARE * cli.config.refit):
             fit.train()  # each member, and then the model itself
             fit.calibrate()  # settings, weights and the reranker
             fit.save()
+        wants_refit = cli.config.refit or (fit.folder / checkpoint.REFIT).exists()  # which more epochs would delete
         with budget.share(_SCORING_SHARE / (1 + wants_refit)):
             held_out = _score(fit)
         if held_out is None or not fit.trainer.is_global_zero:  # the other processes only help

@@ -105,7 +105,7 @@ def test_a_mistake_in_a_file_is_named(lightrec, text, message):
         ("--model.lr fast", "model.lr: expected a number, not fast."),
         (
             "--data.split last",
-            "data.split: expected auto, latest, random, date, none, leave_one_out, new_items or null, not last.",
+            "data.split: expected auto, latest, random, date, none, leave_one_out, new_items, sessions or null, not",
         ),
         ("--model.encoder.main.dim 0", "dim must be 1 or more"),
         ("--trainer.precision 7", "trainer.precision"),

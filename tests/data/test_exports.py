@@ -129,7 +129,7 @@ def test_a_title_or_a_key_of_two_parts_stays_whole(ids):
 
 def test_cells_that_may_be_either_are_refused_until_a_flag_tells():
     log = pl.DataFrame({"user": "u", "item": ["1|2", "2|1", "3|1"]})
-    with pytest.raises(LightrecError, match="one id or several.*item_separator"):
+    with pytest.raises(LightrecError, match=r"one id or several.*item_separator"):
         events(log)
     assert [len(events(log, item_separator=of)) for of in ("|", False)] == [6, 3]
 

@@ -70,7 +70,8 @@ def sources(draw):
 def test_events_come_back_as_a_log_a_history_and_pairs(events, source_of):
     table = pl.DataFrame(events, ["Customer", "sku", "timestamp", "stars"], orient="row")
     source = source_of(table.with_columns(pl.col("stars") / 4))
-    parts, layout = Reading("table", Columns(weight="stars"), None, None, None).read({"train": source})
+    reading = Reading("table", Columns(weight="stars"), None, None, None, item_separator=False)
+    parts, layout = reading.read({"train": source})
     expected = [(user, item, time * 10**6, stars / 4) for user, item, time, stars in events]
     for read in (parts["train"], read_history(source, layout | {"min_weight": None})):
         assert read.select("user", "item", "time", "weight").rows() == expected

@@ -4,6 +4,7 @@ import csv
 import io
 import logging
 import random
+from collections import Counter
 from datetime import date, time, timedelta
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import xlsxwriter
 
 from lightrec import LightrecError, LightrecWarning
 from lightrec.data import Ids
-from lightrec.data.io import open as opening
+from lightrec.data.io import frames
 from lightrec.data.io.folders import would_read
 from lightrec.data.io.history import read_history
 from lightrec.data.io.lookups import ID, read_lookup, read_titles
@@ -49,8 +50,10 @@ def sheet(*rows):
     return Path("book.xlsx")
 
 
-def events(content, time_format=None, **columns):
-    reading = Reading("table", Columns(**columns), time_format, None, None, needs_times=False)
+def events(content, time_format=None, item_separator=None, **columns):
+    reading = Reading(
+        "table", Columns(**columns), time_format, None, None, needs_times=False, item_separator=item_separator
+    )
     return reading.read({"train": saved(content)})[0]["train"]
 
 
@@ -96,7 +99,7 @@ def test_unquoted_exports_and_dumps_are_read_back(seed):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_NONE, quotechar=None, escapechar="\\")
     writer.writerows([("user", "item"), *(("a", item) for item in wanted)])
-    assert events(text.getvalue())["item"].to_list() == wanted
+    assert events(text.getvalue(), item_separator=False)["item"].to_list() == wanted
 
 
 def test_a_doubt_gets_a_warning():
@@ -201,10 +204,10 @@ def test_a_row_that_equals_a_frames_column_numbers_is_an_event():
 
 
 def test_only_a_frames_used_columns_are_converted_whole(monkeypatch):
-    whole, convert = [], opening._from_pandas
-    monkeypatch.setattr(opening, "_from_pandas", lambda of: whole.extend([of.name] * (len(of) == 300)) or convert(of))
-    events(pd.DataFrame({"user": "a", "item": range(300), "note": "n", "spent": timedelta(1)}))
-    assert sorted(whole) == ["item", "user"]
+    cells, convert = Counter(), frames._from_pandas
+    monkeypatch.setattr(frames, "_from_pandas", lambda of: cells.update({of.name: len(of)}) or convert(of))
+    events(pd.DataFrame({"user": "a", "item": range(5000), "note": "n"}))
+    assert cells["note"] < 2000 and cells["user"] >= 5000
 
 
 def test_rounded_ids_are_refused_in_any_role():

@@ -23,6 +23,7 @@ from fastapi.testclient import TestClient
 
 from helpers import ROOT, needs_data, on_linux, write_item_table
 from lightrec import load
+from lightrec.serving.http import app, guard
 from lightrec.serving.http.app import CATALOG, RUN, app_from_environment, create_app
 from lightrec.serving.http.reloading import Watcher
 from lightrec.serving.predictor import Predictor
@@ -69,6 +70,9 @@ def client(watcher):
 def test_requests_that_arrive_together_share_a_ranking_and_get_their_own_answers(watcher, client, monkeypatch):
     asked = [{"user": user, "k": k} for k in (3, 4) for user in ("u1", "u2", "u1", "nobody")]
     asked += [{"user": user, "filter": {"colour": ["red"]}} for user in ("u1", "u2")]
+    asked += [{"history": ["i0", "i1"]}, {"history": [{"item": "i12"}]}, {"user": "u3", "history": ["i30"]}]
+    asked += [{"basket": ["i0"]}, {"basket": ["i24", "i25"], "user": "u2"}, {"history": ["unheard of"]}]
+    asked = asked[-6:] + asked[:-6]
     alone, sizes, recommend = [client.post("recommend", json=body) for body in asked], [], Predictor.recommend
     monkeypatch.setattr(Predictor, "recommend", lambda *of: sizes.append(len(of[1].users)) or recommend(*of))
 
@@ -77,7 +81,7 @@ def test_requests_that_arrive_together_share_a_ranking_and_get_their_own_answers
             return await asyncio.gather(*(sender.post("recommend", json=body) for body in asked))
 
     assert [answer.json() for answer in asyncio.run(at_once())] == [answer.json() for answer in alone]
-    assert sorted(sizes) == [1, 1, 2, 3, 3] and alone[-1].status_code == 422
+    assert sorted(sizes) == [1, 1, 1, 1, 1, 2, 2, 3, 3, 3] and alone[-1].status_code == 422
 
 
 def test_http_gives_the_lists_of_python(client):
@@ -140,6 +144,52 @@ def test_a_bad_request_names_its_field(client):
         )
 
 
+def test_a_body_full_of_faults_is_refused_at_its_first_few(client, monkeypatch):
+    counts, detail = [], app.detail_of
+    monkeypatch.setattr(app, "detail_of", lambda error: counts.append(len(error.errors())) or detail(error))
+    keys = dict.fromkeys(map(str, range(50_000)))
+    for body in (
+        *({"filter": of} for of in ({"genre": [None] * 9000}, {"genre": [None] * 150_000}, keys, {"genre": keys})),
+        *({name: [None] * 900} for name in ("exclude", "history", "basket")),
+        *(keys, {"history": [keys]}, {"attributes": keys}, {"max_per": keys}),
+    ):
+        assert client.post("recommend", json=body).status_code == 422
+    assert max(counts) < 10
+
+
+def test_beyond_its_limits_the_server_asks_for_a_retry_and_stays_healthy(client, monkeypatch):
+    async def statuses(body, count):
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(client.app), base_url="http://127.0.0.1") as sender:
+            answers = await asyncio.gather(
+                *(sender.post("recommend", json=body) for _ in range(count)), sender.head("health")
+            )
+        assert all(answer.headers["Retry-After"] == "1" for answer in answers if answer.status_code == 503)
+        return [answer.status_code for answer in answers]
+
+    assert asyncio.run(statuses({"user": "u1", "explain": True}, 12)) == [200] * 8 + [503] * 4 + [200]
+    monkeypatch.setattr(guard, "_MOST_IN_FLIGHT", 3)
+    assert asyncio.run(statuses({"user": "u1"}, 5)) == [200] * 3 + [503] * 2 + [200]
+
+
+def test_a_filter_that_leaves_nothing_says_so(client):
+    answer = client.post("recommend", json={"user": "u1", "filter": {"genre": ["none such"]}}).json()
+    assert answer["items"] == [] and "No item meets the filter" in answer["note"]
+
+
+@on_linux
+def test_a_platforms_workers_are_all_counted_and_a_stalled_upload_does_not_hold_them(watcher, monkeypatch):
+    monkeypatch.setenv("WEB_CONCURRENCY", "2")
+    with serving("run") as (process, port), socket.create_connection(("127.0.0.1", port)) as stalled:
+        url = f"http://127.0.0.1:{port}"
+        stalled.sendall(b"POST /recommend HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{")
+        with ThreadPoolExecutor(8) as pool:
+            assert all(pool.map(lambda _: requests.post(f"{url}/recommend", json={"user": "u1"}).ok, range(200)))
+        counted = 'lightrec_requests_total{route="/recommend",status="200"} 200.0'
+        assert all(counted in requests.get(f"{url}/metrics").text for _ in range(10))
+        process.terminate()
+        assert process.wait(60) == 143
+
+
 def test_a_token_guards_all_but_health(watcher):
     client = TestClient(create_app(watcher, "sesame"))
     headers = [{}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer sesame"}]
@@ -198,6 +248,7 @@ def test_several_workers_speak_and_end_as_one_does(lightrec, watcher, monkeypatc
     monkeypatch.setattr("uvicorn.run", supervise)
     monkeypatch.setattr(os, "environ", dict(os.environ))
     assert lightrec.attempt("serve run --catalog items.csv --port 0 --workers 2").status == 143
+    assert not Path(os.environ.pop("PROMETHEUS_MULTIPROC_DIR")).exists()
     assert os.environ[RUN] == "run" and os.environ[CATALOG] == "items.csv"
     with app_from_environment().state.messages:
         Path("items.csv").write_text(Path("items.csv").read_text() + "novel\n")

@@ -90,3 +90,16 @@ def test_a_signal_within_an_import_is_no_crash(monkeypatch):
 
     monkeypatch.setattr("importlib.import_module", interrupted)
     assert main(["fit"]) == 143
+
+
+def test_a_cell_too_long_for_a_workbook_and_an_export_that_cannot_be_written_are_refused(lightrec, log, monkeypatch):
+    def full_disk(*_, **__):
+        raise pl.exceptions.ComputeError("No space left on device")
+
+    lightrec.fit("--config ease --data.path log.csv")
+    Path("titles.csv").write_text("item,title\n" + "".join(f"i{item},{'x' * 40_000}\n" for item in range(36)))
+    assert "40,000 characters" in lightrec.refusal("recommend run --item-names titles.csv --output lists.xlsx")
+    assert "cannot be written" in lightrec.refusal("export run --output log.csv/lists")
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", full_disk)
+    assert "No space left" in lightrec.refusal("export run --output lists")
+    assert not list(Path().glob("*lists*"))

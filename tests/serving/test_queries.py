@@ -71,3 +71,12 @@ def test_one_query_may_mix_known_new_and_unknown_users():
     alone = [top_items(ranker, query[torch.tensor([place])], 4).scores for place in range(4)]
     assert_close(lists.scores, torch.cat(alone))
     assert_close(lists.scores[3], ranker.scores(torch.tensor([0]), None)[0].sort(descending=True).values)
+
+
+@pytest.mark.parametrize("option", ["basket", "history"])
+def test_an_item_that_comes_twice_is_kept_in_its_place(lightrec, log, monkeypatch, option):
+    lightrec.fit("--config trending --data.path log.csv")
+    asked, items = [], ["i5", "i20", "i5"]
+    monkeypatch.setattr("lightrec.serving.predictor.Predictor._lists", lambda _, ids, query, *__: asked.append(query))
+    load("run").recommend(**{option: items if option == "basket" else pl.DataFrame({"user": "new", "item": items})})
+    assert asked[0].graph.items.at(asked[0].histories.items).to_list() == items

@@ -58,10 +58,14 @@ def test_the_members_suit_the_log(profile, expected):
     [
         (Profile(edges=499_999), {}, {"model.lr": 0.02, "trainer.max_epochs": None}),
         (Profile(edges=500_000), {}, {"model.lr": 0.1, "trainer.max_epochs": 12}),
-        (Profile(edges=3_000_000), {"trainer.devices": 2}, {"model.encoder.main": "RP3beta"}),
+        (Profile(edges=3_000_000), {"trainer.devices": 2}, {"model.encoder.main": "lightrec.encoders.RP3beta"}),
         (Profile(edges=3_000_000), {"model.lr": 0.1}, {"model.encoder.main": "LightGCN"}),
-        (replace(TIMED, edges=150_000), {}, {"model.encoder.main": "RP3beta", "data.scored_users": None}),
-        (replace(TIMED, users=10**6, items=10**6), {}, {"model.encoder.others.1": "SequentialRules"}),
+        (
+            replace(TIMED, edges=150_000),
+            {},
+            {"model.encoder.main": "lightrec.encoders.RP3beta", "data.scored_users": None},
+        ),
+        (replace(TIMED, users=10**6, items=10**6), {}, {"model.encoder.others": ["Trending", "SequentialRules"]}),
         (Profile(users=10**5, items=10**5), {}, {"data.scored_users": 20_000}),
         (Profile(edges=900_000), {}, {"model.sampler": "InBatch", "data.batch_size": 20_000, "trainer.max_epochs": 3}),
         (replace(TIMED, order_matters=True), {}, {"model.encoder.main.layers": 1, "trainer.max_epochs": 50}),

@@ -1,7 +1,7 @@
 """Tables whose columns have types: frames, and the files that polars scans. A record's fields are named with dots."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -41,12 +41,13 @@ class Frame:
             cells = pl.DataFrame({"line": rows[_LINE], **{role: rows[self.header[of]] for role, of in places.items()}})
             yield cells.with_columns(labels.cast(pl.String), floats.fill_nan(None))
 
-    def with_a_row_for_each(self, is_enough: Callable[["Frame"], bool]) -> "Frame | None":
-        """Return the frame with a row for each element of as few of its lists of records as make it enough."""
+    def with_a_row_for_each(self, is_enough: Callable[["Frame"], bool], within: str = "") -> "Frame | None":
+        """Return the frame with a row for each record of the list, or the list within one, that makes it enough."""
         if is_enough(self):
             return self
-        lists = (name for name, dtype in self.schema.items() if dtype == pl.List and dtype.inner == pl.Struct)  # type: ignore[attr-defined]
-        return next(filter(None, (self.exploded([name]).with_a_row_for_each(is_enough) for name in lists)), None)
+        lists = (name for name, dtype in self.schema.items() if name.startswith(within) and holds_records(dtype))
+        tried = (self.exploded([name]).with_a_row_for_each(is_enough, f"{name}.") for name in lists)
+        return next(filter(None, tried), None)
 
     def exploded(self, names: list[str]) -> "Frame":
         """Return the frame with a row for each place in these lists. A row whose lists are empty is no event."""
@@ -56,17 +57,32 @@ class Frame:
     def _height(self) -> int:
         return self._frame.select(pl.len()).collect().item()
 
-    def _selected(self, names: Iterable[str]) -> pl.LazyFrame:
+    def _selected(self, names: Collection[str]) -> pl.LazyFrame:
         return self._frame.select(pl.selectors.by_name(names))
+
+
+def holds_records(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List) and dtype.inner == pl.Struct
 
 
 def of_pandas(frame: Any) -> Frame:
     """Convert a pandas frame, in which a named index counts as a column, since ids are often the index."""
-    columns: dict[str, pl.Series] = {}
+    columns: dict[str, pl.Expr | pl.Series] = {}
     indices = [(name, frame.index.get_level_values(name).to_series()) for name in frame.index.names if name]
     for name, column in (*frame.items(), *indices):
-        columns.setdefault(str(name), _from_pandas(column))
-    return Frame(pl.LazyFrame(columns))
+        is_text = _from_pandas(column.iloc[:SAMPLE_ROWS]).dtype == pl.String
+        columns.setdefault(str(name), _when_asked_for(column) if is_text else _from_pandas(column))
+    lines = pl.LazyFrame({_LINE: pl.int_range(1, len(frame) + 1, dtype=pl.UInt32, eager=True)})
+    return Frame(lines.with_columns(cells.alias(name) for name, cells in columns.items()))
+
+
+def _when_asked_for(text: Any) -> pl.Expr:
+    """Convert a pandas column of text only if it is read, since that takes a Python object for each cell."""
+
+    def at(lines: pl.Series) -> pl.Series:
+        return _from_pandas(text.iloc[lines.to_numpy() - 1]).cast(pl.String)
+
+    return pl.col(_LINE).map_batches(at, pl.String, is_elementwise=True)
 
 
 def _flat(frame: pl.LazyFrame) -> pl.LazyFrame:

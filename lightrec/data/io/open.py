@@ -195,9 +195,10 @@ def require_room_for_rows(rows: int, columns: int, name: str) -> None:
 @contextmanager
 def reading(name: object, *others: type[Exception]) -> Iterator[None]:
     """Turn the libraries' many failures into one that names the file."""
+    failures = (*_READ_ERRORS, *_LIBRARIES_ERRORS, *others)
     try:
         yield
-    except (*_READ_ERRORS, *_LIBRARIES_ERRORS, *others) as error:
+    except failures as error:
         raise LightrecError(f"{name} cannot be read: {str(error).splitlines()[0][:300]}") from error
 
 

@@ -22,7 +22,7 @@ from lightrec.data.io.events import (
     with_times,
     with_weights,
 )
-from lightrec.data.io.frames import Frame
+from lightrec.data.io.frames import Frame, holds_records
 from lightrec.data.io.open import Source, Table, name_of, open_tables, reading, require_room_for_rows
 from lightrec.data.io.orders import with_orders
 from lightrec.data.io.replay import Replay
@@ -202,7 +202,7 @@ def _with_an_event_a_row(frame: Frame, columns: Columns, source: Source) -> Fram
         return None if place is None else of.schema.get(header[place], pl.String)
 
     def has_ids(of: Frame) -> bool:
-        return (dtype := item_type(of)) is not None and getattr(dtype, "inner", None) != pl.Struct
+        return (dtype := item_type(of)) is not None and not holds_records(dtype)
 
     frame = frame.with_a_row_for_each(has_ids) or frame
     if not has_ids(frame) or item_type(frame) != pl.List:

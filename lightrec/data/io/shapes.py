@@ -105,8 +105,8 @@ def _separates(mark: str, cells: pl.Series, table: Table) -> bool:
     lists = _split(cells, mark)
     pieces = pl.DataFrame({"id": lists, "length": lists.list.len()})
     pieces = pieces.with_columns(place=pl.int_ranges("length")).explode("id", "place", empty_as_null=False)
-    is_alone, moves = (pl.col("length") == 1).any().over("id"), pl.n_unique("place").over("id") > 1
-    listed = pieces.with_columns(is_alone=is_alone, moves=is_alone | moves).filter(pl.col("length") > 1)
+    is_alone, has_places = (pl.col("length") == 1).any().over("id"), pl.n_unique("place").over("id") > 1
+    listed = pieces.with_columns(is_alone=is_alone, moves=is_alone | has_places).filter(pl.col("length") > 1)
     if listed.is_empty():
         return False
     are_codes = listed["id"].str.contains(r"^\S*\d\S*$").sum() >= NEARLY_ALL * len(listed)

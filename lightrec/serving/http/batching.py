@@ -6,7 +6,8 @@ from typing import Generic, TypeVar
 
 from fastapi.concurrency import run_in_threadpool
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 _MOST_WAITING = 8
 
@@ -32,7 +33,8 @@ class Batcher(Generic[T, R]):
         requests, batch = self._open[key]
         place = len(requests)
         requests.append(request)
-        return (answers := await asyncio.shield(batch)) and answers[place]  # type: ignore[return-value]
+        answers = await asyncio.shield(batch)
+        return answers[place] if answers else None
 
 
 class Turns:
