@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from lightrec.data.io.dialect import SAMPLE_ROWS
 
@@ -67,22 +68,26 @@ def holds_records(dtype: pl.DataType) -> bool:
 
 def of_pandas(frame: Any) -> Frame:
     """Convert a pandas frame, in which a named index counts as a column, since ids are often the index."""
-    columns: dict[str, pl.Expr | pl.Series] = {}
+    columns: dict[str, Any] = {}
     indices = [(name, frame.index.get_level_values(name).to_series()) for name in frame.index.names if name]
     for name, column in (*frame.items(), *indices):
-        is_text = _from_pandas(column.iloc[:SAMPLE_ROWS]).dtype == pl.String
-        columns.setdefault(str(name), _when_asked_for(column) if is_text else _from_pandas(column))
-    lines = pl.LazyFrame({_LINE: pl.int_range(1, len(frame) + 1, dtype=pl.UInt32, eager=True)})
-    return Frame(lines.with_columns(cells.alias(name) for name, cells in columns.items()))
+        columns.setdefault(str(name), column)
+    # Text takes a Python object for each cell, so it is converted only if it is read.
+    texts = {name for name, column in columns.items() if _from_pandas(column.iloc[:SAMPLE_ROWS]).dtype == pl.String}
+    others = {name: _from_pandas(column) for name, column in columns.items() if name not in texts}
+    others[_LINE] = pl.int_range(1, len(frame) + 1, dtype=pl.UInt32, eager=True)
+    schema = {name: pl.String if name in texts else others[name].dtype for name in (_LINE, *columns)}
 
+    def scan(names: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: Any) -> Iterator[pl.DataFrame]:
+        read = pl.DataFrame(
+            {
+                name: _from_pandas(columns[name].iloc[:rows]).cast(pl.String) if name in texts else others[name][:rows]
+                for name in names or schema
+            }
+        )
+        yield read if predicate is None else read.filter(predicate)
 
-def _when_asked_for(text: Any) -> pl.Expr:
-    """Convert a pandas column of text only if it is read, since that takes a Python object for each cell."""
-
-    def at(lines: pl.Series) -> pl.Series:
-        return _from_pandas(text.iloc[lines.to_numpy() - 1]).cast(pl.String)
-
-    return pl.col(_LINE).map_batches(at, pl.String, is_elementwise=True)
+    return Frame(register_io_source(scan, schema=schema))
 
 
 def _flat(frame: pl.LazyFrame) -> pl.LazyFrame:

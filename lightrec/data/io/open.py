@@ -195,7 +195,7 @@ def require_room_for_rows(rows: int, columns: int, name: str) -> None:
 @contextmanager
 def reading(name: object, *others: type[Exception]) -> Iterator[None]:
     """Turn the libraries' many failures into one that names the file."""
-    failures = (*_READ_ERRORS, *_LIBRARIES_ERRORS, *others)
+    failures: tuple[type[BaseException], ...] = (*_READ_ERRORS, *_LIBRARIES_ERRORS, *others)
     try:
         yield
     except failures as error:
