@@ -21,7 +21,12 @@ import lightrec.cli.fit  # noqa: F401  (imported once, so that each forked fit s
 from lightrec.cli import main
 
 FIT = [
-    *("--data.name=demo", "--model.encoder.main.dim=8", "--model.sampler=Curriculum"),
+    *(
+        "--data.name=demo",
+        "--model.encoder.main.dim=8",
+        "--model.encoder.others=[Trending]",
+        "--model.sampler=Curriculum",
+    ),
     *("--model.sampler.pacing.epochs=3", "--trainer.max_epochs=4", "--refit=true", "--report=false"),
 ]
 

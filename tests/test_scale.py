@@ -13,7 +13,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import sparse
+from helpers import given_split, sparse
 from lightrec import InteractionData, LightrecError, LightrecWarning, load
 from lightrec.data import cache, histories, labelling, preparation
 from lightrec.data.io import frames, text
@@ -24,9 +24,17 @@ from lightrec.models.blend import Blend
 from lightrec.models.ridge import _Ridge
 from lightrec.ops import similarity
 from lightrec.ops.sorting import stable_order
-from lightrec.ranking import pools
+from lightrec.ranking import Query, pools
 from lightrec.support import budget, progress
 from lightrec.training import fitting
+
+
+def test_a_pool_holds_the_best_items_when_the_leaders_have_negative_scores():
+    query = Query.of_dataset(given_split("aw bx by cz").dataset, "validation")[torch.tensor([0])].constrained(
+        hidden=None
+    )
+    own, order = sparse(torch.tensor([[-1.0, -2, 0, 0]])), torch.tensor([4.0, 3, 2, 1])
+    assert pools.Pool.of_entries(own, query, 2, lambda items: order[items] / 100, order).best(2)[0].tolist() == [[2, 3]]
 
 
 def same(one, other):
@@ -99,11 +107,12 @@ def test_the_same_input_is_prepared_once_and_a_changed_one_again(log, prepared, 
         with caplog.at_level(logging.INFO, "lightrec"):
             assert same(first, InteractionData(log).dataset) and "240 rows" in caplog.text
     assert all(not path.stat().st_mode & 0o077 for path in (prepared, *prepared.iterdir()))
+    (left := prepared / ".an-entry.pt.99999999-ab.partial").write_bytes(b"of a killed fit")
     before = log.stat()
     log.write_text(log.read_text().replace("u29,", "u99,").replace("\n,i1,1700000001", "\nu,i,1700000001"))
     os.utime(log, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert "u99" in InteractionData(log).dataset.users and len(list(prepared.glob("*.pt"))) == 1
-    assert not InteractionData(log, split="none").dataset.edges["test"].numel()
+    assert not InteractionData(log, split="none").dataset.edges["test"].numel() and not left.exists()
     for entry in prepared.glob("*.pt"):
         entry.unlink()
         entry.write_bytes(b"damaged")

@@ -17,7 +17,7 @@ from lightrec.data.dataset import Dataset
 from lightrec.data.io.folders import files_of, versions_of
 from lightrec.errors import LightrecError, LightrecWarning, warn
 from lightrec.support.archive import verified_load, write_archive
-from lightrec.support.files import replacing
+from lightrec.support.files import remove_abandoned, replacing
 from lightrec.support.urls import is_url
 
 log = logging.getLogger(__name__)
@@ -112,6 +112,7 @@ def _read(entry: Path, tells: bool) -> Dataset:
 def _make_room(folder: Path, entry: Path) -> None:
     """Delete what was prepared from earlier contents of the same files, and all but the latest other entries."""
     with suppress(OSError):  # another process may be doing the same
+        remove_abandoned(folder, "*")
         others = sorted(folder.glob("*.pt"), key=lambda file: -file.stat().st_mtime)
         for file in {*folder.glob(f"{entry.name.partition('-')[0]}-*.pt"), *others[_MOST_KEPT - 1 :]}:
             file.unlink()

@@ -48,6 +48,7 @@ def summary(runs: Runs, metrics: Sequence[str], part: HeldOutPart) -> pl.DataFra
         for name, (metric, _) in wanted.items():
             for model, folds in models.items():
                 rows[data, name, model] = _row([of.values[name] for of in results[model]], folds)
+                rows[data, name, model]["as_trained"] = results[model][0].as_trained
             means = [rows[data, name, model]["mean"] for model in models]
             for model, mean in zip(models, means, strict=True):
                 rows[data, name, model]["is_best"] = mean == (max if metric.higher_is_better else min)(means)
@@ -79,6 +80,9 @@ def _legend(table: pl.DataFrame) -> str:
     untested = printable(", ".join(rivals.filter(pl.col("p").is_null())["metric"].unique(maintain_order=True)))
     runs = counted(seeds, "seed") + f" in each of {folds} folds" * (folds > 1)
     sentences = [f"The mean and standard deviation of {runs}." if seeds * folds > 1 else "One seed."]
+    if len(blind := table.filter("as_trained")["data"].unique(maintain_order=True)):
+        where = f" on {printable(', '.join(blind))}" if table["data"].n_unique() > 1 else ""
+        sentences.append(f"No model is given the validation events at the test{where}, since one cannot read them.")
     if "trials" in table:
         untuned = printable(", ".join(table.filter(trials=0)["model"].unique(maintain_order=True)))
         but = f", but for {untuned}" if untuned else ""

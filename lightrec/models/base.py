@@ -69,9 +69,9 @@ class Model(Calibrated):
         """Estimate the arithmetic that it takes to solve the model and to rank for every user."""
         return 0
 
-    def sketched(self) -> AbstractContextManager[None]:
-        """Have the model take a cheap form of itself meanwhile, if it has one. That is enough to compare it by."""
-        return nullcontext()
+    def sketched(self) -> AbstractContextManager[bool]:
+        """Have the model take a cheap form of itself meanwhile, enough to compare it by, and say whether it has one."""
+        return nullcontext(False)
 
     def ensure_solved(self) -> None:
         """Work out now whatever `ranker` would on first use, so that checkpoints hold it."""

@@ -146,10 +146,9 @@ class Blend(Model):
         log.info("Weighing %s on the validation edges.", ", ".join(members))
         sample = validation.sample(_USERS_AT_FIRST)
         with ExitStack() as sketches, budget.share(_FIRST_SHARE):
-            for member in members.values():
-                sketches.enter_context(member.sketched())
+            are_sketched = [sketches.enter_context(member.sketched()) for member in members.values()]
             rankers = self._rankers(members, summary, validation)
-            is_final = len(sample.users) == len(validation.users) and not any(map(_is_sketched, members.values()))
+            is_final = len(sample.users) == len(validation.users) and not any(are_sketched)
             rows, candidates, weights = _weighed(rankers, sample)
         if not is_final:
             earners = {name: members[name] for name, row in rows.items() if row["weight"]}
@@ -221,10 +220,6 @@ def _weighed(
 
 def _rows_of(name: str, summary: FitSummary) -> FitSummary:
     return {f"{name}/{row}": values for row, values in summary.items()}
-
-
-def _is_sketched(member: Model) -> bool:
-    return isinstance(member, ClosedForm) and member._is_sketched
 
 
 def _omit_unused_solutions(blend: Blend, state: dict[str, Any], prefix: str, metadata: Any) -> None:

@@ -50,13 +50,13 @@ class ClosedForm(Model):
         return {name: tensor.to(self.graph.edges.device) for name, tensor in self._solution.items()}
 
     @contextmanager
-    def sketched(self) -> Iterator[None]:
+    def sketched(self) -> Iterator[bool]:
         if self._is_sketched or not self._has_sketch:
-            yield
+            yield self._is_sketched
             return
         self._solution, self._is_sketched = None, True
         try:
-            yield
+            yield True
         finally:
             self._solution, self._is_sketched = None, False
 

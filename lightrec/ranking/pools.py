@@ -63,7 +63,9 @@ class Pool(NamedTuple):
         if of.allowed is not None:
             listable[:-1].masked_fill_(~of.allowed[own.columns], -torch.inf)
         best, _ = top_entries(own.with_values(listable[:-1]), depth)
-        return cls(torch.cat([best, top_of_one_order(order, query, depth)[0]], dim=1), scores_of)
+        lowered = torch.repeat_interleave(own.row_lengths())[own.values < 0].bincount(minlength=1)
+        leaders, _ = top_of_one_order(order, query, depth + int(lowered.max()))  # some may have fallen below the rest
+        return cls(torch.cat([best, leaders], dim=1), scores_of)
 
     def best(self, k: int) -> tuple[Tensor, Tensor]:
         """Return each user's top k items and their scores, as `top_k` does: both (m, k or fewer)."""

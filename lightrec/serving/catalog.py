@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,6 +25,8 @@ from lightrec.errors import LightrecError, counted, require, warn
 from lightrec.parts import Parts
 from lightrec.ranking import Ranker
 from lightrec.serving.features import new_items
+
+_DAY = r"(19|20)\d\d-(0[1-9]|1[012])-[0-3]\d"
 
 
 class _Values(NamedTuple):
@@ -108,6 +111,9 @@ class Catalog:
             texts = pl.Series([text for value in wanted for text in _spellings(value)], dtype=pl.String)
             is_wanted = rows["value"].is_in((texts.str.to_lowercase() if are_tags else texts).implode())
             has_it = torch.zeros_like(kept).index_fill_(0, rows["item"].filter(is_wanted).to_torch(), True)
+            if days := [of for of in wanted if isinstance(of, str) and re.fullmatch(_DAY, of)]:
+                on_them = compared(self._agreed(name, "filter"), "=", days)
+                has_it |= False if on_them is None else on_them.fill_null(False).to_torch()
             kept &= has_it if cells is None else has_it | cells.is_in(texts.implode()).fill_null(False).to_torch()
         return kept
 
@@ -204,6 +210,6 @@ def _check_ids(listed: pl.Series, items: Ids, dataset: Dataset, reads_features: 
 def _spellings(value: Any) -> list[str]:
     """Return the ways in which a table's text may spell a value."""
     text = str(value)
-    if isinstance(value, bool):
-        return [text, text.lower(), text.upper(), str(int(value))]
+    if value in (0, 1):  # which are also False and True
+        return [truth := str(bool(value)), truth.lower(), truth.upper(), str(int(value)), str(float(value))]
     return [text] if isinstance(value, str) else [whole := text.removesuffix(".0"), f"{whole}.0"]

@@ -130,7 +130,7 @@ def _scored(run: str | Path, metrics: dict[str, tuple[Any, int]], part: HeldOutP
         pl.Series(saved.dataset.users.at(users)),
         (graph.user_degrees[users], graph.item_degrees[held_out[1]]),
     )
-    return Scored(saved.parts.encoder.display_name, ids, by_user, lists, held_out, *degrees)
+    return Scored(saved.parts.encoder.display_name, ids, by_user, lists, held_out, *degrees, as_trained)
 
 
 def _scored_later(runs: Sequence[str | Path], metrics: dict[str, tuple[Any, int]], source: Any) -> list[Scored]:

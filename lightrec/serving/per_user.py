@@ -36,6 +36,7 @@ class Scored(NamedTuple):
         held_out: Each edge's place among the users, and its item: (2, n).
         activity: Each user's number of training edges, (m).
         popularity: That of each held-out edge's item, (n).
+        as_trained: Whether the test's histories lacked the validation events.
     """
 
     model: str
@@ -45,6 +46,7 @@ class Scored(NamedTuple):
     held_out: Tensor
     activity: Tensor
     popularity: Tensor
+    as_trained: bool = False
 
 
 def user_means(metrics: Metrics, lists: Tensor, held_out: Tensor) -> Values:

@@ -55,10 +55,7 @@ def replacing(path: Path) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise LightrecError(f"{path} cannot be written: {error.strerror}.") from error
-    for other in target.parent.glob(f".{glob.escape(target.name)}.*partial"):
-        process = other.name.removesuffix(".partial").rpartition(".")[2].partition("-")[0]
-        if not (process.isdigit() and psutil.pid_exists(int(process))):  # it was killed
-            _remove(other)
+    remove_abandoned(target.parent, glob.escape(target.name))
     partial = target.with_name(f".{target.name}.{os.getpid()}-{secrets.token_hex(4)}.partial")
     try:
         yield partial
@@ -90,6 +87,14 @@ def duplicate(source: Path, path: Path) -> None:
 
 def _refuse_url(path: Path) -> None:
     require(not is_url(path), "A file or a folder is to be written here, so this output cannot be a URL.")
+
+
+def remove_abandoned(folder: Path, pattern: str) -> None:
+    """Delete what killed processes had begun to write in place of the files of this pattern."""
+    for partial in folder.glob(f".{pattern}.*partial"):
+        process = partial.name.removesuffix(".partial").rpartition(".")[2].partition("-")[0]
+        if not (process.isdigit() and psutil.pid_exists(int(process))):
+            _remove(partial)
 
 
 def _remove(path: Path) -> None:

@@ -21,7 +21,7 @@ _MEDIUM, _LARGE = 500_000, 900_000  # training edges
 _MOST_TRAINED, _MOST_TRAINED_WITH_ORDER = 3_000_000, 150_000  # training edges, beyond which LightGCN does not pay
 _HUGE_CATALOGUE, _HUGE_AUDIENCE = 250_000, 400_000
 _MOST_SCORES, _SCORED_USERS = 2e9, 20_000  # users times items, beyond which the results are of so many users
-_FIXED_SECONDS, _SPARSE_EVENTS_PER_SECOND = 5, 200_000
+_FIXED_SECONDS, _SPARSE_EVENTS_PER_SECOND = 2, 200_000
 # The keys that only a trained model reads. Several processes do not ask for one, since they divide the solving too.
 _TRAINS = re.compile(
     r"model\.(?!reranker|signals|k\b|extra_metrics|encoder\.(others|weights|budget)).*|stopping\.patience"

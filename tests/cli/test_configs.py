@@ -107,6 +107,7 @@ def test_a_mistake_in_a_file_is_named(lightrec, text, message):
             "--data.split last",
             "data.split: expected auto, latest, random, date, none, leave_one_out, new_items, sessions or null, not",
         ),
+        ("--time_budget 2m", "expected a positive number or null"),
         ("--model.encoder.main.dim 0", "dim must be 1 or more"),
         ("--trainer.precision 7", "trainer.precision"),
         ("", "No data was named"),

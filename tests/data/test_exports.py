@@ -179,3 +179,52 @@ def test_a_list_of_sentences_is_text():
     lists = pl.Series("about", [["A mug for your tea.", "It is made of clay."], ["A pot for all your soup."], []])
     assert recognised(lists) == "text" and "clay" in Column.fitted(lists, "text", None).terms
     assert recognised(pl.Series([["sci fi", "drama"], ["drama"]])) == "tags"
+
+
+def test_one_complete_line_leaves_the_other_orders_filled_and_a_stray_row_is_nobodys():
+    text = "order_id,user,date,sku\n1,a,2024-01-01,A\n1,,,B\n2,b,2024-03-02,A\n2,b,2024-03-02,C\n"
+    assert [row[:2] for row in events(written("log.csv", text))] == [("a", "A"), ("a", "B"), ("b", "A"), ("b", "C")]
+    with pytest.warns(UserWarning, match="without a user"):
+        assert events(written("log.csv", CLEAN.write_csv() + ",z,\n")) == CLEAN.rows()
+
+
+def test_an_order_with_a_date_of_cancellation_is_no_purchase():
+    text = "order_id,user,sku,Cancelled at\n1,a,A,\n1,,B,\n2,b,A,2024-01-02\n2,,C,\n3,b,B,\n"
+    data = InteractionData(written("log.csv", text), split="none").dataset
+    assert sorted(zip(data.users.at(data.graph.edges[0]), data.items.at(data.graph.edges[1]), strict=True)) == [
+        ("a", "A"),
+        ("a", "B"),
+        ("b", "B"),
+    ]
+
+
+def test_a_plural_name_does_not_split_titles():
+    rows = events(written("log.csv", "user,products\nu,Red Mug\nu,Blue Mug\nv,Big Tea Pot\n"))
+    assert [item for _, item in rows] == ["Red Mug", "Blue Mug", "Big Tea Pot"]
+
+
+def test_times_that_stand_beside_listed_items_are_theirs():
+    spelt = CLEAN.with_columns(pl.col("ts").dt.to_string("%F")).group_by("user", maintain_order=True)
+    lists = spelt.agg(items="item", timestamps="ts")
+    assert events(lists) == events(lists.with_columns(pl.exclude("user").list.join(";"))) == CLEAN.rows()
+    assert events(spelt.agg(events=pl.struct("item", "ts"), created_at=pl.lit("2020-01-01"))) == CLEAN.rows()
+    products = spelt.agg(pl.first("ts"), items=pl.struct("item", created_at=pl.lit("2020-01-01")))
+    assert events(products) == CLEAN.rows()
+    rated = InteractionData(written("log.csv", "user,items,ratings\nu,a1;a2;a3,1;5;4\nv,a2;a1,\n"), split="none")
+    assert rated.dataset.graph.num_edges == 4
+    with pytest.raises(LightrecError, match="not one for each item"):
+        events(written("log.csv", "user,items,ratings\nu,a1;a2;a3,1;5\nv,a2,4\n"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "where"),
+    [
+        (["2024-01-31 22:00:00 -0500", "2024-02-01 00:30:00 +0100"], "x <= '2024-01-31'"),
+        (["2.5E+00", "1.6005E+03"], "x < 1500"),
+        (["\uff12.\uff15", "7"], "x < 3"),
+        (["Garden", "Home, Garden", "garden", "a|b", *["c"] * 10], "x = 'Garden'"),
+    ],
+)
+def test_a_condition_keeps_the_first_row_alone(cells, where):
+    log = pl.DataFrame({"user": "u", "item": [f"i{place}" for place in range(len(cells))], "x": cells})
+    assert events(log, where=where, time_column=False) == [("u", "i0")]

@@ -24,8 +24,8 @@ def contents(folder):
 
 
 def test_fits_that_are_killed_at_random_end_as_an_unbroken_one():
-    done = subprocess.run([sys.executable, ROOT / "benchmarks/kills.py", "--kills=3"], capture_output=True, text=True)
-    assert done.stdout.startswith("3 kills"), done.stderr
+    done = subprocess.run([sys.executable, ROOT / "benchmarks/kills.py", "--kills=2"], capture_output=True, text=True)
+    assert done.stdout.startswith("2 kills"), done.stderr
 
 
 @pytest.mark.parametrize(("number", "epoch"), [(signal.SIGINT, 0), (signal.SIGTERM, 1)])

@@ -17,6 +17,8 @@ from lightrec.errors import LightrecError, require
 _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TIME = r"(\d{4})(?:-(\d\d)(?:-(\d\d)(?:[ T](\d\d):(\d\d)(?::(\d\d))?Z?)?)?)?"
 _NUMBER = r"[-+]?(0|[1-9]\d*)(\.\d+)?"  # without the leading zeros of a code
+_OFFSET = r"(:\d\d(?:\.\d+)?) ?[+-]\d\d(?::?\d\d)?$"
+_SOME = 0.1  # of a column's cells
 
 Value = str | int | float
 
@@ -30,8 +32,11 @@ def compared(
         relation: One of <, <=, =, >= and >.
         has_tags: Whether the cells are known to hold tags, which those with a bar or a list do in any case.
     """
-    if relation == "=" and (has_tags or column.dtype.is_nested() or share_matching(column, r"\|")):
-        return _has_any(column, [str(value) for value in values])
+    texts = [str(value) for value in values]
+    if relation == "=" and (has_tags or column.dtype.is_nested() or share_matching(column, r"\|") >= _SOME):
+        return _has_any(column, texts)
+    if relation == "=" and share_matching(column, r"\|"):  # too few to change what the other cells mean
+        return _has_any(column, texts).zip_with(as_text(column).str.contains(r"\|"), as_text(column).is_in(texts))
     if (times := _times(column, values, time_format)) is not None:
         outcomes = (_within(times, relation, *_period(str(value), column.name)) for value in values)
         return reduce(operator.or_, outcomes)
@@ -61,12 +66,14 @@ def _times(column: pl.Series, values: Sequence[Value], time_format: str | None) 
     if column.dtype.is_nested() or column.dtype.is_temporal() or not (cells := without_no_times(column)).count():
         return None
     said, texts = cells.drop_nulls().unique(), pl.Series([str(value) for value in values])
-    are_numbers = share_matching(said, r"^-?\d+([.,]\d+)?$") > 0.5
+    are_numbers = share_matching(said, r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$") > 0.5
     if without_placeholders(texts).has_nulls() or (are_numbers and not texts.str.contains(r"\d[-/]\d").any()):
         return None
+    is_local = said.dtype == pl.String and not texts.str.ends_with("Z").any()  # a day is that of the cell's own clock
+    clocks = said.str.replace(_OFFSET, "$1") if is_local else said
     for format in dict.fromkeys([time_format, None]):
         with suppress(LightrecError):
-            if 2 * ((times := typed(said, "time", format)) >= FIRST_DATE).sum() > len(said) or not are_numbers:
+            if 2 * ((times := typed(clocks, "time", format)) >= FIRST_DATE).sum() > len(said) or not are_numbers:
                 return cells.replace_strict(said, times, default=None)
     require(not are_numbers, f"The condition compares {column.name} with a date, but its numbers are no dates.")
     return None

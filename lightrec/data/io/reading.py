@@ -37,6 +37,7 @@ from lightrec.data.io.roles import (
     is_header,
     own_time_column,
     place_of,
+    time_of_each_element,
 )
 from lightrec.data.io.shapes import Separator, with_one_item_a_row, with_orders_filled
 from lightrec.data.io.signs import bad_ratings, with_signs, without_partial_returns
@@ -167,6 +168,8 @@ class Reading:
         if isinstance(content, Frame):
             own: Grid | Frame = _with_an_event_a_row(content, columns, source)
             places = columns.locate(source.with_folders(own).header, others, name)
+            if own is not content and columns.time is None and places["item"] < len(own.header):
+                places |= time_of_each_element(places, own.sample())
         elif self.format == "lists":
             require(not others and columns.session is None, "Lists have no columns to name.")
             return _from_lists(content, name)
@@ -204,7 +207,8 @@ def _with_an_event_a_row(frame: Frame, columns: Columns, source: Source) -> Fram
     def has_ids(of: Frame) -> bool:
         return (dtype := item_type(of)) is not None and not holds_records(dtype)
 
-    frame = frame.with_a_row_for_each(has_ids) or frame
+    lists = [name for name, dtype in frame.schema.items() if holds_records(dtype)]
+    frame = frame.with_a_row_for_each(has_ids) or (frame.exploded(lists[:1]) if lists else frame)  # to show its fields
     if not has_ids(frame) or item_type(frame) != pl.List:
         return frame
     header = frame.header

@@ -39,17 +39,29 @@ USUAL_NAMES = {
         "lineitemname",
         *_ITEM_LISTS,
     ),
-    "time": ("timestamp", "time", "datetime", "date", "eventtime", "createdat", "orderdate", "invoicedate", "ts"),
+    "time": (
+        "timestamp",
+        "time",
+        "datetime",
+        "date",
+        "eventtime",
+        "createdat",
+        "orderdate",
+        "invoicedate",
+        "ts",
+        "timestamps",
+    ),
     "type": tuple(f"{noun}{end}" for end in ("type", "name", "") for noun in _EVENT_NOUNS),
     "order": (*(f"order{end}" for end in ("number", "num", "no", "seq", "id")), *_ORDERS, "invoice", "basket"),
     "rating": ("rating", "ratings", "stars", "starrating", "userrating", "bookrating", "reviewrating", "overall"),
-    "amount": ("quantity", "qty", "units", "lineitemquantity", "itemquantity", "orderquantity", "amount"),
+    "amount": ("quantity", "quantities", "qty", "units", "lineitemquantity", "itemquantity", "orderquantity", "amount"),
     "outcome": (*(f"{start}{verb}" for start in ("", "is") for verb in _OUTCOMES), "label"),
     "status": ("orderstatus", "financialstatus", "paymentstatus", "status"),
+    "cancelled": ("cancelledat", "canceledat", "cancellationdate", "cancelleddate"),
     "title": ("title", "lineitemname", "name", "movietitle", "itemname", "productname", "producttitle", "description"),
 }
 PAIR = ["user", "item"]
-SIGNS = ("rating", "amount", "outcome", "status")  # the roles of columns that may speak against their row
+SIGNS = ("rating", "amount", "outcome", "status", "cancelled")  # the roles of columns that may speak against their row
 ID = "\x00id"  # the role of a lookup's ids, under a name that no table has
 ID_ROLES = (*PAIR, "session", ID)
 CLOCK = "clock"  # the role of a time of day, beside a date
@@ -154,6 +166,7 @@ class Columns:
     amount: Column = False
     outcome: Column = False
     status: Column = False
+    cancelled: Column = False
 
     @property
     def by_position(self) -> bool:
@@ -284,6 +297,16 @@ def guess_times(
     clocks = [of.name for of in others if _is_clock_of(of.name, day) and _may_hold_clocks(of)]
     names = {"time": day, CLOCK: clocks[0]} if len(clocks) == 1 and _holds_days(sample[day]) else {"time": day}
     return {role: sample.columns.index(name) for role, name in names.items()}
+
+
+def time_of_each_element(places: dict[str, int], sample: pl.DataFrame) -> dict[str, int]:
+    """Return the place of a time that stands beside each listed item, unless it is that item's own, as a release is."""
+    item = sample.columns[places["item"]]
+    beside = [name for name in sample.columns if name.startswith(item.rpartition(".")[0] + ".")]
+    if (place := find_column("time", beside)) is None:
+        return {}
+    is_the_items = sample.n_unique([item, beside[place]]) == sample[item].n_unique() < len(sample)
+    return {} if is_the_items else {"time": sample.columns.index(beside[place])}
 
 
 def own_time_column(sample: pl.DataFrame, time_format: str | None) -> int | None:

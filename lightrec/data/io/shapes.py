@@ -1,7 +1,7 @@
 """Exports in which a row is not one event or item: rows that continue another, cells of several ids, long tables."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -11,14 +11,16 @@ from lightrec.data.io.open import Table
 from lightrec.data.io.roles import CLOCK, ID, OTHER, USUAL_NAMES, place_of, plain
 from lightrec.data.io.strays import without_no_times
 from lightrec.data.io.types import NEARLY_ALL, as_text, typed
-from lightrec.errors import LightrecError, counted
+from lightrec.errors import LightrecError, counted, require
 from lightrec.support.limits import require_memory
 
 log = logging.getLogger(__name__)
 
 Separator = str | Literal[False] | None  # between the ids in a cell: False for none, and None to go by the cells
 
-_OF_AN_ORDER = ("user", "session", "order", "time", CLOCK, "type", "status")
+_OF_AN_ORDER = ("user", "session", "order", "time", CLOCK, "type", "status", "cancelled")
+_COMMON = 0.1  # of the rows, for a shape to be the export's
+_OF_AN_ITEM = ("time", "weight", "type", "rating", "amount", "outcome")
 _BETWEEN_IDS = ("|", ";", ",", " ")
 _PROPERTIES = ("property", "propertyname", "attribute", "attributename", "feature", "field", "key", "metakey", "name")
 _VALUES = ("value", "propertyvalue", "attributevalue", "featurevalue", "metavalue")
@@ -33,7 +35,10 @@ def with_orders_filled(table: Table) -> Table:
     is_blank = pl.all_horizontal(
         pl.col(role).is_null() for role in ("user", "session", "order", "time") if role in rows
     )
-    goes_on = is_blank | (pl.col("order") == pl.col("order").shift()) if "order" in rows else is_blank
+    goes_on = is_blank
+    if "order" in rows:  # orders may be numbered for each user
+        is_theirs = pl.col("user").is_null() | (pl.col("user") == pl.col("user").forward_fill().shift())
+        goes_on |= (pl.col("order") == pl.col("order").shift()) & is_theirs
     same_file = pl.col("file") == pl.col("file").shift() if "file" in rows else pl.int_range(pl.len()) > 0
     names = [
         name for name in rows.columns if (name in _OF_AN_ORDER or name.startswith(OTHER)) and rows[name].has_nulls()
@@ -41,9 +46,9 @@ def with_orders_filled(table: Table) -> Table:
     if not names:
         return table
     continues = rows.select((goes_on & same_file & pl.col("item").is_not_null()).fill_null(False)).to_series()
-    if "order" in rows and rows["order"].filter(continues).count():  # a user's lines may each have their own time
-        names = [name for name in names if name != "order"]
-    filled, names = _filled_down(rows, continues, names)
+    if "order" not in rows and continues.sum() < max(2, _COMMON * len(rows)):  # a stray row may be anyone's
+        return table
+    filled, names = _filled_down(rows, continues, names, _OF_AN_ORDER if "order" in rows else ())
     if names:
         shown = ", ".join(repr(table.names[name]) for name in names)
         log.info("%s: %s take %s from their order's first.", table.source, counted(int(continues.sum()), "line"), shown)
@@ -66,14 +71,24 @@ def parent_column(header: Sequence[str]) -> str | None:
     return None if (place := place_of(_PARENTS, header)) is None else header[place]
 
 
-def _filled_down(rows: pl.DataFrame, continues: pl.Series, names: Iterable[str]) -> tuple[pl.DataFrame, list[str]]:
-    """Fill those of the columns that are empty in all rows that continue another, and return their names too."""
+def _filled_down(
+    rows: pl.DataFrame, continues: pl.Series, names: Iterable[str], shared: Container[str] = ()
+) -> tuple[pl.DataFrame, list[str]]:
+    """Fill the columns that are empty in all rows that continue another, and any gap in the `shared` ones.
+
+    Also return the names of those that were filled.
+    """
     is_first = ~continues & continues.shift(-1, fill_value=False)
-    names = [of for of in names if not rows[of].filter(continues).count() and rows[of].filter(is_first).count()]
+
+    def has_gaps(name: str) -> bool:
+        further = rows[name].filter(continues)
+        return further.has_nulls() if name in shared else not further.count()
+
+    names = [of for of in names if has_gaps(of) and rows[of].filter(is_first).count()]
     if not names:
         return rows, names
     firsts = pl.int_range(len(rows), dtype=pl.UInt32, eager=True).set(continues, None).forward_fill()
-    return rows.with_columns(rows[name].gather(firsts) for name in names), names
+    return rows.with_columns(rows[name].fill_null(rows[name].gather(firsts)) for name in names), names
 
 
 def with_one_item_a_row(table: Table, separator: Separator) -> tuple[Table, Separator]:
@@ -88,11 +103,25 @@ def with_one_item_a_row(table: Table, separator: Separator) -> tuple[Table, Sepa
     rows = table.cells.with_columns(
         item=_split(cells, separator).cast(pl.List(pl.Categorical)).gather(table.cells.select(items)[:, 0])
     )
-    rows = rows.explode("item", empty_as_null=False)
+    beside = [of for role in _OF_AN_ITEM if (of := _one_for_each(table, role, rows["item"], separator)) is not None]
+    rows = rows.with_columns(beside).explode("item", *(of.name for of in beside), empty_as_null=False)
     if len(rows) > len(table.cells):
         told = f"{table.source}: cells of {table.names.get('item', 'items')!r} hold several ids, split at {separator!r}"
         log.info("%s. To keep them whole, add --data.item_separator false.", told)
     return replace(table, cells=rows), separator
+
+
+def _one_for_each(table: Table, role: str, items: pl.Series, separator: str) -> pl.Series | None:
+    """Return the lists in a column such as `5|3`, if it has a value for each of a row's items."""
+    cells = table.cells.get_column(role, default=None)
+    if cells is None or cells.dtype != pl.String or not cells.str.contains(separator, literal=True).any():
+        return None
+    lists, is_plain = _split(cells, separator), separator in " ,"  # as within a date or a number
+    lists = lists.fill_null(pl.select(pl.lit(None, pl.String).repeat_by(items.list.len())).to_series())
+    if (lists.list.len() == items.list.len()).all() and (not is_plain or items.list.len().n_unique() > 1):
+        return lists
+    require(is_plain, f"{table.source}: {table.names[role]!r} holds several values, but not one for each item.")
+    return None
 
 
 def _split(cells: pl.Series, separator: str) -> pl.Series:
@@ -110,14 +139,14 @@ def _separates(mark: str, cells: pl.Series, table: Table) -> bool:
     if listed.is_empty():
         return False
     are_codes = listed["id"].str.contains(r"^\S*\d\S*$").sum() >= NEARLY_ALL * len(listed)
-    is_named = plain(table.names.get("item", "")).endswith("s") or cells.str.contains(r"^\[.*\]$").all()
+    is_plural = plain(table.names.get("item", "")).endswith("s")
     varies, moves = lists.list.len().n_unique() > 1, 2 * listed["moves"].sum() > len(listed)
     are_words = mark in " ," and not are_codes and listed["is_alone"].sum() < NEARLY_ALL * len(listed)
-    if is_named or (varies and moves and not are_words):
+    if cells.str.contains(r"^\[.*\]$").all() or ((is_plural or (varies and moves)) and not are_words):
         return not cells.str.starts_with("[{").any() or _refuse(
             table, "holds JSON as text. Save the log as JSON lines."
         )
-    is_doubtful = (are_codes or mark != " ") and (
+    is_doubtful = (are_codes or is_plural or mark != " ") and (
         moves or (varies and are_codes and 20 * (lists.list.len() > 1).sum() > len(cells))
     )
     example = cells.filter(lists.list.len() > 1).sort()[0][:80]

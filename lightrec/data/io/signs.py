@@ -105,6 +105,8 @@ def _judged(role: str, cells: pl.Series, name: str, bad: list[float] | None) -> 
     if role == "amount":  # a gift costs nothing, but nobody buys none of an item
         return _numbers(cells) < (0 if plain(name) == "amount" else _LITTLE), "return", "a negative or zero amount"
     text = as_text(cells)
+    if role == "cancelled":
+        return text.str.contains("[1-9]"), "cancelled_order", "a date of cancellation"
     if role == "outcome":
         is_no = text.str.contains(_NO)
         is_yes_or_no = (is_no | text.str.contains(_YES)).all()

@@ -51,7 +51,8 @@ def typed(column: pl.Series, type: Type, spelling: str | None = None, fault: Fau
         case "weight":
             return _weights(column, fault)
         case "number":
-            text = as_text(column).str.replace_all(r"^\p{Sc} ?| ?[\p{Sc}%]$", "")  # a currency's sign is passed over
+            text = as_text(column).str.normalize("NFKC")  # full-width digits
+            text = text.str.replace_all(r"^\p{Sc} ?| ?[\p{Sc}%]$", "")  # a currency's sign is passed over
             return _with_any_clock(text, spelling).cast(pl.Float64) if spelling in DATES else _numbers(text, spelling)
         case "tags":  # from a list, or from text such as a|b, a; b, a > b or ["a", "b"]
             if column.dtype.is_nested():

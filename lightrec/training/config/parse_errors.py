@@ -92,6 +92,7 @@ def _about_value(text: str) -> str:
     given = re.findall(r"(?:Got|Given) value: (.*)", text)
     if expected and given and "class_path" not in text.rpartition("Parser key")[2]:
         choices = (literals.replace("'", "") or _TYPE_WORDS.get(name, name) for name, literals in expected)
-        return f"expected {' or '.join(dict.fromkeys(choices))}, not {given[-1]}."
+        positive = ["a positive number"] * ("PositiveFloat" in text)
+        return f"expected {' or '.join(dict.fromkeys([*positive, *choices]))}, not {given[-1]}."
     noise = r"Parser key|Expected a path but|Does not validate|Subtypes:|Errors:|NoneType|Given value"
     return " ".join(line.strip(" -") for line in text.splitlines() if line and not re.search(noise, line))
