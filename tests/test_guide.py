@@ -49,5 +49,7 @@ def test_an_example_conforms_and_beats_popularity(class_path, lightrec, monkeypa
         if check.startswith("test_"):
             with suppress(SkipTest):
                 getattr(suite, check)()
-    results = lightrec.fit(f"--config demo --trainer.max_epochs 8 {EXAMPLES[class_path]} {class_path}")
+    results = lightrec.fit(
+        f"--config demo --trainer.max_epochs 8 --trainer.check_val_every_n_epoch 8 {EXAMPLES[class_path]} {class_path}"
+    )
     assert results["validation"]["recall@20"] > 1.2 * results["baselines"]["popular"]["validation"]["recall@20"]

@@ -48,7 +48,9 @@ def test_the_demo_beats_popularity_and_leaves_a_whole_run(lightrec):
     "preset", [name for name in MODEL_PRESETS if name not in ("trending", "buy-again", "recently-viewed")]
 )
 def test_every_preset_learns_the_demos_tastes(lightrec, preset):
-    results = lightrec.fit(f"--config {preset} --data.name demo --trainer.max_epochs 10")
+    epochs = 10 if preset in ("ncf", "simgcl") else 4  # those two start slowly
+    flags = f"--data.name demo --trainer.max_epochs {epochs} --trainer.check_val_every_n_epoch {epochs}"
+    results = lightrec.fit(f"--config {preset} {flags}")
     ratio = results["test"]["recall@20"] / results["baselines"]["popular"]["test"]["recall@20"]
     assert ratio == 1 if preset == "popular" else ratio > 1.3
 

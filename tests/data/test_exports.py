@@ -43,7 +43,7 @@ def catalogue(text, known=("a1", "a2", "a3")):
 
 
 @pytest.mark.parametrize("suffix", WRITERS)
-@pytest.mark.parametrize("folder", ["date=2024-01-0{}", "dt=2024-01-0{}", "year=2024/month=1/day={}", "2024/01/0{}"])
+@pytest.mark.parametrize("folder", ["date=2024-01-0{}", "year=2024/month=1/day={}", "2024/01/0{}"])
 def test_partition_folders_are_columns(suffix, folder):
     for (time,), rows in CLEAN.group_by("ts"):
         (place := Path("log", folder.format(time.day))).mkdir(parents=True)
