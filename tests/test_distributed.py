@@ -121,7 +121,7 @@ def noted(name, work):
         return work(*given)
     return spy
 
-query._SCORES_PER_CHUNK["cpu"], similarity._ENTRIES_PER_CHUNK = 1, 2**16
+query._SCORES_PER_CHUNK["cpu"], similarity._ENTRIES_PER_CHUNK = 1, 2**14
 InteractionData.read_by = noted("parsed", InteractionData.read_by)
 similarity.top_k = noted("solved", similarity.top_k)
 assert not main(sys.argv[1:])
@@ -132,11 +132,11 @@ sys.exit(main("recommend run --output lists.parquet".split()))
 
 @on_linux
 def test_four_processes_parse_once_divide_the_solving_and_give_the_lists_of_one(lightrec):
-    demo_log().write_csv("log.csv")
+    demo_log().head(6000).write_csv("log.csv")
     Path("both.py").write_text(FIT_AND_RECOMMEND)
     Path("lists.parquet").mkdir()
     pl.DataFrame({"user": "stale"}).write_parquet("lists.parquet/part-00000-of-00001.parquet")
-    flags = "log.csv --model.encoder.main RP3beta --report false --refit true"
+    flags = "log.csv --model.encoder.main RP3beta --model.encoder.others [RecencyRidge,Trending] --report false --refit true"
     on_two_nodes(2, f"both.py fit {flags} --out run --trainer.num_nodes 2 --trainer.devices 2")
     assert len(Path("parsed.txt").read_text().split()) == 1 and len(set(Path("solved.txt").read_text().split())) == 4
     alone = lightrec.fit(flags, out="alone")

@@ -80,14 +80,14 @@ def _legend(table: pl.DataFrame) -> str:
     untested = printable(", ".join(rivals.filter(pl.col("p").is_null())["metric"].unique(maintain_order=True)))
     runs = counted(seeds, "seed") + f" in each of {folds} folds" * (folds > 1)
     sentences = [f"The mean and standard deviation of {runs}." if seeds * folds > 1 else "One seed."]
-    if len(blind := table.filter("as_trained")["data"].unique(maintain_order=True)):
-        where = f" on {printable(', '.join(blind))}" if table["data"].n_unique() > 1 else ""
-        sentences.append(f"No model is given the validation events at the test{where}, since one cannot read them.")
     if "trials" in table:
         untuned = printable(", ".join(table.filter(trials=0)["model"].unique(maintain_order=True)))
         but = f", but for {untuned}" if untuned else ""
         trials = counted(table.select(pl.max("trials")).item(), "trial")
         sentences.append(f"Each model is the best of {trials} on validation edges{but}.")
+    if len(blind := table.filter("as_trained")["data"].unique(maintain_order=True)):
+        where = f" on {printable(', '.join(blind))}" if table["data"].n_unique() > 1 else ""
+        sentences.append(f"No model is given the validation events at the test{where}, since one cannot read them.")
     sentences.append(
         f"The best is bold, and a dagger marks a significantly worse one (paired t-tests, Holm, p < {LEVEL})."
     )

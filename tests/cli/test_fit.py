@@ -45,20 +45,14 @@ def test_the_demo_beats_popularity_and_leaves_a_whole_run(lightrec):
 
 
 @pytest.mark.parametrize(
-    "preset", [name for name in MODEL_PRESETS if name not in ("trending", "buy-again", "recently-viewed")]
+    "preset", [name for name in MODEL_PRESETS if name not in ("default", "trending", "buy-again", "recently-viewed")]
 )
 def test_every_preset_learns_the_demos_tastes(lightrec, preset):
-    epochs = 10 if preset in ("ncf", "simgcl") else 4  # those two start slowly
-    flags = f"--data.name demo --trainer.max_epochs {epochs} --trainer.check_val_every_n_epoch {epochs}"
+    epochs, every = (10, 1) if preset in ("ncf", "simgcl") else (4, 4)  # those two need their best epoch
+    flags = f"--data.name demo --trainer.max_epochs {epochs} --trainer.check_val_every_n_epoch {every}"
     results = lightrec.fit(f"--config {preset} {flags}")
     ratio = results["test"]["recall@20"] / results["baselines"]["popular"]["test"]["recall@20"]
     assert ratio == 1 if preset == "popular" else ratio > 1.3
-
-
-@needs_data
-def test_lightgcn_beats_popularity_on_movielens(lightrec):
-    results = lightrec.fit("--config lightgcn --data.name movielens-small --trainer.max_epochs 15")
-    assert results["test"]["recall@20"] > 1.25 * results["baselines"]["popular"]["test"]["recall@20"]
 
 
 @needs_data

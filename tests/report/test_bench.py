@@ -51,7 +51,7 @@ def test_one_command_gives_a_table_with_an_outside_plugin_tuned_baselines_and_fo
     command += " --trainer.max_epochs 2 --data.split random --metric ndcg@20 --out table"
     text = lightrec(command).out
     assert "1 seed in each of 2 folds. Each model is the best of 2 trials on validation edges, but for popular." in text
-    assert "†" in text.splitlines()[4]
+    assert "No model is given the validation events" in text and "†" in text.splitlines()[4]
     assert set(groups) == {f"{of} on log.csv{end}" for of in ("ccl", "ease") for end in ("", ", tuning")} | {
         "popular on log.csv"
     }

@@ -38,7 +38,8 @@ def with_orders_filled(table: Table) -> Table:
     goes_on = is_blank
     if "order" in rows:  # orders may be numbered for each user
         is_theirs = pl.col("user").is_null() | (pl.col("user") == pl.col("user").forward_fill().shift())
-        goes_on |= (pl.col("order") == pl.col("order").shift()) & is_theirs
+        repeats = ((pl.col("order") == pl.col("order").shift()) & is_theirs).fill_null(False)
+        goes_on = repeats | (is_blank & (repeats.sum() < is_blank.sum()))  # or a blank row is a stray
     same_file = pl.col("file") == pl.col("file").shift() if "file" in rows else pl.int_range(pl.len()) > 0
     names = [
         name for name in rows.columns if (name in _OF_AN_ORDER or name.startswith(OTHER)) and rows[name].has_nulls()
