@@ -136,7 +136,8 @@ def test_four_processes_parse_once_divide_the_solving_and_give_the_lists_of_one(
     Path("both.py").write_text(FIT_AND_RECOMMEND)
     Path("lists.parquet").mkdir()
     pl.DataFrame({"user": "stale"}).write_parquet("lists.parquet/part-00000-of-00001.parquet")
-    flags = "log.csv --model.encoder.main RP3beta --model.encoder.others [RecencyRidge,Trending] --report false --refit true"
+    flags = "log.csv --model.encoder.main RP3beta --model.encoder.others [RecencyRidge,Trending]"
+    flags += " --report false --refit true"
     on_two_nodes(2, f"both.py fit {flags} --out run --trainer.num_nodes 2 --trainer.devices 2")
     assert len(Path("parsed.txt").read_text().split()) == 1 and len(set(Path("solved.txt").read_text().split())) == 4
     alone = lightrec.fit(flags, out="alone")
