@@ -34,6 +34,7 @@ from lightrec.plugin import Progress, registry
 from lightrec.plugin.calibrated import choices_in, load_choices
 from lightrec.plugin.factories import Schedule, ShortName, keywords_of, without_keywords
 from lightrec.plugin.feedback import Feedback
+from lightrec.plugin.initialisation import discarded_weights
 from lightrec.plugin.settings import RecordsSettings
 from lightrec.ranking.accuracy import Accuracy
 from lightrec.ranking.fallback import Fallback
@@ -362,7 +363,7 @@ class Recommender(RecordsSettings, LightningModule):
         """
         is_device = isinstance(map_location, str | int | torch.device | None)
         contents = checkpoint.read(checkpoint_path, "cpu" if is_device else map_location)
-        with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, so leave no trace of them
+        with discarded_weights():
             model = cls(**constructor_arguments(cls, contents[checkpoint.KEY], settings))
             model.on_load_checkpoint(contents)
             if model.dataset is None:  # a subclass's hook need not call this class's

@@ -175,16 +175,23 @@ def test_a_huge_catalogue_is_ranked_from_pools_as_from_whole_rows(lightrec, monk
         results = lightrec.fit(f"log.csv --data.repeats {repeats} --refit true --model.encoder.weights '{weights}'")
         run = load("run")
         users, barred = [*run.recommend(k=1)["user"][:200], "nobody"], run.recommend(k=1)["item"].unique()
-        patch.delattr("lightrec.ranking.rankers.history_product")
+        patch.delattr("lightrec.ranking.rankers.sparse_product")
         with pytest.warns(LightrecWarning):
             pooled = [run.recommend(users, **rules) for rules in ({}, {"exclude_items": barred})]
-    assert results["scored_users"] == 300 and results["strongest_baseline"]["lead"] > 0
+    assert results["scored_users"]["test"] == 300 and results["strongest_baseline"]["lead"] > 0
     for lists, rules in zip(pooled, ({}, {"exclude_items": barred}), strict=True):
         with pytest.warns(LightrecWarning):
             whole = load("run").recommend(users, **rules)
         assert len(lists) == len(whole) and len(lists.join(whole, ["user", "item"])) > (0.85 if rules else 0.99) * len(
             whole
         )
+
+
+def test_each_part_may_be_scored_on_a_sample_of_its_own(lightrec, log):
+    whole = lightrec.fit("log.csv --config popular --data.split random", "whole")
+    results = lightrec.fit("log.csv --config popular --data.split random --data.scored_users '{validation: 5}'")
+    assert results["scored_users"] == {"validation": 5}
+    assert results["test"] == whole["test"] and results["validation"] != whole["validation"]
 
 
 def test_only_a_part_that_earns_weight_is_solved_in_full(lightrec, log, monkeypatch):

@@ -1,8 +1,11 @@
-# An overlay that `default` takes on for a large log. A softmax over in-batch negatives learns most in a few epochs.
+# An overlay that `default` takes on for a large log. From the graph's singular vectors, a softmax over in-batch
+# negatives learns most in two epochs.
 model:
   encoder:
     init_args:
-      others+: [RP3beta]
+      main:
+        class_path: LightGCN
+        init_args: {dim: 128, init_std: 0.05, spectral_std: 0.1, float16: true}
   scorer: Cosine
   ranking_scorer: {class_path: CosineDegree, init_args: {temperature: 0.07}}
   loss: {class_path: SampledSoftmax, init_args: {temperature: 0.1, correction: false}}
@@ -12,6 +15,5 @@ model:
   lr: 0.04
   lr_schedule: cosine
 trainer:
-  max_epochs: 3
-stopping:
-  patience: 1
+  max_epochs: 2
+  check_val_every_n_epoch: 2

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.data.dataset import Dataset
-from lightrec.data.events import HeldOutPart
+from lightrec.data.events import HELD_OUT, HeldOutPart
 from lightrec.errors import counted, require, warn
 from lightrec.ops.sparse import row_entries
 
@@ -224,6 +224,11 @@ class UserBatches:
 
     def __iter__(self) -> Iterator[Tensor]:
         return iter(self.batches)
+
+
+def sample_sizes(scored_users: int | dict[HeldOutPart, int] | None) -> dict[HeldOutPart, int]:
+    """Return the most users to score in each held-out part that has such a limit."""
+    return dict.fromkeys(HELD_OUT, scored_users) if isinstance(scored_users, int) else scored_users or {}
 
 
 def _has_negatives(degrees: Tensor, num_items: int) -> Tensor:

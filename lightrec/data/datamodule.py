@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
 
-from lightrec.data.batches import Batches, BatchSource, Sampling, Shard, UserBatches
+from lightrec.data.batches import Batches, BatchSource, Sampling, Shard, UserBatches, sample_sizes
 from lightrec.data.cache import cached
 from lightrec.data.dataset import Dataset
-from lightrec.data.events import Part
+from lightrec.data.events import HeldOutPart, Part
 from lightrec.data.features.fitting import FeatureTable
 from lightrec.data.filters import Filters
 from lightrec.data.funnel import Funnel
@@ -80,7 +80,7 @@ class InteractionData(LightningDataModule):
         batch_size: int | None = None,
         sampling: Sampling | None = None,
         validation_users: int | None = None,
-        scored_users: int | None = None,
+        scored_users: int | dict[HeldOutPart, int] | None = None,
         items_path: str | Path | None = None,
         users_path: str | Path | None = None,
         item_features: list[str] | None = None,
@@ -135,7 +135,8 @@ class InteractionData(LightningDataModule):
             sampling: edge (each once per epoch), user (users equally often) or weight (heavier edges more
                 often). The default is weight with a weight column and edge without.
             validation_users: Validate each epoch on a fixed sample of so many users.
-            scored_users: Take the results on a fixed sample of so many users. By default they cover all.
+            scored_users: Take the results on a fixed sample of so many users, for both held-out parts or as in
+                {validation: 5000}. By default they cover all.
             items_path: A table with a column of item ids, and any others: categories, tags, numbers, text or vectors.
             users_path: The same for the users.
             item_features: Which columns of the item table to learn from. The default is all that are usable.
@@ -150,11 +151,11 @@ class InteractionData(LightningDataModule):
         )
         require(batch_size is None or batch_size > 0, "data.batch_size must be 1 or more.")
         require(validation_users is None or validation_users > 0, "data.validation_users must be 1 or more.")
-        require(scored_users is None or scored_users > 0, "data.scored_users must be 1 or more.")
+        self.scored_users = sample_sizes(scored_users)
+        require(min(self.scored_users.values(), default=1) > 0, "data.scored_users must be 1 or more.")
         require(half_life is None or half_life > 0, "data.half_life must be above 0.")
         columns_in(value, "data.value")  # for its refusal
         self.name, self.validation_users, self.half_life, self.value = name, validation_users, half_life, value
-        self.scored_users = scored_users
         self.repeats = repeats if repeats != "auto" else None if name is None else False
         paths = {"train": path, "validation": validation_path, "test": test_path}
         self.sources: dict[Part, Any] = with_query(paths, query)

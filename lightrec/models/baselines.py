@@ -13,7 +13,7 @@ from lightrec.models.tuned import Tuned
 from lightrec.ops import SparseMatrix
 from lightrec.ranking import Query
 from lightrec.ranking.lists import top_items
-from lightrec.ranking.pools import Pool
+from lightrec.ranking.pools import Pool, Pooling
 from lightrec.ranking.rankers import ImpersonalRanker, QueryRanker, Ranker
 from lightrec.ranking.validation import Validation
 
@@ -66,9 +66,7 @@ class BuyAgain(_Baseline):
         return _OwnThenTrending(self.graph, self.setting("half_life"), self.setting("trend_half_life"))
 
 
-class _OwnThenTrending(QueryRanker):
-    _has_pools = True
-
+class _OwnThenTrending(Pooling, QueryRanker):
     def __init__(self, graph: Graph, half_life: float, trend_half_life: float) -> None:
         super().__init__(graph, self._scores)
         self.half_life, self.trend_half_life = half_life, trend_half_life
@@ -79,7 +77,7 @@ class _OwnThenTrending(QueryRanker):
         below_zero[own] = 0
         return below_zero.index_put_(own, decay(had, query.time, self.half_life).to(counts), accumulate=True)
 
-    def _pool(self, query: Query, depth: int) -> Pool:
+    def pool(self, query: Query, depth: int) -> Pool:
         counts, had = trend(query.known, query.graph.num_items, self.trend_half_life), query.had
         worth, most = decay(had, query.time, self.half_life), counts.max()
         own = SparseMatrix.from_repeats(had.users, had.items, (len(query), len(counts)), worth)

@@ -9,7 +9,7 @@ from lightrec.errors import require
 from lightrec.models.closed_form import ClosedForm, Pruning, Solution, check_pruning, kept_weights
 from lightrec.ops import SparseMatrix
 from lightrec.ops.ridge import from_columns, kernel_inverse, local_inverse, local_operations, through_kernel
-from lightrec.ops.similarity import history_product, row_chunks
+from lightrec.ops.similarity import row_chunks, sparse_product
 from lightrec.ranking.rankers import HistoryRanker, Ranker
 
 _WORKSPACE_BYTES = 2**29
@@ -73,7 +73,7 @@ class EASE(ClosedForm):
         if "weights" in solution:
             return lambda history: history.multiply(solution["weights"])
         if "kernel" not in solution:
-            return partial(history_product, weights=self._sparse_solution())
+            return partial(sparse_product, right=self._sparse_solution())
         matrix = self._matrix(solution.get("usual_weight"))
         by_item, leverages = matrix.transposed(), solution["leverages"].to(matrix.values.dtype)
 

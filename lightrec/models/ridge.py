@@ -25,7 +25,7 @@ from lightrec.ops.ridge import (
     local_operations,
     through_kernel,
 )
-from lightrec.ops.similarity import chained_product, history_product
+from lightrec.ops.similarity import chained_product, sparse_product
 from lightrec.ranking import Query, Ranker
 from lightrec.ranking.rankers import ItemToItemRanker
 
@@ -99,7 +99,7 @@ class RecencyRidge(_Ridge):
         """Return the product with the weights (X'X + ridge I)^-1 X'X, which are dense and so are kept as factors."""
         solution = self.solution
         if "offsets" in solution:
-            return partial(history_product, weights=self._sparse_solution())
+            return partial(sparse_product, right=self._sparse_solution())
         inputs = self._inputs(solution.pop("usual_weight", None))
         by_item = inputs.transposed()
         if "kernel" in solution:

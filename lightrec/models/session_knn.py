@@ -8,7 +8,7 @@ from lightrec.errors import require
 from lightrec.models.closed_form import Solution
 from lightrec.models.tuned import Tuned
 from lightrec.ops import SparseMatrix
-from lightrec.ops.similarity import history_product, pruned_product
+from lightrec.ops.similarity import pruned_product, sparse_product
 from lightrec.ranking import Query
 
 _LATEST_SESSIONS = 1000  # of each item, so that a best seller costs no more than another
@@ -51,7 +51,7 @@ class SessionKNN(Tuned):
             shape = (len(query), graph.num_items)
             history = SparseMatrix.from_repeats(latest.users, latest.items, shape, worth, "amax")
             nearest = pruned_product(history, sessions, self.neighbours)
-            return history_product(nearest.with_values(nearest.values.square()), graph.matrix)
+            return sparse_product(nearest.with_values(nearest.values.square()), graph.matrix)
 
         return scores
 

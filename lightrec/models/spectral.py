@@ -140,7 +140,8 @@ class ChebyCF(_Spectral):
             *(self.solution[name].to(after) for name in ("vectors", "gains")),
         )
         scales = before[:, 0].repeat_interleave(gram.row_lengths()).mul_(after[gram.columns, 0])
-        weights, into, out_of = gram.with_values(scales.mul_(gram.values)), vectors * before * gains, vectors * after
+        weights, into = gram.with_values(scales.mul_(gram.values)), vectors * before * gains
+        out_of = (vectors * after).T.contiguous().T  # for a product that runs user by user, as the sparse one does
         return lambda history: sparse_product(history, weights, onto=inner_products(history.multiply(into), out_of))
 
     def _exact(self, before: Tensor, after: Tensor) -> Callable[[SparseMatrix], Tensor]:

@@ -49,11 +49,11 @@ def local_inverse(inputs: SparseMatrix, ridge: float, kept: int) -> tuple[Tensor
     def solved(block: Tensor) -> tuple[Tensor, Tensor]:
         shares = inputs.values.new_zeros(size, 1).index_put_((block,), 1 / counts[block, None].to(inputs.values.dtype))
         ties = by_column.multiply(inputs.multiply(shares))[:, 0] / counts.sqrt()
-        context = torch.cat([block, ties.index_fill_(0, block, -1).topk(context_size - len(block)).indices])
-        factor = _cholesky(row_products(by_column.take_rows(context)), ridge)
-        own = torch.eye(context_size, len(block), dtype=factor.dtype, device=factor.device)
-        inverse = torch.cholesky_solve(own, factor).T
-        places = inverse.abs().fill_diagonal_(torch.inf).topk(width).indices
+        context = torch.cat([ties.index_fill_(0, block, -1).topk(context_size - len(block)).indices, block])
+        inverse = _last_rows_of_inverse(_cholesky(row_products(by_column.take_rows(context)), ridge), len(block))
+        magnitudes = inverse.abs().float()
+        magnitudes.diagonal(context_size - len(block)).fill_(torch.finfo(torch.float32).max)
+        places, _ = top_k(magnitudes, width)
         return context[places].int(), inverse.gather(1, places)
 
     order = local_columns(inputs)
@@ -85,6 +85,14 @@ def _cholesky(products: Tensor, ridge: float) -> Tensor:
     torch.linalg.cholesky_ex(factor, out=(factor, failed_at))
     require(not failed_at, f"A ridge of {ridge} is too small for this data in float32. Raise it.")
     return factor
+
+
+def _last_rows_of_inverse(factor: Tensor, count: int) -> Tensor:
+    """Of a matrix with this lower Cholesky `factor` (n, n), in half the time of any other rows: (count, n)."""
+    corner = factor[-count:, -count:]
+    identity = torch.eye(count, dtype=factor.dtype, device=factor.device)
+    halfway = F.pad(torch.linalg.solve_triangular(corner, identity, upper=False), (0, 0, len(factor) - count, 0))
+    return torch.linalg.solve_triangular(factor.T, halfway, upper=True).T
 
 
 def with_constant(inputs: SparseMatrix) -> SparseMatrix:

@@ -21,22 +21,23 @@ _COST_OF_SCATTERING = 40  # one term of `sparse_product`, in terms of `multiply`
 
 
 def sparse_product(left: SparseMatrix, right: SparseMatrix, onto: Tensor | None = None) -> Tensor:
-    """A few rows `left` (m, k) times `right` (k, n), as a dense (m, n) tensor, or added `onto` one in place."""
-    product = right.values.new_zeros(left.shape[0], right.shape[1]) if onto is None else onto
+    """A few rows `left` (m, k) times `right` (k, n), as a dense (m, n) tensor, or added `onto` one, which is spent."""
+    product = right.values.new_zeros(left.shape[0], right.shape[1]) if onto is None else onto.contiguous()
     if left.shape[0] > 1 and _HAS_KERNEL and product.is_cpu and product.dtype == right.values.dtype == torch.float32:
         left = left.with_values(left.values.to(product.dtype))
         return torch.addmm(product, torch_csr(left), torch_csr(right), out=product)
-    flat, (row_stride, column_stride) = product.as_strided([product.numel()], [1]), product.stride()
     rows, inner = left.entries()
     sizes = [len(inner)]
     if left.shape[0] > 1:  # each entry on the left brings in a whole row on the right, so bound how many at a time
         lengths = (right.offsets[inner + 1] - right.offsets[inner]).long()
         sizes = (lengths.cumsum(0) // _ENTRIES_PER_CHUNK).unique_consecutive(return_counts=True)[1].tolist()
-    pieces = (part.split(sizes) for part in (rows * row_stride, inner, left.values.to(product.dtype)))
+    pieces = (part.split(sizes) for part in (rows * right.shape[1], inner, left.values.to(product.dtype)))
     for starts, picked, weights in zip(*pieces, strict=True) if sizes else ():
         owners, entries = owned_entries(right.offsets, picked)
-        places = starts.index_select(0, owners).add_(right.columns.index_select(0, entries), alpha=column_stride)
-        flat.index_add_(0, places, weights.index_select(0, owners).mul_(right.values.index_select(0, entries)))
+        places = starts.index_select(0, owners).add_(right.columns.index_select(0, entries))
+        product.view(-1).index_add_(
+            0, places, weights.index_select(0, owners).mul_(right.values.index_select(0, entries))
+        )
     return product
 
 
@@ -95,11 +96,6 @@ def _stacked(chunks: list[tuple[Tensor, ...]], num_columns: int) -> SparseMatrix
     lengths, columns, values = map(torch.cat, zip(*chunks, strict=True))
     chunks.clear()
     return SparseMatrix(F.pad(lengths.cumsum(0), (1, 0)), columns, values, num_columns)
-
-
-def history_product(history: SparseMatrix, weights: SparseMatrix) -> Tensor:
-    """`sparse_product`, laid out item by item as other scores are, since adding unlike layouts is slow."""
-    return sparse_product(history, weights, weights.values.new_zeros(weights.shape[1], history.shape[0]).T)
 
 
 def row_products(matrix: SparseMatrix) -> Tensor:

@@ -6,15 +6,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightrec.errors import LightrecError
-from lightrec.ops.sorting import stable_order
+from lightrec.ops.sorting import sorted_values, stable_order
 from lightrec.ops.sparse import SparseMatrix
 
-_BLOCK = 32
+_BLOCK, _SMALL_BLOCK = 32, 8
 _FEWEST_QUERIES_FOR_CONVOLUTION = 16
 
 
 def inner_products(queries: Tensor, keys: Tensor) -> Tensor:
-    """`queries` (m, d) times the transpose of `keys` (n, d): (m, n)."""
+    """`queries` (m, d) times the transpose of `keys` (n, d): (m, n).
+
+    On a CPU, a large result lies key by key in memory, unless the keys lie dimension by dimension.
+    """
     queries = queries.to(keys.dtype)
     is_one_row = len(queries) == 1 and keys.is_cpu and keys.dtype == torch.float32 and not torch.is_grad_enabled()
     if is_one_row and torch.get_num_threads() == 1:  # NumPy is faster than MKL, unless their idle threads compete
@@ -22,7 +25,7 @@ def inner_products(queries: Tensor, keys: Tensor) -> Tensor:
     if queries.device.type != "cpu" or len(queries) < _FEWEST_QUERIES_FOR_CONVOLUTION:
         return queries @ keys.T
     # As a 1x1 convolution the product runs in oneDNN, about twice as fast as MKL's on AMD processors.
-    image = keys.contiguous()[None, None].permute(0, 3, 1, 2)
+    image = keys.T[None, :, None] if keys.T.is_contiguous() else keys.contiguous()[None, None].permute(0, 3, 1, 2)
     return F.conv2d(image, queries[:, :, None, None])[0, :, 0]
 
 
@@ -36,17 +39,20 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     k = min(k, num_columns)
     if num_rows == 1 and scores.is_cpu:
         return _top_k_of_one_row(scores.detach().numpy()[0], k)
-    columns = torch.arange(num_columns, device=scores.device).expand(num_rows, -1)
-    if num_columns > 2 * k * _BLOCK:
-        # Only the k blocks with the largest maxima, and the incomplete last block, can hold the top k.
-        whole = num_columns - num_columns % _BLOCK
-        blocks = _best_places(_block_maxima(scores[:, :whole]), k).sort().values
-        in_blocks = (blocks[:, :, None] * _BLOCK + columns[0, :_BLOCK]).flatten(1)
-        columns = torch.cat([in_blocks, columns[:, whole:]], dim=1)
-        scores = scores.gather(1, columns)
-    places = _best_places(scores, k)
-    best = scores.gather(1, places)
-    return columns.gather(1, places).masked_fill_(best == -torch.inf, -1), best
+    size = _BLOCK if num_columns > 8 * k * _BLOCK else _SMALL_BLOCK
+    if num_columns <= 2 * k * size:
+        columns = _best_places(scores, k)
+        best = scores.gather(1, columns)
+    else:  # only the k blocks with the largest maxima, and the incomplete last block, can hold the top k
+        count = num_columns // size
+        in_blocks = scores[:, : count * size].unflatten(1, (count, size))
+        blocks = sorted_values(_best_places(_block_maxima(in_blocks), k))
+        leading = in_blocks.gather(1, blocks[:, :, None].expand(-1, -1, size)).flatten(1)
+        scores = torch.cat([leading, scores[:, count * size :]], dim=1)
+        places = _best_places(scores, k)
+        columns = F.pad(blocks, (0, 1), value=count).gather(1, places // size) * size + places % size
+        best = scores.gather(1, places)
+    return columns.masked_fill_(best == -torch.inf, -1), best
 
 
 def top_entries(matrix: SparseMatrix, k: int) -> tuple[Tensor, Tensor]:
@@ -77,10 +83,13 @@ def _top_k_of_one_row(scores: np.ndarray, k: int) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(columns[None]), torch.from_numpy(best[None])
 
 
-def _block_maxima(scores: Tensor) -> Tensor:
-    if scores.stride(1) == 1:
-        return scores.unflatten(1, (-1, _BLOCK)).amax(2)
-    return scores.T.unflatten(0, (-1, _BLOCK)).amax(1).T.contiguous()  # in memory order: ten times faster
+def _block_maxima(in_blocks: Tensor) -> Tensor:
+    """Return the largest of each block's scores (m, blocks, size): (m, blocks)."""
+    if in_blocks.stride(2) > 1:
+        return in_blocks.permute(1, 2, 0).amax(1).T.contiguous()  # in memory order: ten times faster
+    if (size := in_blocks.shape[2]) < _BLOCK:  # too short for `amax` to use vector instructions
+        return F.max_pool1d(in_blocks.flatten(1), size)
+    return in_blocks.amax(2)
 
 
 def _as_integers(scores: Tensor) -> Tensor:
@@ -93,8 +102,8 @@ def _best_places(scores: Tensor, k: int) -> Tensor:
     """`topk` with a rule for ties: each score's bits and its place are packed into one distinct integer."""
     _require_finite(scores.amax())
     places = torch.arange(scores.shape[1], device=scores.device)
-    keys = _as_integers(scores).long().bitwise_left_shift_(32).sub_(places)
+    keys = torch.add(-places, _as_integers(scores.contiguous()), alpha=2**32)
     if not keys.is_cpu:
         return keys.topk(k).indices
-    leaders = np.sort(np.partition(keys.numpy(), -k)[:, -k:])  # vectorised, and so several times as fast as torch's
-    return torch.from_numpy(-leaders[:, ::-1] & 0xFFFFFFFF)
+    keys.numpy().partition(-k)  # vectorised, and so several times as fast as torch's
+    return torch.from_numpy(-np.sort(keys.numpy()[:, -k:])[:, ::-1] & 0xFFFFFFFF)

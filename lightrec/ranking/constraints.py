@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from lightrec.data.histories import Histories
+from lightrec.ops.membership import EntrySet
 from lightrec.ops.topk import top_k
 
 Caps = Sequence[tuple[Tensor, int]]
@@ -57,6 +59,23 @@ class Constraints:
         if self.hidden is not None:
             scores[self.hidden.users, self.hidden.items] = -torch.inf
         return scores if self.allowed is None else scores.masked_fill_(~self.allowed, -torch.inf)
+
+    def allows(self, items: Tensor) -> Tensor:
+        """Mark those of each user's items (m, n) that are allowed and not hidden. Item -1 is neither."""
+        is_allowed = items >= 0 if self.allowed is None else self.allowed[items] & (items >= 0)
+        users = torch.arange(len(items), device=items.device)[:, None]
+        return is_allowed & ~self._are_hidden(users, items)
+
+    def hides(self, pairs: Tensor) -> bool:
+        """Say whether all these users' items (2, n) are hidden."""
+        return bool(self._are_hidden(*pairs).all())
+
+    def _are_hidden(self, users: Tensor, items: Tensor) -> Tensor:
+        if self.hidden is None:
+            return torch.zeros_like(items, dtype=torch.bool)
+        if len(self.hidden) == 1 and items.is_cpu:  # a live service asks for one user
+            return torch.from_numpy(np.isin(items.numpy(), self.hidden.items.numpy()))
+        return EntrySet(torch.stack([self.hidden.users, self.hidden.items])).contains(users, items)
 
     @property
     def only_hide(self) -> bool:

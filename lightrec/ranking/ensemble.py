@@ -10,32 +10,51 @@ from torch import Tensor
 from lightrec.data.graph import Graph
 from lightrec.ops import SparseMatrix
 from lightrec.ops.topk import top_k
-from lightrec.ranking.pools import Pool, suits_pools
+from lightrec.ranking.pools import Pool, Pooling, have_pools
 from lightrec.ranking.query import Query
-from lightrec.ranking.rankers import Ranker
+from lightrec.ranking.rankers import Ranker, Selective
 
 DEPTH = 100  # how far down a list counts, both for a ranker's scale and for the weights
 
 
-class EnsembleRanker(Ranker):
+class EnsembleRanker(Selective, Pooling, Ranker):
     """The weighted sum of the rankers' scores, each first brought to one scale for each user."""
 
     def __init__(self, rankers: Sequence[Ranker], weights: Sequence[float]) -> None:
         self.rankers, self.weights = rankers, weights
-        self._has_pools = all(ranker._has_pools for ranker in rankers)
 
     def answer(self, query: Query) -> Tensor:
         return self._sum([ranker.answer(query) for ranker in self.rankers], seen_pairs(query))
 
     def with_members(self, query: Query) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         """Return the answer (m, items), and a function from items (m, n) to each ranker's scores of them (m, n, p)."""
-        parts, seen = [ranker.answer(query).float() for ranker in self.rankers], seen_pairs(query)
-        scales, lookups = [Scale.of(of, seen) for of in parts], [partial(of.gather, 1) for of in parts]
-        return self._weighted_sum([parts[0].clone(), *parts[1:]], scales), partial(_rescaled, lookups, scales)
+        parts, scales, of_members = _whole_rows(self.rankers, query, DEPTH)
+        return self._weighted_sum(parts, scales), of_members
 
-    def _pool(self, query: Query, depth: int) -> Pool:
-        items, of_members = pooled(self.rankers, query, depth)
-        return Pool(items, lambda of: of_members(of) @ torch.tensor(self.weights, device=of.device))
+    def best(self, query: Query, k: int) -> tuple[Tensor, Tensor]:
+        """An unseen item that is among no ranker's best sums to 0 at most, so a list above that needs no others."""
+        constraints = query.constraints
+        if len(query) == 1 or k > DEPTH or constraints.extra_items or not constraints.hides(seen_pairs(query)):
+            return top_k(constraints.mask_(self.answer(query)), k)
+        parts, scales, of_members = _whole_rows(self.rankers, query, DEPTH)
+        leaders = torch.cat([scale.items for scale in scales], dim=1)
+        items, best = self._pool_of(leaders.where(constraints.allows(leaders), -1), of_members).best(
+            min(k, parts[0].shape[1])
+        )
+        if len(rows := (best[:, -1] <= 0).nonzero()[:, 0]):
+            scales = [Scale(*(of[rows] for of in scale)) for scale in scales]
+            total = self._weighted_sum([scores[rows] for scores in parts], scales, overwrites=True)
+            items[rows], best[rows] = top_k(query[rows].constraints.mask_(total), k)
+        return items, best
+
+    def has_pool(self, query: Query) -> bool:
+        return have_pools(self.rankers, query)
+
+    def pool(self, query: Query, depth: int) -> Pool:
+        return self._pool_of(*pooled(self.rankers, query, depth))
+
+    def _pool_of(self, items: Tensor, of_members: Callable[[Tensor], Tensor]) -> Pool:
+        return Pool(items, lambda of: of_members(of) @ torch.tensor(self.weights, device=of.device).float())
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         return self._sum([ranker.scores(users, history) for ranker in self.rankers], history.entries())
@@ -51,15 +70,20 @@ class EnsembleRanker(Ranker):
         )
 
     def _sum(self, parts: list[Tensor], seen: Tensor) -> Tensor:
-        return self._weighted_sum(parts, [Scale.of(scores, seen) for scores in parts])
+        return self._weighted_sum(parts, [Scale.of(scores, seen) for scores in parts], overwrites=True)
 
-    def _weighted_sum(self, parts: list[Tensor], scales: list["Scale"]) -> Tensor:
-        """Sum the parts (m, items) into the first, which alone may cover items beyond the graph's."""
+    def _weighted_sum(self, parts: list[Tensor], scales: list["Scale"], overwrites: bool = False) -> Tensor:
+        """Sum the parts (m, items), of which some may cover items beyond the graph's."""
         factors = [weight / scale.height for weight, scale in zip(self.weights, scales, strict=True)]
-        total = parts[0].mul_(factors[0])
-        for scores, factor in zip(parts[1:], factors[1:], strict=True):
+        floors = torch.cat([factor * scale.floor for factor, scale in zip(factors, scales, strict=True)], dim=1)
+        # Of unlike layouts, it is far cheaper to add to the one that lies item by item.
+        (first, factor), *others = sorted(
+            zip(parts, factors, strict=True), key=lambda of: (-of[0].shape[1], -of[0].stride(1))
+        )
+        total = torch.addcmul(-floors.sum(1, keepdim=True), first, factor, out=first if overwrites else None)
+        for scores, factor in others:
             total[:, : scores.shape[1]].addcmul_(scores, factor)
-        return total.sub_(sum(factor * scale.floor for factor, scale in zip(factors, scales, strict=True)))
+        return total
 
 
 class Scale(NamedTuple):
@@ -73,8 +97,13 @@ class Scale(NamedTuple):
     height: Tensor
 
     @classmethod
-    def of(cls, scores: Tensor, seen: Tensor) -> "Scale":
-        return cls.of_best(*best_unseen(scores, seen, DEPTH))
+    def of(cls, scores: Tensor, seen: Tensor, depth: int = DEPTH) -> "Scale":
+        return cls.of_top(*best_unseen(scores, seen, depth))
+
+    @classmethod
+    def of_top(cls, items: Tensor, best: Tensor) -> "Scale":
+        """Return the scale of the first `DEPTH` of these sorted items and scores (m, n), but with all the items."""
+        return cls(items, *cls.of_best(items[:, :DEPTH], best[:, :DEPTH])[1:])
 
     @classmethod
     def of_best(cls, items: Tensor, best: Tensor) -> "Scale":
@@ -87,17 +116,23 @@ class Scale(NamedTuple):
 
 def pooled(rankers: Sequence[Ranker], query: Query, depth: int) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
     """Return p rankers' best items together (m, n), and a function from items to their scaled scores (m, n, p)."""
-    if suits_pools(query) and all(ranker._has_pools for ranker in rankers):
-        pools = [ranker._pool(query, max(depth, DEPTH)) for ranker in rankers]
-        tops, lookups = [pool.best(max(depth, DEPTH)) for pool in pools], [pool.scores_of for pool in pools]
+    depth = max(depth, DEPTH)
+    if have_pools(rankers, query):
+        pools = [ranker.pool(query, depth) for ranker in rankers]
+        scales = [Scale.of_top(*pool.best(depth)) for pool in pools]
+        scores_of: Callable[[Tensor], Tensor] = partial(_rescaled, [pool.scores_of for pool in pools], scales)
     else:
-        parts, seen = [ranker.answer(query).float() for ranker in rankers], seen_pairs(query)
-        tops, lookups = (
-            [best_unseen(of, seen, max(depth, DEPTH)) for of in parts],
-            [partial(of.gather, 1) for of in parts],
-        )
-    scales = [Scale.of_best(items[:, :DEPTH], best[:, :DEPTH]) for items, best in tops]
-    return torch.cat([items for items, _ in tops], dim=1), partial(_rescaled, lookups, scales)
+        _, scales, scores_of = _whole_rows(rankers, query, depth)
+    return torch.cat([scale.items for scale in scales], dim=1), scores_of
+
+
+def _whole_rows(
+    rankers: Sequence[Ranker], query: Query, depth: int
+) -> tuple[list[Tensor], list[Scale], Callable[[Tensor], Tensor]]:
+    """Return p rankers' answers (m, items), their scales, and a function from items to scaled scores (m, n, p)."""
+    parts, seen = [ranker.answer(query).float() for ranker in rankers], seen_pairs(query)
+    scales = [Scale.of(scores, seen, depth) for scores in parts]
+    return parts, scales, partial(_rescaled, [partial(scores.gather, 1) for scores in parts], scales)
 
 
 def _rescaled(lookups: Sequence[Callable[[Tensor], Tensor]], scales: list[Scale], items: Tensor) -> Tensor:

@@ -9,9 +9,9 @@ from torch import Tensor
 from lightrec.data.graph import Graph
 from lightrec.ops.topk import top_k
 from lightrec.ranking.constraints import Constraints, capped_top_k, limit_repeats_, sharing_a_group
-from lightrec.ranking.pools import USERS_PER_POOL, suits_pools, top_of_one_order
+from lightrec.ranking.pools import USERS_PER_POOL, Pooling, top_of_one_order
 from lightrec.ranking.query import Query, by_chunks, chunk_size
-from lightrec.ranking.rankers import Impersonal, Ranker
+from lightrec.ranking.rankers import Impersonal, Ranker, Selective
 
 
 class Lists(NamedTuple):
@@ -85,41 +85,57 @@ def scores_of(ranker: Ranker, query: Query) -> Tensor:
     If the ranker has a calibration, the scores are probabilities.
     """
     is_fallback, calibration = query.histories.lengths == 0, ranker.calibration
-
-    def answer(known: Query) -> Tensor:
-        return ranker.answer(known) if calibration is None else ranker.answer(known).sigmoid_()
-
     with torch.autocast(query.users.device.type, enabled=False):  # half precision would make false ties
         if not is_fallback.any():
-            return answer(query)
+            return _answer(ranker, query)
         scores = F.pad(ranker.fallback.scores(query), (0, query.constraints.extra_items))
         scores = scores if calibration is None else calibration.of_cold_users(scores)
         if len(known := (~is_fallback).nonzero()[:, 0]):
-            scores[known] = answer(query[known]).float()
+            scores[known] = _answer(ranker, query[known]).float()
         return scores
+
+
+def _answer(ranker: Ranker, query: Query) -> Tensor:
+    return ranker.answer(query) if ranker.calibration is None else ranker.answer(query).sigmoid_()
 
 
 def _does_without_rows(ranker: Ranker, query: Query) -> bool:
     """Say whether the lists can be made without a row of all items' scores for each user."""
-    is_cheap = (
-        query.constraints.only_hide if isinstance(ranker, Impersonal) else ranker._has_pools and suits_pools(query)
-    )
-    return is_cheap and query.attributes is None
+    if isinstance(ranker, Impersonal):
+        return query.constraints.only_hide and query.attributes is None
+    return isinstance(ranker, Pooling) and ranker.has_pool(query) and query.attributes is None
 
 
 def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
-    is_fallback, constraints = query.histories.lengths == 0, query.constraints
+    is_fallback = query.histories.lengths == 0
+    count = int(is_fallback.sum())
+    if 0 < count < len(query):
+        order = is_fallback.argsort(stable=True)
+        groups = [_top_items(ranker, query[places], k) for places in order.tensor_split([len(query) - count])]
+        return Lists(*(torch.cat(both)[order.argsort()] for both in zip(*groups, strict=True)))
+    with torch.autocast(query.users.device.type, enabled=False):  # half precision would make false ties
+        return Lists(*(_of_cold_users if count else _of_known_users)(ranker, query, k), is_fallback)
+
+
+def _of_cold_users(ranker: Ranker, query: Query, k: int) -> tuple[Tensor, Tensor]:
     if _does_without_rows(ranker, query):
-        if isinstance(ranker, Impersonal):
-            items, best = top_of_one_order(ranker.scores_for_all(query), query, k)
-        else:
-            items, best = ranker._pool(query, k).best(k)
-        if len(cold := is_fallback.nonzero()[:, 0]):
-            items[cold], best[cold] = top_of_one_order(ranker.fallback.counts(query), query[cold], k)
-        return Lists(items, best, is_fallback)
-    scores = scores_of(ranker, query)
+        return top_of_one_order(ranker.fallback.counts(query), query, k)
+    return _from_rows(scores_of(ranker, query), query, k)
+
+
+def _of_known_users(ranker: Ranker, query: Query, k: int) -> tuple[Tensor, Tensor]:
+    if isinstance(ranker, Pooling) and ranker.has_pool(query):
+        return ranker.pool(query, k).best(k)
+    if isinstance(ranker, Selective) and query.constraints.only_hide:
+        return ranker.best(query, k)
+    return _from_rows(_answer(ranker, query), query, k)
+
+
+def _from_rows(scores: Tensor, query: Query, k: int) -> tuple[Tensor, Tensor]:
+    """Return the top k items and scores (m, k) under all of a query's constraints, from the scores (m, items)."""
+    constraints = query.constraints
     keys = constraints.mask_(constraints.keys(scores))
     if constraints.most_repeats is not None:
         limit_repeats_(keys, query.had, constraints.most_repeats)
     items, best = capped_top_k(keys, k, constraints.caps)
-    return Lists(items, best if keys is scores else scores.gather(1, items.clamp(min=0)).float(), is_fallback)
+    return items, best if keys is scores else scores.gather(1, items.clamp(min=0)).float()

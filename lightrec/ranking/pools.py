@@ -1,7 +1,7 @@
 """Ranking a large catalogue without a score for each of its items."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self, TypeGuard
 
 import torch
 import torch.nn.functional as F
@@ -45,8 +45,8 @@ class Pool(NamedTuple):
             rest: Gives the scores (m, k) of items (m, k) that a user has none for.
             order: Scores (items) that put those items in the order of `rest`, and break its ties.
         """
-        size, of = own.shape[1], query.constraints
-        keys = F.pad(torch.repeat_interleave(own.row_lengths()).mul_(size).add_(own.columns), (0, 1), value=2**62)
+        size, of, (rows, columns) = own.shape[1], query.constraints, own.entries()
+        keys = F.pad(rows * size + columns, (0, 1), value=2**62)
         values = F.pad(own.values.float(), (0, 1))
 
         def places_of(users: Tensor, items: Tensor) -> Tensor:
@@ -63,7 +63,7 @@ class Pool(NamedTuple):
         if of.allowed is not None:
             listable[:-1].masked_fill_(~of.allowed[own.columns], -torch.inf)
         best, _ = top_entries(own.with_values(listable[:-1]), depth)
-        lowered = torch.repeat_interleave(own.row_lengths())[own.values < 0].bincount(minlength=1)
+        lowered = rows[own.values < 0].bincount(minlength=1)
         leaders, _ = top_of_one_order(order, query, depth + int(lowered.max()))  # some may have fallen below the rest
         return cls(torch.cat([best, leaders], dim=1), scores_of)
 
@@ -75,10 +75,22 @@ class Pool(NamedTuple):
         return items.gather(1, places.clamp(min=0)).where(places >= 0, -1), best
 
 
-def suits_pools(query: Query) -> bool:
-    """Say whether the catalogue is large, and the query asks for nothing that needs all items' scores."""
-    of = query.constraints
-    return query.graph.num_items > LARGE_CATALOGUE and of.only_hide and not of.extra_items
+class Pooling:
+    """Marks a ranker that can tell among which few items each user's best lie."""
+
+    def has_pool(self, query: Query) -> bool:
+        """Say whether the catalogue is large, and the query asks for nothing that needs all items' scores."""
+        of = query.constraints
+        return query.graph.num_items > LARGE_CATALOGUE and of.only_hide and not of.extra_items
+
+    def pool(self, query: Query, depth: int) -> Pool:
+        """Return a pool that holds each user's best so many items."""
+        raise NotImplementedError
+
+
+def have_pools(rankers: Sequence[object], query: Query) -> TypeGuard[Sequence[Pooling]]:
+    """Say whether all these rankers can answer the query with a pool."""
+    return all(isinstance(ranker, Pooling) and ranker.has_pool(query) for ranker in rankers)
 
 
 def top_of_one_order(scores: Tensor, query: Query, k: int) -> tuple[Tensor, Tensor]:

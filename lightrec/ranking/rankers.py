@@ -13,12 +13,12 @@ from lightrec.data.weights import by_weight
 from lightrec.embeddings import take
 from lightrec.ops import SparseMatrix
 from lightrec.ops.elementwise import unit
-from lightrec.ops.similarity import history_product, product_entries
+from lightrec.ops.similarity import product_entries, sparse_product
 from lightrec.ops.topk import inner_products
 from lightrec.ranking.calibration import Calibration
 from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.fold_in import FoldIn, NearestUsers
-from lightrec.ranking.pools import Pool
+from lightrec.ranking.pools import Pool, Pooling, top_of_one_order
 from lightrec.ranking.query import Query, chunk_size
 
 _NEIGHBOURS = 20
@@ -30,7 +30,6 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
     fallback = Fallback()  # ranks for the users without a history
     calibration: Calibration | None = None  # with one, `answer` gives log-odds
     _everyone: Query | None = None
-    _has_pools = False
 
     def answer(self, query: Query) -> Tensor:
         """Score every item for the query's m users, none of whose histories is empty.
@@ -52,10 +51,6 @@ class Ranker(ABC):  # noqa: B024, since either of two methods will do
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         """Score every item for these users (m), given their known edges (m, items): a new (m, items) tensor."""
         raise NotImplementedError(f"{type(self).__name__} must define scores() or answer().")
-
-    def _pool(self, query: Query, depth: int) -> Pool:
-        """Return a pool that holds each user's best so many items. Only a ranker that `_has_pools` is asked."""
-        raise NotImplementedError
 
     def pool_scores(self, users: Tensor, items: Tensor, graph: Graph) -> Tensor:
         """Score each user's (m) own candidates (m, n): (m, n)."""
@@ -168,33 +163,41 @@ class QueryRanker(Ranker):
         return lambda history: self.scores(history.offsets.new_full((history.shape[0],), -1).long(), history)
 
 
-class ItemToItemRanker(QueryRanker):
+class ItemToItemRanker(Pooling, QueryRanker):
     """Ranks by sparse weights (items, items), summed over what a function gives for a query's histories (m, items)."""
-
-    _has_pools = True
 
     def __init__(
         self, graph: Graph, weights: SparseMatrix, inputs: Callable[[Query], SparseMatrix] | None = None
     ) -> None:
         """By default each of a user's edges counts, and then its contribution is exact."""
-        super().__init__(graph, lambda query: history_product(self.inputs(query), weights))
+        super().__init__(graph, lambda query: sparse_product(self.inputs(query), weights))
         self.weights, self.inputs, self.is_linear = weights, inputs or (lambda query: query.matrix), inputs is None
 
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
-        return history_product(history, self.weights) if self.is_linear else super().scores(users, history)
+        return sparse_product(history, self.weights) if self.is_linear else super().scores(users, history)
 
-    def _pool(self, query: Query, depth: int) -> Pool:
+    def pool(self, query: Query, depth: int) -> Pool:
         own = product_entries(self.inputs(query), self.weights)
         return Pool.of_entries(own, query, depth, torch.zeros_like, self.graph.item_degrees)
 
 
-class Impersonal:
+class Selective:
+    """Marks a ranker that finds the top of each list at less cost than its whole answer."""
+
+    def best(self, query: Query, k: int) -> tuple[Tensor, Tensor]:
+        """Return the top k items and the scores that lists show (m, k), for a query whose constraints only hide."""
+        raise NotImplementedError
+
+
+class Impersonal(Selective, Pooling):
     """Marks a ranker that gives all users the same scores (items), so that lists need no row of scores for each."""
 
     scores_for_all: Callable[[Query], Tensor]
-    _has_pools = True
 
-    def _pool(self, query: Query, depth: int) -> Pool:
+    def best(self, query: Query, k: int) -> tuple[Tensor, Tensor]:
+        return top_of_one_order(self.scores_for_all(query), query, k)
+
+    def pool(self, query: Query, depth: int) -> Pool:
         return Pool.of_one_order(self.scores_for_all(query), query, depth)
 
 

@@ -15,7 +15,7 @@ from lightrec.ops.topk import top_k
 from lightrec.ranking.calibration import Calibration, Evidence, activity_of
 from lightrec.ranking.ensemble import EnsembleRanker, Scale, best_unseen, seen_pairs
 from lightrec.ranking.query import Query
-from lightrec.ranking.rankers import Ranker
+from lightrec.ranking.rankers import Ranker, Selective
 
 _SHORTLIST, _OWN = 200, 100
 _USERS_AT_ONCE = 256
@@ -39,14 +39,15 @@ class Shortlist(NamedTuple):
     features: Tensor
     is_fresh: Tensor
 
-    def shortfalls(self, scores: Tensor) -> Tensor:
-        """Return how far these scores (m, k) are below the shortlist's fresh items, in units of their spread."""
+    def shortfalls(self, items: Tensor | None = None) -> Tensor:
+        """Return how far these items (m, k), or all, are below the shortlist's fresh ones, in units of their spread."""
         scale = Scale.of_best(self.items.where(self.is_fresh, -1), self.scores.gather(1, self.items.clamp(min=0)))
+        scores = self.scores if items is None else self.scores.gather(1, items.clamp(min=0))
         return (scores - scale.floor).div_(scale.height).clamp_(max=0).asinh_()
 
 
 @dataclass(eq=False)
-class RerankedRanker(Ranker):
+class RerankedRanker(Selective, Ranker):
     """Reorders each shortlist. With a calibration, all items' scores are log-odds.
 
     Without one, the shortlisted items swap the first stage's scores among themselves, and all others keep theirs.
@@ -68,21 +69,43 @@ class RerankedRanker(Ranker):
         return self if query.basket is None or self.for_baskets is None else self.for_baskets
 
     def answer(self, query: Query) -> Tensor:
-        if (stage := self.stage_for(query)) is not self:
-            return stage.answer(query)
+        stage = self.stage_for(query)
+        listed, predicted = stage._shortlisted(query)
+        return stage._of_all(listed, predicted, query)
+
+    def best(self, query: Query, k: int) -> tuple[Tensor, Tensor]:
+        """No item off the shortlist beats a fresh one on it, so those need no odds while enough of these are left."""
+        stage, constraints = self.stage_for(query), query.constraints
+        if stage.calibration is None:
+            return top_k(constraints.mask_(stage.answer(query)), k)
+        listed, log_odds = stage._shortlisted(query)
+        is_listable = constraints.allows(listed.items)
+        if (is_listable & listed.is_fresh).sum(1).min() < k:
+            return top_k(constraints.mask_(stage._of_all(listed, log_odds, query).sigmoid_()), k)
+        items, order = listed.items.sort()  # since ties go to the lower item
+        places, best = top_k(log_odds.sigmoid_().masked_fill_(~is_listable, -torch.inf).gather(1, order), k)
+        return items.gather(1, places), best
+
+    def _shortlisted(self, query: Query) -> tuple[Shortlist, Tensor]:
+        """Return the shortlist and its new scores (m, n), which are log-odds if there is a calibration."""
         calibration = self.calibration
         listed = shortlist(self.first_stage, self.signals, query, self.skipped, by_shelf=calibration is not None)
-        scores, items = listed.scores, listed.items
-        predicted = self.predict(listed.features, query).masked_fill_(items < 0, -torch.inf)
+        predicted = self.predict(listed.features, query).masked_fill_(listed.items < 0, -torch.inf)
+        if calibration is None:
+            return listed, predicted
+        activity = activity_of(query, calibration.half_lives)
+        return listed, calibration.log_odds(Evidence(activity, log_shares(predicted), listed.shortfalls(listed.items)))
+
+    def _of_all(self, listed: Shortlist, predicted: Tensor, query: Query) -> Tensor:
+        """Return the scores of all items (m, items), given the shortlist's new ones (m, n)."""
+        scores, items, calibration = listed.scores, listed.items, self.calibration
         rows, places = (items >= 0).nonzero().T
         if calibration is None:
             order = predicted.argsort(dim=1, descending=True, stable=True)
             scores[rows, items.gather(1, order)[rows, places]] = scores[rows, items[rows, places]]
             return scores
-        activity, shortfalls = activity_of(query, calibration.half_lives), listed.shortfalls(scores)
-        of_listed = Evidence(activity, log_shares(predicted), shortfalls.gather(1, items.clamp(min=0)))
-        log_odds = calibration.off_shortlist(activity, shortfalls)
-        return log_odds.index_put_((rows, items[rows, places]), calibration.log_odds(of_listed)[rows, places])
+        log_odds = calibration.off_shortlist(activity_of(query, calibration.half_lives), listed.shortfalls())
+        return log_odds.index_put_((rows, items[rows, places]), predicted[rows, places])
 
     def predict(self, features: Tensor, query: Query) -> Tensor:
         """Score the candidates' features (m, n, f): (m, n). Without folds, the first stage's order stays."""
@@ -112,8 +135,8 @@ def shortlist(
     scores, of_members = ensemble.with_members(query)
     of_graph, seen = scores[:, : query.graph.num_items], seen_pairs(query)
     of_graph = of_graph if skipped is None else of_graph.masked_fill(skipped, -torch.inf)
-    if by_shelf:
-        of_graph = of_graph.masked_fill(_is_unheard_of(query), -torch.inf)
+    if by_shelf and (is_unheard := _is_unheard_of(query)).any():
+        of_graph = of_graph.masked_fill(is_unheard, -torch.inf)
     if by_shelf and query.graph.repeats:
         items, is_fresh = _best_of_both_shelves(of_graph, query, seen)
     else:

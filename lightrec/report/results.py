@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from lightrec.data.batches import sample_sizes
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT, HeldOutPart
 from lightrec.encoders import BuyAgain, Model, Popular, RecentlyViewed, Trending
@@ -50,13 +51,15 @@ class HeldOutResults:
         metric: Accuracy,
         ks: Sequence[int],
         extra: Sequence[Metric] = (),
-        most: int | None = None,
+        most: int | dict[HeldOutPart, int] | None = None,
     ) -> None:
-        """With `most`, each part is scored on a fixed sample of so many users."""
-        self.dataset, self.k, self.directions, self.most = dataset, max(ks), directions(ks, extra), most
+        """With `most`, as in data.scored_users, a part is scored on a fixed sample of so many users."""
+        self.dataset, self.k, self.directions, self.most = dataset, max(ks), directions(ks, extra), sample_sizes(most)
 
         def evaluations(of: Ranker, as_trained: bool = False) -> dict[HeldOutPart, Evaluation]:
-            return {part: Evaluation.of(of, dataset, part, ks, extra, as_trained, most) for part in HELD_OUT}
+            return {
+                part: Evaluation.of(of, dataset, part, ks, extra, as_trained, self.most.get(part)) for part in HELD_OUT
+            }
 
         self.model = evaluations(ranker)
         is_blind, rivals = is_blind_to_validation(ranker, dataset), baselines(dataset, metric, ranker.fallback)
@@ -77,8 +80,8 @@ class HeldOutResults:
                     results.setdefault(kind, {})[part] = means
         if self.part:
             results["strongest_baseline"] = strongest_baseline(results, self.part, f"recall@{self.k}")
-        if self.most and any(len(self.dataset.scored_users(part)) > self.most for part in HELD_OUT):
-            results["scored_users"] = self.most
+        if sampled := {part: most for part, most in self.most.items() if len(self.dataset.scored_users(part)) > most}:
+            results["scored_users"] = sampled
         return results | ({"unscored": self.unscored} if self.unscored else {})
 
     def _metrics(self, evaluations: dict[HeldOutPart, Evaluation]) -> dict[str, Any]:

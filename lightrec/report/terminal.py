@@ -36,8 +36,9 @@ def print_results(results: dict[str, Any], parts: Parts, monitor: str, run: Path
     if results[part]:
         is_accuracy = monitor.partition("@")[0] in USER_MEANS
         _print_comparison(results, model, part, monitor if is_accuracy else results["strongest_baseline"]["metric"])
-        if sample := results.get("scored_users"):
-            print(f"These scores are of a sample of {sample:,} users. `lightrec test` scores them all.")
+        for sampled, count in results.get("scored_users", {}).items():
+            command = "test" if sampled == "test" else "validate"
+            print(f"The {sampled} scores are of a sample of {count:,} users. `lightrec {command}` scores them all.")
         if part == "validation":
             print("These edges also chose the epoch and any open settings, so they flatter the model.")
     elif "unscored" not in results:

@@ -56,4 +56,4 @@ def _pairs(
     counts.append((is_off & ~is_hit).gather(1, anything) * size / _DRAWS)
     items = torch.cat([items, hits, anything], dim=1)
     shares = torch.cat([shares, shares.new_full((len(query), 2 * _DRAWS), -torch.inf)], dim=1)
-    return shares, listed.shortfalls(listed.scores.gather(1, items)), is_hit.gather(1, items), torch.cat(counts, dim=1)
+    return shares, listed.shortfalls(items), is_hit.gather(1, items), torch.cat(counts, dim=1)

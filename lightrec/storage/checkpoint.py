@@ -6,12 +6,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from lightrec.data.dataset import Dataset
 from lightrec.errors import LightrecError, require
 from lightrec.parts import Parts
 from lightrec.plugin import registry
+from lightrec.plugin.initialisation import discarded_weights
 from lightrec.ranking.accuracy import Accuracy
 from lightrec.ranking.fallback import Fallback
 from lightrec.storage import shards
@@ -130,7 +129,7 @@ def restore(path: str | Path, mapped: bool = True) -> Saved:
     """Rebuild the model in a checkpoint file or run folder."""
     contents = read(path, mapped=mapped)
     dataset, entry = dataset_of(contents), contents[KEY]
-    with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, so leave no trace of them
+    with discarded_weights():
         parts = StoredParts.restore(
             entry["parts"], contents["state_dict"], dataset.graph, Fallback(**entry["fallback"])
         )

@@ -17,10 +17,11 @@ _DENSE = 50  # events per item
 _EVENTS_PER_SECOND = 18_000  # of a whole fit's time, that two cores train a sequence encoder on
 _LEAST_EPOCHS, _MOST_EPOCHS = 5, 50
 _MOST_SEQUENCE_EVENTS = 5_000_000
-_MEDIUM, _LARGE = 500_000, 900_000  # training edges
+_LARGE = 500_000  # training edges
 _MOST_TRAINED, _MOST_TRAINED_WITH_ORDER = 3_000_000, 150_000  # training edges, beyond which LightGCN does not pay
 _HUGE_CATALOGUE, _HUGE_AUDIENCE = 250_000, 400_000
 _MOST_SCORES, _SCORED_USERS = 2e9, 20_000  # users times items, beyond which the results are of so many users
+_MOST_VALIDATION_SCORES, _SCORED_VALIDATION_USERS = 1e9, 5000  # the same for the validation edges alone
 _FIXED_SECONDS, _SPARSE_EVENTS_PER_SECOND = 2, 200_000
 # The keys that only a trained model reads. Several processes do not ask for one, since they divide the solving too.
 _TRAINS = re.compile(
@@ -59,8 +60,10 @@ def _overlays(profile: Profile, settings: Mapping[str, Any]) -> list[Config]:
     if any(key.startswith("model.signals") for key in settings):  # which only a reranker reads
         overlays.append({"model": {"reranker": "lightrec.rerankers.MLP"}})
     overlays += _trained_part(profile, settings)
-    if profile.users * profile.items > _MOST_SCORES:
+    if (scores := profile.users * profile.items) > _MOST_SCORES:
         overlays.append({"data": {"scored_users": _SCORED_USERS}})
+    elif scores > _MOST_VALIDATION_SCORES:
+        overlays.append({"data": {"scored_users": {"validation": _SCORED_VALIDATION_USERS}}})
     if profile.auxiliary_events:
         overlays.append(preset("default/types"))
         overlays += [preset("default/walks")] if profile.users * profile.auxiliary_events <= _MOST_WALKED else []
@@ -82,7 +85,7 @@ def _for_its_kind(profile: Profile) -> list[Config]:
         return [preset("default/sessions")]
     if profile.is_ordered:
         return [preset("default/repeats" if profile.repeats else "default/times")]
-    return [preset("default/static")] if profile.edges >= _MEDIUM else []
+    return [preset("default/static")] if profile.edges >= _LARGE else []
 
 
 def _trained_part(profile: Profile, settings: Mapping[str, Any]) -> list[Config]:
@@ -100,7 +103,7 @@ def _trained_part(profile: Profile, settings: Mapping[str, Any]) -> list[Config]
     if profile.edges >= _LARGE:
         batch_size = min(math.ceil(profile.edges / _STEPS_PER_EPOCH), _LARGEST_BATCH)
         return [preset("default/large"), {"data": {"batch_size": batch_size}}]
-    return [preset("default/medium")] if profile.edges >= _MEDIUM else []
+    return []
 
 
 def _of_blend(**settings: Any) -> Config:

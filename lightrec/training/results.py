@@ -17,7 +17,7 @@ def validation_results(fit: Fit) -> dict[str, Any]:
     if fit.has_chosen or fit.recorder.keeps_last:
         ranker = model.parts.ranker()
         results["validation"] = evaluate(
-            ranker, data.dataset, "validation", model.k, model.extra_metrics, data.scored_users
+            ranker, data.dataset, "validation", model.k, model.extra_metrics, data.scored_users.get("validation")
         )
     return results
 

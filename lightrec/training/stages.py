@@ -6,6 +6,7 @@ import time
 import torch
 
 from lightrec.data.dataset import Dataset
+from lightrec.data.events import HELD_OUT
 from lightrec.encoders import SequenceEncoder
 from lightrec.errors import warn
 from lightrec.ranking import Query, Ranker
@@ -51,7 +52,7 @@ def run_fit(cli: FitCLI) -> None:
 
             with stage("Drawing the report"):
                 page = page_of(fit.folder, model.parts, held_out)
-        most, samples = held_out.most, cli.wandb.samples_of(held_out)
+        most, samples = held_out.most.get("test"), cli.wandb.samples_of(held_out)
         del held_out  # the refit needs the room
         if wants_refit:
             fit.refit()
@@ -70,7 +71,8 @@ def _score(fit: Fit) -> HeldOutResults | None:
             return None
         ranker = model.parts.ranker()
         if budget.is_limited():
-            most = min(most or len(dataset.users), _affordable_users(ranker, dataset))
+            affordable = _affordable_users(ranker, dataset)
+            most = {part: min(most.get(part, affordable), affordable) for part in HELD_OUT}
         return HeldOutResults(ranker, dataset, model.metric, model.k, model.extra_metrics, most)
 
 

@@ -21,6 +21,7 @@ from lightrec.data.io.open import reading
 from lightrec.data.merging import Merged, merged
 from lightrec.errors import LightrecError, counted, require, warn
 from lightrec.models.closed_form import ClosedForm
+from lightrec.plugin.initialisation import discarded_weights
 from lightrec.ranking import Query
 from lightrec.ranking.fallback import Fallback
 from lightrec.ranking.lists import top_items
@@ -141,7 +142,7 @@ def _require_events_as_logged(dataset: Dataset, run: Path) -> None:
 def _checkpoints(base: dict[str, Any], old: Dataset, new: Dataset) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the fit's checkpoint without what is solved again or only trains, and that of the updated model."""
     entry, weights = base[KEY], base["state_dict"]
-    with torch.random.fork_rng(devices=[]):
+    with discarded_weights():
         torch.manual_seed(0)
         parts = StoredParts.set_up(entry["parts"], weights, new.graph, Fallback(**entry["fallback"]))
         solved = (name for name, model in parts.modules().named_modules() if isinstance(model, ClosedForm))

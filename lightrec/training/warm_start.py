@@ -16,6 +16,7 @@ from lightrec.errors import counted, require, warn
 from lightrec.ops.membership import EntrySet
 from lightrec.parts import Parts
 from lightrec.plugin import Plugin, registry
+from lightrec.plugin.initialisation import discarded_weights
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +111,7 @@ def _trained(parts: Parts) -> nn.ModuleDict:
 def _rows_with_one_more_user(parts: Parts) -> dict[str, int]:
     """Count each weight's rows on a graph with one more user, which tells a user's table from an item's."""
     graph = parts.encoder.graph
-    with torch.random.fork_rng(devices=[]):
+    with discarded_weights():
         twin = Parts(**registry.rebuild(registry.describe(dict(_trained(parts).items()))))
         twin.setup(Graph(graph.edges, Ids([*graph.users, ""]), graph.items, item_features=graph.item_features))
     return {name: len(weight) for name, weight in _trained(twin).named_parameters() if weight.dim()}

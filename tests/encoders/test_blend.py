@@ -5,14 +5,18 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from helpers import given_split, recommender, sparse, trainer
-from lightrec import InteractionData, LightrecError, Recommender, Validation, load
+from helpers import given_split, recommender, set_up, sparse, trainer
+from lightrec import InteractionData, LightrecError, Query, Recommender, Validation, load
 from lightrec.encoders import EASE, MF, Blend, Popular
+from lightrec.ops.topk import top_k
 from lightrec.ranking.accuracy import Accuracy
 from lightrec.ranking.candidates import Candidates
 from lightrec.ranking.ensemble import EnsembleRanker
 from lightrec.ranking.fallback import Fallback
-from lightrec.ranking.rankers import HistoryRanker
+from lightrec.ranking.lists import scores_of
+from lightrec.ranking.rankers import HistoryRanker, QueryRanker
+from lightrec.rerankers import MLP
+from lightrec.signals import ItemTrend, signals_for
 
 BRIEFLY = "--data.name demo --model.encoder.main.dim 16 --trainer.max_epochs 2"
 
@@ -30,6 +34,22 @@ def test_each_rankers_unseen_items_fall_to_0_from_a_mean_of_1():
 def test_ties_and_a_user_with_every_item_give_finite_scores():
     blend = EnsembleRanker([fixed([[3, 3], [1, 2]])] * 2, [0.5, 0.5])
     assert blend.scores(torch.arange(2), sparse(torch.tensor([[0.0, 0], [1, 1]]))).isfinite().all()
+
+
+@pytest.mark.parametrize("allowed_share", [1, 0.5, 0.02])
+@pytest.mark.parametrize("kind", ["ensemble", "reranked"])
+def test_the_top_found_from_the_leaders_is_that_of_whole_rows(kind, allowed_share):
+    dataset = InteractionData(name="demo").dataset
+    graph, validation = dataset.graph, Validation.of(dataset, Accuracy(), Fallback())
+    noise = torch.randn(graph.num_users, graph.num_items)
+    at_random = QueryRanker(graph, lambda query: noise[query.users])
+    ranker = EnsembleRanker([set_up(EASE(), graph).ranker(), at_random], [0.6, 0.4])
+    if kind == "reranked":
+        signals = set_up(signals_for(mlp := set_up(MLP(), graph), [ItemTrend()]), graph)
+        mlp.learn_to_rerank(ranker, signals, validation.sample(100))
+        ranker = mlp.over(ranker, signals)
+    query = Query.of_graph(graph)[torch.arange(40)].constrained(allowed=torch.rand(graph.num_items) < allowed_share)
+    assert_close(ranker.best(query, 20), top_k(query.constraints.mask_(scores_of(ranker, query)), 20))
 
 
 def test_two_rankers_that_are_right_only_together_share_the_weight_and_a_wrong_one_gets_none():

@@ -41,6 +41,15 @@ def test_lightgcn_agrees_with_pyg(graph, layers):
     assert_encodes(encoder, reference.get_embedding(graph.edge_index()))
 
 
+def test_a_spectral_start_points_each_node_along_its_singular_vectors(graph):
+    left, _, right = torch.linalg.svd(graph.normalized_matrix().dense())
+    expected = F.normalize(torch.cat([left[:, :3], right[:3].T]))
+    table = set_up(LightGCN(3, init_std=1e-9, spectral_std=0.5), graph).table
+    has_edges = torch.cat([graph.user_degrees, graph.item_degrees]) > 0
+    table, expected = table[has_edges], expected[has_edges]
+    assert_close(table @ table.T, 3 * 0.5**2 * expected @ expected.T, atol=0.03, rtol=0)
+
+
 def test_sampled_neighbours_are_the_graph_on_average_and_serve_training_alone(graph):
     encoder, whole = set_up(LightGCN(4, 1, neighbours=2), graph), graph.normalized_adjacency().dense()
     samples = []

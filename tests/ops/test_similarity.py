@@ -18,8 +18,7 @@ def test_sparse_product(density, has_kernel, monkeypatch):
     monkeypatch.setattr(similarity, "_HAS_KERNEL", has_kernel)
     left, right = (torch.randn(shape) * (torch.rand(shape) < density) for shape in [(9, 20), (20, 31)])
     assert_close(sparse_product(sparse(left), sparse(right)), left @ right)
-    for onto in (torch.ones(9, 31), torch.ones(31, 9).T):
-        assert_close(sparse_product(sparse(left), sparse(right), onto), left @ right + 1)
+    assert_close(sparse_product(sparse(left), sparse(right), torch.ones(9, 31)), left @ right + 1)
 
 
 def test_largest_in_rows_keeps_positive_entries_and_the_lower_column_of_a_tie():

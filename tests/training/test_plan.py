@@ -57,7 +57,7 @@ def test_the_members_suit_the_log(profile, expected):
     ("profile", "settings", "expected"),
     [
         (Profile(edges=499_999), {}, {"model.lr": 0.02, "trainer.max_epochs": None}),
-        (Profile(edges=500_000), {}, {"model.lr": 0.1, "trainer.max_epochs": 12}),
+        (Profile(edges=500_000), {}, {"model.encoder.main.spectral_std": 0.1, "trainer.max_epochs": 2}),
         (Profile(edges=3_000_000), {"trainer.devices": 2}, {"model.encoder.main": "lightrec.encoders.RP3beta"}),
         (Profile(edges=3_000_000), {"model.lr": 0.1}, {"model.encoder.main": "LightGCN"}),
         (
@@ -67,7 +67,8 @@ def test_the_members_suit_the_log(profile, expected):
         ),
         (replace(TIMED, users=10**6, items=10**6), {}, {"model.encoder.others": ["Trending", "SequentialRules"]}),
         (Profile(users=10**5, items=10**5), {}, {"data.scored_users": 20_000}),
-        (Profile(edges=900_000), {}, {"model.sampler": "InBatch", "data.batch_size": 20_000, "trainer.max_epochs": 3}),
+        (Profile(users=40_000, items=40_000), {}, {"data.scored_users.validation": 5000}),
+        (Profile(edges=900_000), {}, {"model.sampler": "InBatch", "data.batch_size": 20_000}),
         (replace(TIMED, order_matters=True), {}, {"model.encoder.main.layers": 1, "trainer.max_epochs": 50}),
         (
             replace(TIMED, order_matters=True, events=10**6),
