@@ -15,11 +15,12 @@ from runs import formatted, print_table
 from timing import quiet_fit
 
 ALS = {"factors": 512, "regularization": 100, "alpha": 40}  # tuned on these validation edges
+RP3BETA = ["--config=rp3beta", "--model.encoder.neighbours=100"]  # so is this: 200 finds no more, and 50 finds less
 
 
 def ours(log: Path) -> tuple[float, Tensor]:
     start = time.perf_counter()
-    with quiet_fit(["--config=rp3beta", f"--data.path={log}", "--data.split=none", "--report=false"]) as cli:
+    with quiet_fit([*RP3BETA, f"--data.path={log}", "--data.split=none", "--report=false"]) as cli:
         run_fit(cli)
         rows = load(cli.fit.recorder.folder).recommend(k=20)
     return time.perf_counter() - start, torch.tensor(rows["item"].cast(int).to_numpy()).view(-1, 20)

@@ -47,11 +47,7 @@ def fit(arguments: Sequence[str], folder: Path) -> Fitted:
             shutil.rmtree(folder, ignore_errors=True)  # cut off within its first epoch
             arguments = [*arguments, "--out", str(folder)]
         print("lightrec fit", *arguments, file=sys.stderr, flush=True)
-        process = subprocess.Popen([sys.executable, "-m", "lightrec", "fit", *arguments], stdout=sys.stderr)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"The fit in {folder} failed. Once that is mended, this command carries on from there.")
-        peak.write_text(str(peak_bytes(usage)))
+        peak.write_text(str(measured(["fit", *arguments]).peak_bytes))
     results = json.loads((folder / "results.json").read_text())
     return Fitted(folder, results, pl.read_csv(folder / "metrics.csv", infer_schema_length=None), int(peak.read_text()))
 
@@ -69,12 +65,9 @@ def measured(arguments: Sequence[Any], source: Path | None = None) -> Cost:
         process = subprocess.Popen(command, stdout=sys.stderr, cwd=source, env=os.environ | {"LIGHTREC_CACHE": cache})
         _, status, usage = os.wait4(process.pid, 0)
         if status:
-            sys.exit(f"lightrec {arguments[0]} failed.")
-        return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak_bytes(usage))
-
-
-def peak_bytes(usage: Any) -> int:
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+            sys.exit(f"lightrec {arguments[0]} failed. Once that is mended, run this command again.")
+        peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak_bytes)
 
 
 def python(*arguments: str) -> str:

@@ -5,29 +5,21 @@ python benchmarks update [--days 7 28] [--configs default mf]
 
 import argparse
 import json
-import os
 import shutil
-import subprocess
-import sys
-import time
 from datetime import timedelta
 from pathlib import Path
 
 import lightrec
 from next_month import CUT, PAIR, earlier_files, events, recall
-from runs import formatted, print_table
+from runs import formatted, measured, print_table
 
 
 def timed(arguments: list[str], out: Path) -> dict[str, float]:
     """Run a command in a process of its own, unless that has been done, and return its wall and CPU seconds."""
     if not (record := out.with_suffix(".json")).exists():
         shutil.rmtree(out, ignore_errors=True)
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "lightrec", *arguments, f"--out={out}"], stdout=sys.stderr)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"The command for {out} failed.")
-        record.write_text(json.dumps({"wall": time.perf_counter() - start, "cpu": usage.ru_utime + usage.ru_stime}))
+        cost = measured([*arguments, f"--out={out}"])
+        record.write_text(json.dumps({"wall": cost.seconds, "cpu": cost.processor_seconds}))
     return json.loads(record.read_text())
 
 

@@ -145,6 +145,23 @@ class Dataset:
         known = self.known_before(part)
         return known.merged(self._sessions(part)[0].to(known.items.device)) if part and self.is_of_sessions else known
 
+    def usable_before(self, part: HeldOutPart | None) -> Histories:
+        """Return those of `histories_before` that are `usable`. All rankers share the one copy."""
+        if part not in self._usable:
+            self._usable[part] = self.usable(self.histories_before(part))
+        return self._usable[part]
+
+    def usable(self, histories: Histories) -> Histories:
+        """Return the histories without the items that have no training edges, unless items may be had again."""
+        if self.repeats or histories is self.graph.histories:
+            return histories
+        has_edges = (self.graph.item_degrees > 0).to(histories.items.device)
+        return histories.filter(has_edges.index_select(0, histories.items))
+
+    @cached_property
+    def _usable(self) -> dict[HeldOutPart | None, Histories]:
+        return {}
+
     def _sessions(self, part: HeldOutPart) -> tuple[Histories, Histories]:
         return so_far(self.events, self.others, part, self.known_before(part).end)
 

@@ -65,6 +65,11 @@ class Model(Calibrated):
         for member in self.members():
             yield from member.in_use()
 
+    def drop_unused(self) -> None:
+        """Take what was chosen as final, as a refit does, so that no model without weight is trained or stored."""
+        for member in self.members():
+            member.drop_unused()
+
     def operations(self) -> float:
         """Estimate the arithmetic that it takes to solve the model and to rank for every user."""
         return 0

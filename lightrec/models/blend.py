@@ -65,7 +65,8 @@ class Blend(Model):
         )
         self.fixed_weights, self.budget = list(map(float, weights or ())), budget
         self.reranker, self.signals = reranker, signals_for(reranker, signals)
-        self.register_state_dict_post_hook(_omit_unused_solutions)
+        self.register_state_dict_post_hook(_omit_unused)
+        self.register_load_state_dict_pre_hook(_restore_dropped)
 
     @property
     def weights(self) -> list[float]:
@@ -86,7 +87,11 @@ class Blend(Model):
             )
 
     def trainee(self) -> Any:
-        return self.main.trainee()
+        return None if self.main in self._dropped() else self.main.trainee()
+
+    def drop_unused(self) -> None:
+        super().drop_unused()
+        self.chosen = self.chosen | {"is_final": True}
 
     def in_use(self) -> Iterator[Model]:
         yield self
@@ -183,6 +188,13 @@ class Blend(Model):
         log.info("%s is left out: on a log of this size it would exceed model.encoder.budget.", name)
         return False
 
+    def _dropped(self) -> set[Model]:
+        return set(self.members()) - set(self.in_use()) if self.chosen.get("is_final") else set()
+
+    def _dropped_weights(self, prefix: str) -> dict[str, Tensor]:
+        dropped = {weight for member in self._dropped() for weight in member.parameters()}
+        return {prefix + name: weight for name, weight in self.named_parameters() if weight in dropped}
+
     def _used(self) -> dict[Model, float]:
         return {member: weight for member, weight in zip(self.members(), self.weights, strict=True) if weight}
 
@@ -222,9 +234,15 @@ def _rows_of(name: str, summary: FitSummary) -> FitSummary:
     return {f"{name}/{row}": values for row, values in summary.items()}
 
 
-def _omit_unused_solutions(blend: Blend, state: dict[str, Any], prefix: str, metadata: Any) -> None:
-    """Leave out the solution of a member that was given no weight, which would only make the checkpoint large."""
+def _omit_unused(blend: Blend, state: dict[str, Any], prefix: str, metadata: Any) -> None:
+    """Leave out what a member without weight has solved. What it has learnt stays while training may yet resume."""
+    for name in blend._dropped_weights(prefix):
+        state.pop(name, None)
     in_use = set(blend.in_use())
     for name, model in blend.named_modules(prefix=prefix.removesuffix(".")):
         if isinstance(model, ClosedForm) and model not in in_use:
             state[f"{name}._extra_state"] = None
+
+
+def _restore_dropped(blend: Blend, state: dict[str, Any], prefix: str, *_: Any) -> None:
+    state.update(blend._dropped_weights(prefix))

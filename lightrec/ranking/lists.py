@@ -108,7 +108,7 @@ def _does_without_rows(ranker: Ranker, query: Query) -> bool:
 
 def _top_items(ranker: Ranker, query: Query, k: int) -> Lists:
     is_fallback = query.histories.lengths == 0
-    count = int(is_fallback.sum())
+    count = int(is_fallback.count_nonzero())
     if 0 < count < len(query):
         order = is_fallback.argsort(stable=True)
         groups = [_top_items(ranker, query[places], k) for places in order.tensor_split([len(query) - count])]

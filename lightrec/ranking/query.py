@@ -58,20 +58,19 @@ class Query:
     def of_dataset(cls, dataset: Dataset, part: HeldOutPart | None, with_attributes: bool = False) -> Query:
         """Return the query for all users as a held-out part begins, or else after the whole log."""
         graph = dataset.graph
-        known, hidden = (
-            events.to(graph.edges.device) for events in (dataset.known_before(part), dataset.hidden_for(part))
+        known, usable, hidden = (
+            of(part).to(graph.edges.device) for of in (dataset.known_before, dataset.usable_before, dataset.hidden_for)
         )
-        own = dataset.histories_before(part).to(graph.edges.device) if dataset.is_of_sessions else known
         rows = torch.arange(graph.num_users, device=graph.edges.device).where(graph.user_degrees > 0, -1)
         query = cls(
             graph,
             rows,
-            usable(own, graph),
+            usable,
             known,
             known.end,
             Constraints(hidden),
             is_validation=part == "validation",
-            with_untrained=None if graph.item_features is None else own,
+            with_untrained=None if graph.item_features is None else dataset.histories_before(part).to(rows.device),
             attributes=graph.user_features if with_attributes else None,
         )
         activity = dataset.activity_before(part)
@@ -160,13 +159,6 @@ class Query:
         if self.graph.half_life is not None:
             return recency_matrix(self.histories, self.graph.num_items, self.time, self.graph.half_life)
         return self.histories.matrix(self.graph.num_items)
-
-
-def usable(histories: Histories, graph: Graph) -> Histories:
-    """Return the histories without the items that have no training edges, unless items may be had again."""
-    if graph.repeats or histories is graph.histories:
-        return histories
-    return histories.filter((graph.item_degrees > 0).index_select(0, histories.items))
 
 
 def by_chunks(work: Callable[[Query], Sequence[Tensor]], query: Query, size: int | None = None) -> list[Tensor]:

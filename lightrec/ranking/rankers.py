@@ -89,6 +89,11 @@ class VectorRanker(Ranker):
         self.user_vectors, self.item_vectors, self.matrix = users.detach(), items.detach(), matrix
         self.dim = items.shape[1]
 
+    def answer(self, query: Query) -> Tensor:
+        if type(self).scores is not VectorRanker.scores or (query.users < 0).any():
+            return super().answer(query)
+        return self.matrix(self.user_vectors[query.users], self.item_vectors)  # the histories' matrix would go unread
+
     def scores(self, users: Tensor, history: SparseMatrix) -> Tensor:
         return self.matrix(self.user_vectors[users], self.item_vectors)
 

@@ -15,7 +15,6 @@ from lightrec.data.io.roles import PAIR
 from lightrec.data.io.strays import FAR_FUTURE, are_stray
 from lightrec.data.trends import DAY
 from lightrec.ranking import Query
-from lightrec.ranking.query import usable
 from lightrec.serving.event_roles import with_roles
 from lightrec.serving.lookup import Lookup
 
@@ -74,7 +73,7 @@ def with_history(
     query = replace(
         query,
         users=query.users.where(~has_news, -1),
-        histories=usable(everything, dataset.graph),
+        histories=dataset.usable(everything),
         with_untrained=None if query.with_untrained is None else everything,
         constraints=constraints.hiding(hidden),
         time=now,

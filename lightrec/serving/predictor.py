@@ -177,14 +177,20 @@ class Predictor:
         owner, place = filled = np.nonzero(rows >= 0)
         of_items = as_index(rows[filled])
         columns = [
-            owners[as_index(owner)].alias(names[0]),
+            _at(owners, owner).alias(names[0]),
             (self._item_ids if listed is None else listed)[of_items].alias(names[1]),
             pl.Series("rank", place + 1),
             pl.Series("score", scores.cpu().numpy()[filled]),
         ]
         if sources is not None:
-            columns.append(_SOURCES[as_index(sources[filled])])
+            columns.append(_at(_SOURCES, sources[filled]))
         return pl.DataFrame(columns if titles is None else [*columns, titles[of_items]])
+
+
+def _at(values: pl.Series, places: np.ndarray) -> pl.Series:
+    """Return the values at these places. One user's list repeats one value, which costs a tenth of gathering it."""
+    is_one = len(places) and places.min() == places.max()
+    return values.new_from_index(int(places[0]), len(places)) if is_one else values[as_index(places)]
 
 
 def _unused_name(dataset: Dataset) -> str:

@@ -159,12 +159,14 @@ class Fit:
             trains = self.model.encoder.trainee() in self.model.encoder.in_use()
             epochs = self.recorder.best_epoch if trains else 1
             log.info("Refitting on the whole log%s.", f" for {counted(epochs, 'epoch')}" if trains else "")
-            fresh = self.side_fit(working, {})
+            fresh = self.side_fit(working, {} if trains else {"init_from": None})
             fresh.data.dataset, fresh.recorder.last_epoch = self.data.dataset.whole(), epochs
             fresh.model.repeat(self.model)
             if len(self.data.dataset.events.labels) >= _EVENTS_TO_RELEASE:
                 self._release()
             with fresh.in_its_folder(resume=working.exists()), stage("Refitting"):
+                fresh.model.bind(fresh.data.dataset)  # while the plugins can still meet the encoder that they train
+                fresh.model.encoder.drop_unused()
                 fresh.train()
                 fresh.save()
             self.refitted_edges = fresh.data.dataset.graph.num_edges
@@ -194,6 +196,8 @@ class Fit:
             self.data.dataset = warm_start.without_leaks(self.data.dataset, checkpoint.dataset_of(saved))
         elif self.init_from:
             earlier = checkpoint.restore(checkpoint.serving_file(self.init_from))
+            if not earlier.parts.learns:  # a refit drops a trained part that has no weight
+                earlier = checkpoint.restore(self.init_from)
             self.data.dataset = warm_start.without_leaks(self.data.dataset, earlier.dataset)
             self.model.bind(self.data.dataset)
             warm_start.copy_weights(earlier.parts, self.model.parts)

@@ -155,3 +155,18 @@ def test_a_member_without_weight_is_left_out_of_the_state_and_is_itself_untouche
     model.encoder.chosen = {"weights": [1, 0]}
     assert model.state_dict()["encoder.others.0._extra_state"] is None and ease.state_dict()["_extra_state"]
     assert all(value is before[name] for name, value in vars(ease).items())
+
+
+def test_a_refit_neither_trains_nor_stores_a_trained_part_without_weight(lightrec, log, monkeypatch):
+    blend = "log.csv --model.encoder.others [EASE] --model.encoder.weights [0,1] --trainer.max_epochs 1"
+    lightrec.fit(blend)
+    with monkeypatch.context() as patch:
+        patch.setattr(Recommender, "training_step", lambda *_: pytest.fail("trained again"))
+        lightrec("fit --resume run --refit true")
+    best, refit = (torch.load(f"run/{name}.ckpt")["state_dict"] for name in ("best", "refit"))
+    assert best.keys() - refit.keys() == {"encoder.main.table"}
+    assert Recommender.load_from_checkpoint("run/refit.ckpt").encoder.weights == [0, 1]
+    Path("more.csv").write_text("user,item,time\nnew,i0,1700000100\n")
+    lightrec("update run more.csv --out updated")
+    assert int(lightrec("recommend updated --user new -k 1").rows[0]["item"][1:]) < 12
+    assert "earlier run's weights" in lightrec(f"fit {blend} --init-from run --report false --out again").err
