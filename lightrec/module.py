@@ -339,6 +339,8 @@ class Recommender(RecordsSettings, LightningModule):
     def on_load_checkpoint(self, contents: dict[str, Any]) -> None:
         checkpoint.check_version(contents[checkpoint.KEY]["format_version"], "The checkpoint")
         contents.update(migrated_checkpoint(contents))  # a Trainer of the user's own has read the file as it is
+        if "_for_ddp" in self._parameters:  # which is gone before anything is saved
+            contents["state_dict"]["_for_ddp"] = self._for_ddp
         entry = contents[checkpoint.KEY]
         self.fallback, self.metric = Fallback(**entry["fallback"]), Accuracy.named(entry["metric"])
         self.bind(checkpoint.dataset_of(contents))

@@ -124,8 +124,9 @@ def noted(name, work):
 query._SCORES_PER_CHUNK["cpu"], similarity._ENTRIES_PER_CHUNK = 1, 2**14
 InteractionData.read_by = noted("parsed", InteractionData.read_by)
 similarity.top_k = noted("solved", similarity.top_k)
-assert not main(sys.argv[1:])
-dist.barrier()
+for command in (sys.argv[1:], "fit --resume run --refit true".split()):
+    assert not main(command)
+    dist.barrier()
 sys.exit(main("recommend run --output lists.parquet".split()))
 """
 
@@ -137,10 +138,11 @@ def test_four_processes_parse_once_divide_the_solving_and_give_the_lists_of_one(
     Path("lists.parquet").mkdir()
     pl.DataFrame({"user": "stale"}).write_parquet("lists.parquet/part-00000-of-00001.parquet")
     flags = "log.csv --model.encoder.main RP3beta --model.encoder.others [RecencyRidge,Trending]"
-    flags += " --report false --refit true"
-    on_two_nodes(2, f"both.py fit {flags} --out run --trainer.num_nodes 2 --trainer.devices 2")
+    on_two_nodes(
+        2, f"both.py fit {flags} --report false --refit false --out run --trainer.num_nodes 2 --trainer.devices 2"
+    )
     assert len(Path("parsed.txt").read_text().split()) == 1 and len(set(Path("solved.txt").read_text().split())) == 4
-    alone = lightrec.fit(flags, out="alone")
+    alone = lightrec.fit(f"{flags} --refit true", out="alone")
     assert json.loads(Path("run/results.json").read_text())["test"] == pytest.approx(alone["test"])
     lists = pl.read_parquet("lists.parquet")
     assert len(list(Path("lists.parquet").iterdir())) == 4 and lists.drop("score").equals(

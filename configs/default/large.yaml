@@ -16,4 +16,3 @@ model:
   lr_schedule: cosine
 trainer:
   max_epochs: 2
-  check_val_every_n_epoch: 2

@@ -20,6 +20,7 @@ class Profile:
         has_item_features: Whether an item table gave features.
         order_matters: Whether the order of a user's events clearly helps to predict the next, as a trial has measured.
         starts_trained: Whether the fit starts from the weights of an earlier run.
+        earlier_dim: The width of that run's vectors, if it has any.
     """
 
     events: int = 0
@@ -34,3 +35,4 @@ class Profile:
     has_item_features: bool = False
     order_matters: bool = False
     starts_trained: bool = False
+    earlier_dim: int | None = None

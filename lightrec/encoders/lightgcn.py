@@ -9,12 +9,14 @@ from lightrec.embeddings import Embeddings
 from lightrec.encoders.base import TableEncoder
 from lightrec.errors import require
 from lightrec.ops import SparseMatrix, propagate
+from lightrec.ops.components import without_small_components
 from lightrec.ops.elementwise import unit
 from lightrec.ops.layer_mean import LayerMean, OrderedLayerMean
 from lightrec.ops.locality import local_order
 from lightrec.ops.svd import truncated_svd
 from lightrec.plugin import Progress
 from lightrec.plugin.initialisation import are_weights_kept
+from lightrec.support.progress import stage
 
 
 class LightGCN(TableEncoder):
@@ -78,8 +80,9 @@ class LightGCN(TableEncoder):
         return Embeddings(layer_mean(self.table), self.graph.num_users, initial=self.table, layers=layers)
 
     @torch.no_grad()
+    @stage("Finding the singular vectors")
     def _add_singular_vectors(self) -> None:
-        matrix = self.graph.normalized_matrix()
+        matrix = without_small_components(self.graph.normalized_matrix())
         values, of_items = truncated_svd(matrix, self.dim, tolerance=1e-2)
         directions = unit(torch.cat([matrix.multiply(of_items).div_(values), of_items]))
         self.table[:, : len(values)].add_(directions, alpha=self.spectral_std * len(values) ** 0.5)

@@ -121,6 +121,7 @@ class Blend(Model):
 
     def calibrate(self, validation: Validation) -> FitSummary:
         """Calibrate the members, then weigh them. What a member itself chose is told in the rows `member/row`."""
+        require(not self._dropped(), "A refit lacks the parts without weight, so it cannot weigh again. Use best.ckpt.")
         # New items are placed afterwards. Here they would favour the members that can rank them.
         of_old_items, self.chosen = validation.of_old_items(), {}
         is_weighing = bool(self.others) and not self.fixed_weights
@@ -189,7 +190,9 @@ class Blend(Model):
         return False
 
     def _dropped(self) -> set[Model]:
-        return set(self.members()) - set(self.in_use()) if self.chosen.get("is_final") else set()
+        """Return the members with weights to learn that a refit has left untrained."""
+        unused = set(self.members()) - set(self.in_use()) if self.chosen.get("is_final") else set()
+        return {member for member in unused if list(member.parameters())}
 
     def _dropped_weights(self, prefix: str) -> dict[str, Tensor]:
         dropped = {weight for member in self._dropped() for weight in member.parameters()}

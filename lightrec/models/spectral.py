@@ -10,6 +10,7 @@ from torch import Tensor
 from lightrec.errors import require
 from lightrec.models.closed_form import ClosedForm, Pruning, Solution, check_pruning, kept_weights
 from lightrec.ops import SparseMatrix
+from lightrec.ops.components import without_small_components
 from lightrec.ops.similarity import chained_product, pruned_product, sparse_product
 from lightrec.ops.svd import truncated_svd
 from lightrec.ops.topk import inner_products
@@ -36,7 +37,7 @@ class _Spectral(ClosedForm):
     def _vectors(self, tolerance: float) -> Tensor:
         size = min(self.graph.matrix.shape)
         self._require_memory(_BYTES_PER_ENTRY * size * min(self.rank, size), "Lower its rank.")
-        _, vectors = truncated_svd(self.graph.normalized_matrix(), self.rank, tolerance)
+        _, vectors = truncated_svd(without_small_components(self.graph.normalized_matrix()), self.rank, tolerance)
         if vectors.shape[1] < self.rank:
             lowered = f"{type(self).__name__}'s rank was lowered from {self.rank} to {vectors.shape[1]}"
             log.info("%s, the rank of the graph's matrix.", lowered)

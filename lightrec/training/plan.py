@@ -60,6 +60,8 @@ def _overlays(profile: Profile, settings: Mapping[str, Any]) -> list[Config]:
     if any(key.startswith("model.signals") for key in settings):  # which only a reranker reads
         overlays.append({"model": {"reranker": "lightrec.rerankers.MLP"}})
     overlays += _trained_part(profile, settings)
+    if profile.earlier_dim:  # a log may have outgrown the earlier run's plan
+        overlays.append(_of_blend(main={"init_args": {"dim": profile.earlier_dim}}))
     if (scores := profile.users * profile.items) > _MOST_SCORES:
         overlays.append({"data": {"scored_users": _SCORED_USERS}})
     elif scores > _MOST_VALIDATION_SCORES:

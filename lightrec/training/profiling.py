@@ -44,12 +44,11 @@ def profile_of(data: InteractionData, init_from: Path | None = None) -> Profile:
         has_item_features="item" in dataset.features,
         starts_trained=init_from is not None,
     )
-    if not is_ordered:
-        return profile
     if init_from:
         trainee = checkpoint.restore(init_from).parts.encoder.trainee()
-        return replace(profile, order_matters=isinstance(trainee, SequenceEncoder))
-    if may_train_on_order(profile):
+        has_order = is_ordered and isinstance(trainee, SequenceEncoder)
+        return replace(profile, order_matters=has_order, earlier_dim=getattr(trainee, "dim", None))
+    if is_ordered and may_train_on_order(profile):
         with stage("Checking the order"), budget.share(_TRIALS_SHARE), budget.optional("The trial of order"):
             return replace(profile, order_matters=dataset.is_of_sessions or _order_helps(dataset))
     return profile

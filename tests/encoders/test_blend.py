@@ -159,13 +159,15 @@ def test_a_member_without_weight_is_left_out_of_the_state_and_is_itself_untouche
 
 def test_a_refit_neither_trains_nor_stores_a_trained_part_without_weight(lightrec, log, monkeypatch):
     blend = "log.csv --model.encoder.others [EASE] --model.encoder.weights [0,1] --trainer.max_epochs 1"
-    lightrec.fit(blend)
+    blend += " --model.lr_schedule cosine"
+    lightrec.fit(f"{blend} --model.encoder.main.dim 5")  # which a fit that starts from it takes over
     with monkeypatch.context() as patch:
         patch.setattr(Recommender, "training_step", lambda *_: pytest.fail("trained again"))
         lightrec("fit --resume run --refit true")
     best, refit = (torch.load(f"run/{name}.ckpt")["state_dict"] for name in ("best", "refit"))
     assert best.keys() - refit.keys() == {"encoder.main.table"}
-    assert Recommender.load_from_checkpoint("run/refit.ckpt").encoder.weights == [0, 1]
+    with pytest.raises(LightrecError, match=r"Use best\.ckpt"):
+        Recommender.load_from_checkpoint("run/refit.ckpt").calibrate()
     Path("more.csv").write_text("user,item,time\nnew,i0,1700000100\n")
     lightrec("update run more.csv --out updated")
     assert int(lightrec("recommend updated --user new -k 1").rows[0]["item"][1:]) < 12

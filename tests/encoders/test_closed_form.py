@@ -146,7 +146,7 @@ def test_the_default_prunes_a_large_logs_parts_and_trains_a_softmax(lightrec, lo
     log.write_text("".join(line.rpartition(",")[0] + "\n" for line in log.read_text().splitlines()))
     results = lightrec.fit("--data.path log.csv --data.batch_size 64 --refit true")
     assert list(results["choice"]) == ["LightGCN", "ChebyCF", "EASE", "Popular"]
-    assert results["epochs"] == {"best": 2, "trained": 2}
+    assert results["epochs"]["trained"] == 2
     assert min(results["choice"][part]["recall@20"] for part in ("ChebyCF", "EASE")) > 0.9
     assert "InBatch" in Path("run/config.yaml").read_text()
     assert load("run").evaluate() == pytest.approx(results["test"])
