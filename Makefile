@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install
 PLUGINS := $(wildcard plugins/*)
 
 .PHONY: demo test lint docs
@@ -23,6 +24,6 @@ docs: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt $(PLUGINS:%=%/pyproject.toml)
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/pip install --quiet --no-deps --no-build-isolation $(PLUGINS:%=--editable %)
+	$(INSTALL) --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --quiet --no-deps --no-build-isolation $(PLUGINS:%=--editable %)
 	touch $@

@@ -23,6 +23,8 @@ from lightrec.cli import main
 FIT = [
     *(
         "--data.name=demo",
+        "--data.validation_users=100",
+        "--data.scored_users=100",
         "--model.encoder.main.dim=8",
         "--model.encoder.others=[Trending]",
         "--model.sampler=Curriculum",

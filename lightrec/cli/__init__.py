@@ -1,11 +1,13 @@
 """The `lightrec` command. Each subcommand is imported only when called, so that help comes at once."""
 
 import argparse
+import gc
 import importlib
 import os
 import re
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from lightrec.cli.stopping import Stopped, stoppable
 from lightrec.errors import LightrecError, is_from_plugin
@@ -49,7 +51,7 @@ def _run(arguments: list[str]) -> int:
             command = _parser().parse_args(arguments[:1] or ["--help"]).command
             if command in _EXTRAS:
                 require_extra(_EXTRAS[command], f"`lightrec {command}`")
-            importlib.import_module(f"lightrec.cli.{command}").main(arguments[1:])
+            _imported(f"lightrec.cli.{command}").main(arguments[1:])
             sys.stdout.flush()
     except BrokenPipeError:  # as in `lightrec recommend RUN | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -66,6 +68,18 @@ def _run(arguments: list[str]) -> int:
     except Stopped as stop:
         return stop.status
     return 0
+
+
+def _imported(name: str) -> ModuleType:
+    """Import a module unseen by the garbage collector, which would spend two seconds on the libraries' objects."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
+    return sys.modules[name]
 
 
 def _parser() -> argparse.ArgumentParser:

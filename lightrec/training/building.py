@@ -304,7 +304,7 @@ class FitCLI(LightningCLI):
         return trainer
 
     def _saved_config(self) -> str:
-        config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
+        config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False, skip_validation=True))
         for key in (key.removeprefix("data.") for key in (*PATH_KEYS, *_TABLE_KEYS)):
             config["data"][key] = without_password(config["data"][key])
         # Only what differs from Lightning's defaults, so that the run outlives the arguments that Lightning drops.

@@ -8,6 +8,14 @@ import pytest
 from helpers import write_item_table
 from lightrec.plugin.registry import GROUPS
 
+# pip would start several interpreters for each package.
+_BUILD = """
+import contextlib, os, sys
+from setuptools.build_meta import build_wheel
+for name in sys.argv[1:]:
+    with contextlib.chdir(name):
+        build_wheel(os.path.abspath("../wheels"))
+"""
 _CHECK = """
 import sys, pytest
 from lightrec.cli import main
@@ -24,8 +32,9 @@ def test_a_package_of_every_kind_installs_from_a_wheel_passes_its_test_and_fits_
     names = [f"my-{kind.replace('_', '-')}" for kind in GROUPS]
     for kind, name in zip(GROUPS, names, strict=True):
         assert f"--config {name}" in lightrec(f"new {kind} {name}").out
-    pip = [sys.executable, "-m", "pip", "-q", "install", "--no-deps", "--no-index", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", "site", *(f"./{name}" for name in names)], check=True)
+    subprocess.run([sys.executable, "-c", _BUILD, *names], check=True, capture_output=True)
+    pip = [sys.executable, "-m", "pip", "-q", "install", "--no-deps", "--no-index"]
+    subprocess.run([*pip, "--target", "site", *Path("wheels").iterdir()], check=True)
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
     done = subprocess.run([sys.executable, "-c", _CHECK, *names], env=environment, capture_output=True, text=True)
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout + done.stderr

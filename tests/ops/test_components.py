@@ -29,7 +29,7 @@ def test_an_entrys_component_is_the_lowest_column_that_it_reaches(pairs):
     ],
 )
 def test_stray_pairs_take_no_singular_vector(vectors_of):
-    strays = pl.DataFrame(dict.fromkeys(["user", "item"], [f"stray {number}" for number in range(50)]))
+    strays = pl.DataFrame({role: [f"stray {number}" for number in range(50)] for role in ("user", "item")})
     log = pl.concat([demo_log().select("user", "item"), strays])
     graph = InteractionData.from_frames(log, split="none").dataset.graph
     vectors, is_stray = vectors_of(graph), graph.items.rows(strays["item"])

@@ -223,7 +223,9 @@ def _epoch_microseconds(text: pl.Series, fault: Fault) -> pl.Series:
 
 def _calendar_microseconds(text: pl.Series, fault: Fault) -> pl.Series:
     pieces = [text.slice(start, _TIMES_PER_PIECE) for start in range(0, len(text), _TIMES_PER_PIECE)]
-    dates = [date for date in DATES if not _with_any_clock(text.head(1), date).has_nulls()]
+    first = text.head(1)
+    dates = [date for date in DATES if all(set(re.sub("%.| ", "", date)) <= set(cell or "") for cell in first)]
+    dates = [date for date in dates if not _with_any_clock(first, date).has_nulls()]  # which is far slower to tell
     readings = {date: pl.concat([_with_any_clock(piece, date) for piece in pieces]) for date in dates}
     doubt = "may be {} or {}. Say which with --data.time_format."
     return _one_reading(readings, text, "a time that lightrec can read (set --data.time_format)", doubt, fault)
@@ -232,7 +234,7 @@ def _calendar_microseconds(text: pl.Series, fault: Fault) -> pl.Series:
 def _with_any_clock(text: pl.Series, date: str) -> pl.Series:
     text = text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" (UTC|GMT)$", "Z").str.replace(r", (\d+:)", " $1")
     times = _microseconds(text, date)
-    for clock in _CLOCKS:
+    for clock in _CLOCKS if text.str.contains(":", literal=True).any() else ():
         if times.has_nulls():
             times = times.fill_null(_microseconds(text, date + clock))
     return times
