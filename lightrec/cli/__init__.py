@@ -72,14 +72,14 @@ def _run(arguments: list[str]) -> int:
 
 def _imported(name: str) -> ModuleType:
     """Import a module unseen by the garbage collector, which would spend two seconds on the libraries' objects."""
-    if name not in sys.modules:
-        gc.disable()
-        try:
-            importlib.import_module(name)
-        finally:
+    is_new = name not in sys.modules
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        if is_new:
             gc.freeze()
-            gc.enable()
-    return sys.modules[name]
+        gc.enable()
 
 
 def _parser() -> argparse.ArgumentParser:
