@@ -215,6 +215,12 @@ def test_a_budget_that_cannot_be_kept_says_so_and_still_gives_a_model(lightrec):
     assert len(load("run").recommend(k=1)) == 1200
 
 
+def test_too_many_rows_for_a_budget_are_told_once_and_before_they_are_read(lightrec, log, monkeypatch):
+    monkeypatch.setattr("lightrec.data.io.open._ROWS_PER_SECOND", 0.1)
+    told = lightrec("fit log.csv --config popular --time_budget 1000 --report false").err
+    assert "about 24" in told.splitlines()[0] and told.count("cannot be kept") == 1
+
+
 def test_optional_work_ends_at_its_deadline_and_other_work_does_not():
     done = []
     with budget.until(time.monotonic() - 1):

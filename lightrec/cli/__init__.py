@@ -63,7 +63,7 @@ def _run(arguments: list[str]) -> int:
     except (MemoryError, RuntimeError) as fault:
         if not isinstance(fault, MemoryError) and not re.search("can't allocate memory|out of memory", str(fault)):
             raise
-        error(f"Memory ran out. Lower data.batch_size, the negatives' count or the model's size. ({fault})")
+        error(f"Memory ran out. Allow more, or lower the model's size or a trained one's data.batch_size. ({fault})")
         return 1
     except Stopped as stop:
         return stop.status

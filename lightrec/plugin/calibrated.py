@@ -1,8 +1,9 @@
 """Plugins that choose something on validation edges, and keep it."""
 
+import json
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from lightrec.plugin.base import Plugin
 from lightrec.ranking.validation import FitSummary, Validation
@@ -38,6 +39,16 @@ def load_choices(module: nn.Module, choices: dict[str, Chosen]) -> None:
     for name, inner in module.named_modules():
         if isinstance(inner, Calibrated) and name in choices:
             inner.chosen = choices[name]
+
+
+def have_same_choices(*states: dict[str, Any]) -> bool:
+    """Say whether the plugins in these state dicts have chosen the same."""
+    choices = ({key: of for key, of in state.items() if key.endswith(".chosen")} for state in states)
+    return len({json.dumps(of, default=_plain) for of in choices}) == 1
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, Tensor) else repr(value)
 
 
 def _save(plugin: Calibrated, state: dict[str, Any], prefix: str, metadata: Any) -> None:

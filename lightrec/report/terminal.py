@@ -50,7 +50,7 @@ def print_results(results: dict[str, Any], parts: Parts, monitor: str, run: Path
     unnamed = ["signals"]
     if parts.reranker is not None and not parts.reranker.reorders:
         name = type(parts.reranker).__name__
-        print(f"The reranker {name} and its signals were dropped: they gained nothing, or had too few users to learn.")
+        print(f"The reranker {name} and its signals were dropped: they gained nothing, or lacked users or time.")
         unnamed.append("reranker")
     if parts.learns:
         named = (f"{kind} {type(part).__name__}" for kind, part in parts.modules().items() if kind not in unnamed)

@@ -15,6 +15,8 @@ T = TypeVar("T")
 _STARTED = ContextVar[float | None]("started", default=None)
 _DEADLINE = ContextVar("deadline", default=math.inf)
 _IS_OPTIONAL = ContextVar("is_optional", default=False)
+_SLACK = 1.25
+_DOUBTED: set[float] = set()  # the deadlines that have had their warning
 
 
 class OutOfTime(Exception):
@@ -52,6 +54,14 @@ def is_late() -> bool:
 
 def is_limited() -> bool:
     return seconds_left() < math.inf
+
+
+def expect(seconds: float) -> None:
+    """Say, once, if so much more work would overrun the whole budget by more than a quarter."""
+    deadline, total = _DEADLINE.get(), time.monotonic() + seconds - start()
+    if total > _SLACK * (deadline - start()) and deadline not in _DOUBTED:
+        _DOUBTED.add(deadline)
+        log.warning("The time_budget probably cannot be kept. A log of this size takes about %.0f s at least.", total)
 
 
 @contextmanager

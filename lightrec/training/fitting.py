@@ -23,9 +23,9 @@ from lightrec.member import Member
 from lightrec.models.closed_form import ClosedForm
 from lightrec.module import Recommender
 from lightrec.ops.allocator import release_freed_memory
-from lightrec.plugin.calibrated import choices_in, load_choices
+from lightrec.plugin.calibrated import choices_in, have_same_choices, load_choices
 from lightrec.storage import checkpoint, shards
-from lightrec.storage.folder import MEMBERS, METRICS, REFITTING, claimed
+from lightrec.storage.folder import MEMBERS, METRICS, REFITTING, claimed, discard_results
 from lightrec.storage.permissions import as_private_as
 from lightrec.support import budget
 from lightrec.support.archive import write_archive
@@ -145,8 +145,11 @@ class Fit:
         if not self.trainer.is_global_zero:
             return
         if not is_new and (self.has_chosen or (self.folder / shards.FOLDER).exists()):
+            stored, state = checkpoint.read(self.folder), self.model.state_dict()
             with replacing(self.folder / checkpoint.BEST) as partial:
-                write_archive(checkpoint.read(self.folder) | {"state_dict": self.model.state_dict()}, partial)
+                write_archive(stored | {"state_dict": state}, partial)
+                if not have_same_choices(stored["state_dict"], state):  # as a resume under a time budget may not
+                    discard_results(self.folder)
             checkpoint.remove_unused_shards(self.folder)
         for file in (self.folder / MEMBERS).glob("*/*"):
             if file.name != METRICS:
@@ -161,6 +164,8 @@ class Fit:
             log.info("Refitting on the whole log%s.", f" for {counted(epochs, 'epoch')}" if trains else "")
             fresh = self.side_fit(working, {} if trains else {"init_from": None})
             fresh.data.dataset, fresh.recorder.last_epoch = self.data.dataset.whole(), epochs
+            if trains and budget.is_limited():  # which may have ended the best epoch early
+                fresh.recorder.last_step = int(self.recorder.curves[epochs - 1]["step"])
             fresh.model.repeat(self.model)
             if len(self.data.dataset.events.labels) >= _EVENTS_TO_RELEASE:
                 self._release()

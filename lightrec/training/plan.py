@@ -17,12 +17,12 @@ _DENSE = 50  # events per item
 _EVENTS_PER_SECOND = 18_000  # of a whole fit's time, that two cores train a sequence encoder on
 _LEAST_EPOCHS, _MOST_EPOCHS = 5, 50
 _MOST_SEQUENCE_EVENTS = 5_000_000
-_LARGE = 500_000  # training edges
+_STEADY, _LARGE = 200_000, 500_000  # training edges. From the first, a fall in validation is no noise.
 _MOST_TRAINED, _MOST_TRAINED_WITH_ORDER = 3_000_000, 150_000  # training edges, beyond which LightGCN does not pay
 _HUGE_CATALOGUE, _HUGE_AUDIENCE = 250_000, 400_000
 _MOST_SCORES, _SCORED_USERS = 2e9, 20_000  # users times items, beyond which the results are of so many users
 _MOST_VALIDATION_SCORES, _SCORED_VALIDATION_USERS = 1e9, 5000  # the same for the validation edges alone
-_FIXED_SECONDS, _SPARSE_EVENTS_PER_SECOND = 2, 200_000
+_FIXED_SECONDS, _SPARSE_EVENTS_PER_SECOND = 2, 600_000
 # The keys that only a trained model reads. Several processes do not ask for one, since they divide the solving too.
 _TRAINS = re.compile(
     r"model\.(?!reranker|signals|k\b|extra_metrics|encoder\.(others|weights|budget)).*|stopping\.patience"
@@ -105,7 +105,7 @@ def _trained_part(profile: Profile, settings: Mapping[str, Any]) -> list[Config]
     if profile.edges >= _LARGE:
         batch_size = min(math.ceil(profile.edges / _STEPS_PER_EPOCH), _LARGEST_BATCH)
         return [preset("default/large"), {"data": {"batch_size": batch_size}}]
-    return []
+    return [{"stopping": {"patience": 5}}] if profile.edges >= _STEADY else []
 
 
 def _of_blend(**settings: Any) -> Config:

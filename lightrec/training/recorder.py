@@ -54,6 +54,7 @@ class Recorder(Checkpoint):
         self.curves: list[dict[str, float]] = []
         self.listeners: list[Callable[[list[dict[str, float]]], None]] = []  # each gets the curves once they are saved
         self.last_epoch: int | None = None  # ends the fit, yet leaves the schedules as they are
+        self.last_step: int | None = None  # the same, within an epoch
         self.keeps_last = False
         self._validation: dict[str, float] = {}
         self._is_best = False
@@ -78,10 +79,10 @@ class Recorder(Checkpoint):
         self.keeps_last = self._averages or not model.parts.learns
 
     def on_train_start(self, trainer: Trainer, model: Any) -> None:
-        trainer.should_stop |= self._is_done() or (bool(self.curves) and _is_out_of_time(trainer))
+        trainer.should_stop |= self._is_done() or (bool(self.curves) and self._is_out_of_time(trainer))
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        trainer.should_stop = trainer.should_stop or _is_out_of_time(trainer)
+        trainer.should_stop = trainer.should_stop or self._is_out_of_time(trainer)
 
     def on_validation_end(self, trainer: Trainer, model: Any) -> None:
         if trainer.sanity_checking:
@@ -152,6 +153,14 @@ class Recorder(Checkpoint):
         out_of_patience = patience is not None and self.checks_without_gain >= max(patience, 1)
         return out_of_patience or len(self.curves) == self.last_epoch
 
+    def _is_out_of_time(self, trainer: Trainer) -> bool:
+        if self.last_epoch:  # a refit that the clock cut short would serve worse lists than were scored
+            return trainer.global_step == self.last_step
+        if not budget.is_limited() or not trainer.strategy.broadcast(budget.is_late()):
+            return False
+        log.info("Training stops here to keep within time_budget. A larger one may give a better model.")
+        return True
+
     def _save(self, trainer: Trainer, name: str, also: str | None = None) -> None:
         if not trainer.is_global_zero:
             trainer.save_checkpoint(self.folder / name, weights_only=False)  # all must ask, and the first writes
@@ -175,13 +184,6 @@ class _StraightToDisk(TorchCheckpointIO):
 
     def load_checkpoint(self, path: str | Path, *_: Any, **__: Any) -> dict[str, Any]:
         return checkpoint.read_to_resume(Path(path))
-
-
-def _is_out_of_time(trainer: Trainer) -> bool:
-    if not budget.is_limited() or not trainer.strategy.broadcast(budget.is_late()):
-        return False
-    log.info("Training stops here to keep within time_budget. A larger one may give a better model.")
-    return True
 
 
 def _logged(trainer: Trainer, validation: bool) -> dict[str, float]:

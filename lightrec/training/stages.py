@@ -8,7 +8,6 @@ import torch
 from lightrec.data.dataset import Dataset
 from lightrec.data.events import HELD_OUT
 from lightrec.encoders import SequenceEncoder
-from lightrec.errors import warn
 from lightrec.ranking import Query, Ranker
 from lightrec.ranking.lists import top_items
 from lightrec.report.results import HeldOutResults
@@ -24,16 +23,15 @@ from lightrec.training.results import with_refit, write_results
 log = logging.getLogger(__name__)
 
 # Of the time that is left of a budget when each stage begins.
-_FIT_SHARE, _REFIT_SHARE, _SCORING_SHARE = 0.75, 0.2, 0.5
+_FIT_SHARE, _REFIT_SHARE, _SCORING_SHARE = 0.75, 0.3, 0.5
 _USERS_TIMED, _LEAST_USERS = 256, 1000
-_SLACK = 1.25
 _PASSES = 3  # over a part's users, counting both parts and the baselines
 
 
 def run_fit(cli: FitCLI) -> None:
     """Take a fit from its config, which `build` has planned from the log, to a finished run."""
     fit, model = cli.fit, cli.fit.model
-    with fit.in_its_folder(resume=bool(cli.resume)), cli.wandb.session(), budget.until(cli.deadline):
+    with fit.in_its_folder(resume=bool(cli.resume)), cli.wandb.session(), budget.until(cli.deadline), stage(""):
         _tell_the_plan(cli)
         with budget.share(_FIT_SHARE - _REFIT_SHARE * cli.config.refit):
             fit.train()  # each member, and then the model itself
@@ -87,10 +85,8 @@ def _affordable_users(ranker: Ranker, dataset: Dataset) -> int:
 def _tell_the_plan(cli: FitCLI) -> None:
     model = cli.fit.model
     dataset = None if cli.resume else cli.fit.data.dataset  # reading the log tells of its columns and its split
-    if dataset and (seconds := cli.config.time_budget):
-        least = seconds - budget.seconds_left() + least_seconds(len(dataset.events.labels), cli.config.refit)
-        if least > _SLACK * seconds:
-            warn(f"A time_budget of {seconds:g} s cannot be kept. This log takes about {least:.0f} s at least.")
+    if dataset:
+        budget.expect(least_seconds(len(dataset.events.labels), cli.config.refit))
     if cli.profile and not (cli.profile.is_personal or cli.profile.has_item_features):
         log.info("Nothing personal can be learnt, since hardly any user has two events. All get the popular items.")
     names = ", ".join(of.display_name for of in model.encoder.members() or [model.encoder])

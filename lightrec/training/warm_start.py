@@ -41,11 +41,11 @@ def without_leaks(dataset: Dataset, earlier: Dataset) -> Dataset:
     moved = dataset.with_training(leaked)
     before, after = (side.edges["validation"].shape[1] for side in (dataset, moved))
     if 2 * after < before:
-        message = (
+        was_refitted = not earlier.edges["validation"].numel()
+        warn(
             f"The earlier run trained on most held-out edges, so only {after:,} of {before:,} are left to choose the "
-            "epoch. If it was refitted, start from before that with --init-from RUN/best.ckpt."
+            "epoch." + " If it was refitted, start from before that with --init-from RUN/best.ckpt." * was_refitted
         )
-        warn(message)
     return moved
 
 

@@ -1,5 +1,6 @@
 """Recency in the graph, and the time and the arithmetic that a fit may spend."""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import torch
 from torch.testing import assert_close
 
 from helpers import set_up
-from lightrec import InteractionData, LightrecError
+from lightrec import InteractionData, LightrecError, Recommender
 from lightrec.encoders import EASE
 from lightrec.ranking import Query
 from lightrec.ranking.fold_in import FoldIn
@@ -48,6 +49,20 @@ def test_a_spent_budget_ends_training_and_a_larger_one_carries_on(lightrec, log)
     assert json.loads(Path("run/results.json").read_text())["epochs"]["trained"] == 1
     lightrec("fit --resume run --time_budget 1e6")
     assert json.loads(Path("run/results.json").read_text())["epochs"]["trained"] == 3
+
+
+def test_a_refit_under_a_budget_takes_the_steps_of_the_model_that_was_scored(lightrec, log, monkeypatch):
+    checks = itertools.count(1)
+    monkeypatch.setattr("lightrec.support.budget.is_late", lambda: next(checks) >= 3)
+    lightrec.fit("log.csv --config mf --data.batch_size 20 --time_budget 1000 --refit true")
+    assert [torch.load(f"run/{name}.ckpt")["global_step"] for name in ("best", "refit")] == [3, 3]
+
+
+def test_a_resume_that_weighs_otherwise_refits_and_one_that_does_not_keeps_the_refit(lightrec, log):
+    lightrec.fit("log.csv --model.encoder.main Popular --model.encoder.others [EASE] --time_budget 1e-6 --refit true")
+    assert "Refitting" in lightrec("fit --resume run --time_budget 1e6").err
+    assert Recommender.load_from_checkpoint("run/refit.ckpt").encoder.weights[1] > 0
+    assert "Refitting" not in lightrec("fit --resume run").err
 
 
 def test_a_part_whose_settings_cannot_be_tried_in_memory_is_left_out(lightrec, log, monkeypatch):

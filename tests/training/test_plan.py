@@ -56,7 +56,7 @@ def test_the_members_suit_the_log(profile, expected):
 @pytest.mark.parametrize(
     ("profile", "settings", "expected"),
     [
-        (Profile(edges=499_999), {}, {"model.lr": 0.02, "trainer.max_epochs": None}),
+        (Profile(edges=499_999), {}, {"stopping.patience": 5, "trainer.max_epochs": None}),
         (Profile(edges=500_000), {}, {"model.encoder.main.spectral_std": 0.1, "trainer.max_epochs": 2}),
         (Profile(edges=3_000_000), {"trainer.devices": 2}, {"model.encoder.main": "lightrec.encoders.RP3beta"}),
         (Profile(edges=3_000_000), {"model.lr": 0.1}, {"model.encoder.main": "LightGCN"}),

@@ -27,6 +27,7 @@ from lightrec.data.io.sheets import sheets_of
 from lightrec.data.io.text import LongText, Text, decoded, next_piece
 from lightrec.data.io.types import as_text, compacted, typed
 from lightrec.errors import LightrecError, counted, require, warn
+from lightrec.support import budget
 from lightrec.support.extras import require_extra
 from lightrec.support.limits import free_memory, require_memory
 from lightrec.support.progress import counted_off
@@ -41,6 +42,7 @@ _MEMORY_PER_BYTE = 6  # while it is decoded: one emoji makes every character tak
 _BYTES_PER_READ = 2**24
 _BYTES_PER_ROW, _BYTES_PER_FURTHER_CELL = 90, 20  # at the peak of a fit of `default`
 _BYTES_PER_ROW_OF_A_BLOCK, _ROWS_PER_BLOCK = 200, 2**21  # which is split at once
+_ROWS_PER_SECOND = 250_000  # that two cores read and fit, at best
 _TRIMMED = pl.col(pl.String).str.strip_chars().replace("", None)
 _LIBRARIES_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, fastexcel.FastExcelError)
 _READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, csv.Error)
@@ -190,6 +192,7 @@ def require_room_for_rows(rows: int, columns: int, name: str) -> None:
     needed += _BYTES_PER_ROW_OF_A_BLOCK * min(rows, _ROWS_PER_BLOCK)
     remedy = "Keep only the rows that are needed, such as the latest, or free more memory."
     require_memory(needed, f"Reading the {rows:,} rows of {name}", remedy)
+    budget.expect(rows / _ROWS_PER_SECOND)
 
 
 @contextmanager
