@@ -24,6 +24,8 @@ RELEASES = ROOT / "tests/releases"
 RUNS = sorted(str(file.parent.relative_to(RELEASES)) for file in RELEASES.glob("**/results.json"))
 # Their reranker is fitted anew on a resume, from other random numbers.
 RERANKED = ("2/runs/combiner", "2/runs/features", "2/runs/nested")
+# It kept a part that adds nothing, which is given no weight when the parts are weighed again.
+REWEIGHED = "1/runs/blend"
 # A split by date under protocol 1 let later events change training edges, so a new fit splits these otherwise.
 LEAKY = ("1/runs/weights", "2/runs/protocol-1")
 
@@ -84,7 +86,7 @@ def test_its_config_repeats_it(lightrec, stored, monkeypatch, shortlists_as_then
     )
     # Under protocol 1, a history at the test lacked the validation events.
     part = "validation" if stored.startswith("1/") else "test"
-    if stored in RERANKED or stored == "1/runs/blend":  # which kept a part that adds nothing
+    if stored in (*RERANKED, REWEIGHED):
         assert again[part]["ndcg@20"] > before[part]["ndcg@20"] - 0.03
     else:
         assert again[part] == pytest.approx(before[part])
@@ -100,7 +102,10 @@ def test_it_resumes(lightrec, stored, shortlists_as_then):
         assert_frame_equal(pl.read_csv("run/metrics.csv").select(earlier.columns)[:-1], earlier)
         return
     assert_resumed_as_it_would_have(run)
-    if stored in RERANKED:
+    if stored == REWEIGHED:
+        best, refit = (Recommender.load_from_checkpoint(f"{run}/{name}.ckpt") for name in ("best", "refit"))
+        assert best.encoder.weights == refit.encoder.weights
+    if stored in (*RERANKED, REWEIGHED):
         assert results(run)["test"]["ndcg@20"] > before["test"]["ndcg@20"] - 0.03
     else:
         assert_same_lists(lightrec(f"recommend {run} -k 3").out, f"{run}-expected/resumed-lists.csv")
